@@ -1,0 +1,1 @@
+//! YARN's messages, Hadoop IPC, SASL and tokens.

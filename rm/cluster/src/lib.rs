@@ -1,0 +1,1 @@
+//! The ResourceManager's core: nodes, applications and attempts.

@@ -1,0 +1,1 @@
+//! Queues, asks, limits and placement.

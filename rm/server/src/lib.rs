@@ -1,0 +1,1 @@
+//! The loop's thread, the RPC services and the AM launcher.

@@ -1,0 +1,1 @@
+//! Runs real Hadoop and Spark against ryarn or the stock ResourceManager.
