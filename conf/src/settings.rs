@@ -1,0 +1,354 @@
+//! The ResourceManager's settings, as plain data. The defaults are Hadoop's.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::path::PathBuf;
+
+use crate::{CapacitySettings, Resource, ResourceTypes};
+
+const MINUTE_MS: u64 = 60_000;
+const DAY_MS: u64 = 24 * 60 * MINUTE_MS;
+
+/// Everything that the ResourceManager is configured with.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Settings {
+    pub resource_types: ResourceTypes,
+    pub addresses: Addresses,
+    pub ipc: IpcSettings,
+    pub nodes: NodeSettings,
+    pub applications: ApplicationSettings,
+    pub tokens: TokenSettings,
+    pub topology: Topology,
+    pub scheduler: SchedulerSettings,
+    pub ryarn: RyarnSettings,
+}
+
+/// A host name or IP address (IPv6 without brackets) and a port.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HostPort {
+    pub host: String,
+    /// To bind to, 0 is any free port.
+    pub port: u16,
+}
+
+impl fmt::Display for HostPort {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.host.contains(':') {
+            write!(f, "[{}]:{}", self.host, self.port)
+        } else {
+            write!(f, "{}:{}", self.host, self.port)
+        }
+    }
+}
+
+/// Where one service listens.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Address {
+    /// As configured. Hadoop tells peers the machine's name in place of `0.0.0.0`.
+    pub advertised: HostPort,
+    /// The same, but on the `bind-host` if there is one.
+    pub bind: HostPort,
+}
+
+/// The ResourceManager's ports.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Addresses {
+    pub client: Address,
+    pub scheduler: Address,
+    pub tracker: Address,
+    pub admin: Address,
+    /// The HTTPS address if `https` is set, else the HTTP one.
+    pub webapp: Address,
+    /// A stand-alone web proxy. Tracking URLs point to it, and without one to `webapp`.
+    pub web_proxy: Option<HostPort>,
+    /// Whether URLs start with `https://`.
+    pub https: bool,
+}
+
+impl Addresses {
+    /// Hadoop's default ports on `host`.
+    pub fn on_host(host: &str) -> Self {
+        let address = |port| {
+            let host = host.to_owned();
+            let bind = HostPort { host, port };
+            let advertised = bind.clone();
+            Address { advertised, bind }
+        };
+        Self {
+            client: address(8032),
+            scheduler: address(8030),
+            tracker: address(8031),
+            admin: address(8033),
+            webapp: address(8088),
+            web_proxy: None,
+            https: false,
+        }
+    }
+
+    /// `http://` or `https://`.
+    pub fn scheme(&self) -> &'static str {
+        if self.https { "https://" } else { "http://" }
+    }
+}
+
+/// Loopback, where Hadoop has `0.0.0.0`: settings made by hand expose nothing.
+impl Default for Addresses {
+    fn default() -> Self {
+        Self::on_host("127.0.0.1")
+    }
+}
+
+/// Limits of the RPC servers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IpcSettings {
+    /// The longest request frame.
+    pub max_request_bytes: usize,
+    /// The backlog of each listening socket.
+    pub listen_queue_size: u32,
+    /// When a silent connection counts as idle: twice `ipc.client.connection.maxidletime`.
+    pub max_idle_ms: u64,
+    /// How often idle connections are looked for.
+    pub idle_scan_interval_ms: u64,
+    /// Idle connections are closed only while a port has at least this many connections.
+    pub idle_threshold: usize,
+    /// The most connections that one scan closes.
+    pub max_closed_per_scan: usize,
+    /// The most connections on one port.
+    pub max_connections: Option<usize>,
+}
+
+impl Default for IpcSettings {
+    fn default() -> Self {
+        Self {
+            max_request_bytes: 128 << 20,
+            listen_queue_size: 256,
+            max_idle_ms: 20_000,
+            idle_scan_interval_ms: 10_000,
+            idle_threshold: 4000,
+            max_closed_per_scan: 10,
+            max_connections: None,
+        }
+    }
+}
+
+/// Which NodeManagers may join, and how they are watched.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NodeSettings {
+    /// The silence after which a node is LOST.
+    pub expiry_ms: u64,
+    pub heartbeat_interval_ms: u64,
+    pub minimum_version: MinimumVersion,
+    /// Whether a node whose host name does not resolve is refused.
+    pub ip_hostname_check: bool,
+    /// The names and addresses that may join; if empty, all may.
+    pub include: BTreeSet<String>,
+    /// Those that may not, each with its own decommissioning timeout in seconds, if it has one.
+    pub exclude: BTreeMap<String, Option<i32>>,
+}
+
+impl NodeSettings {
+    /// Whether the host lists admit the node `host`, whose address is `ip`.
+    pub fn allows(&self, host: &str, ip: Option<&str>) -> bool {
+        let names = || std::iter::once(host).chain(ip);
+        (self.include.is_empty() || names().any(|name| self.include.contains(name)))
+            && !names().any(|name| self.exclude.contains_key(name))
+    }
+}
+
+impl Default for NodeSettings {
+    fn default() -> Self {
+        Self {
+            expiry_ms: 10 * MINUTE_MS,
+            heartbeat_interval_ms: 1000,
+            minimum_version: MinimumVersion::None,
+            ip_hostname_check: false,
+            include: BTreeSet::new(),
+            exclude: BTreeMap::new(),
+        }
+    }
+}
+
+/// The oldest NodeManager that may register.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum MinimumVersion {
+    None,
+    EqualToRm,
+    Version(String),
+}
+
+/// Limits and timers in an application's life.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ApplicationSettings {
+    /// The silence after which an AM has failed.
+    pub am_expiry_ms: u64,
+    /// How long a container that an AM has pulled may stay unlaunched.
+    pub container_expiry_ms: u64,
+    /// The attempts of an application that asks for no number.
+    pub max_attempts: u32,
+    /// The most attempts that any application gets.
+    pub global_max_attempts: u32,
+    /// How many ended applications are remembered.
+    pub max_completed: usize,
+    /// The characters of diagnostics kept for an attempt.
+    pub diagnostics_limit_chars: usize,
+    pub max_tags: usize,
+    pub max_tag_length: usize,
+    /// Whether a retried AM avoids the nodes on which it failed.
+    pub am_blacklisting: bool,
+    /// The fraction of the hosts at which that blacklist is ignored.
+    pub am_blacklisting_disable_threshold: f32,
+    /// Higher application priorities are cut to this.
+    pub cluster_max_priority: i32,
+    /// The upper 24 bits of container ids.
+    pub epoch: u64,
+    pub log_aggregation: LogAggregationSettings,
+    pub launcher: LauncherSettings,
+}
+
+impl Default for ApplicationSettings {
+    fn default() -> Self {
+        Self {
+            am_expiry_ms: 15 * MINUTE_MS,
+            container_expiry_ms: 10 * MINUTE_MS,
+            max_attempts: 2,
+            global_max_attempts: 2,
+            max_completed: 1000,
+            diagnostics_limit_chars: 64 * 1024,
+            max_tags: 10,
+            max_tag_length: 100,
+            am_blacklisting: false,
+            am_blacklisting_disable_threshold: 0.2,
+            cluster_max_priority: 0,
+            epoch: 0,
+            log_aggregation: LogAggregationSettings::default(),
+            launcher: LauncherSettings::default(),
+        }
+    }
+}
+
+/// How the status of log aggregation is followed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LogAggregationSettings {
+    pub enabled: bool,
+    /// How long after an application's end a node may take to report.
+    pub status_timeout_ms: u64,
+    /// The diagnostics kept for each application and node.
+    pub kept_diagnostics: usize,
+}
+
+impl Default for LogAggregationSettings {
+    fn default() -> Self {
+        Self {
+            enabled: false,
+            status_timeout_ms: 10 * MINUTE_MS,
+            kept_diagnostics: 10,
+        }
+    }
+}
+
+/// How AMs are started and stopped on NodeManagers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LauncherSettings {
+    /// The launches under way at once.
+    pub thread_count: usize,
+    /// For how long a NodeManager that cannot be reached is tried; `None` is for ever.
+    pub connect_max_wait_ms: Option<u64>,
+    pub connect_retry_interval_ms: u64,
+    /// How long one try to connect may take.
+    pub connect_timeout_ms: u64,
+    /// How long one call may take.
+    pub call_timeout_ms: u64,
+}
+
+impl Default for LauncherSettings {
+    fn default() -> Self {
+        Self {
+            thread_count: 50,
+            connect_max_wait_ms: Some(3 * MINUTE_MS),
+            connect_retry_interval_ms: 10_000,
+            connect_timeout_ms: 20_000,
+            call_timeout_ms: MINUTE_MS,
+        }
+    }
+}
+
+/// How tokens are made. A new key is activated 1.5 expiries (the AM's or the node's) later.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TokenSettings {
+    pub am_rm_key_rolling_ms: u64,
+    pub container_key_rolling_ms: u64,
+    pub nm_key_rolling_ms: u64,
+    /// Whether a token's service is `ip:port` rather than `host:port`.
+    pub service_use_ip: bool,
+}
+
+impl Default for TokenSettings {
+    fn default() -> Self {
+        Self {
+            am_rm_key_rolling_ms: DAY_MS,
+            container_key_rolling_ms: DAY_MS,
+            nm_key_rolling_ms: DAY_MS,
+            service_use_ip: true,
+        }
+    }
+}
+
+/// How a host's rack is found.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Topology {
+    /// Every host is in `/default-rack`.
+    #[default]
+    SingleRack,
+    /// A program that takes up to `max_args` hosts and prints their racks.
+    Script { path: PathBuf, max_args: usize },
+    /// Racks by host name or address.
+    Table(BTreeMap<String, String>),
+}
+
+/// What every scheduling policy shares, and the policy's own settings.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SchedulerSettings {
+    /// The smallest container. Its memory and vcores are positive.
+    pub minimum_allocation: Resource,
+    /// The largest container.
+    pub maximum_allocation: Resource,
+    /// Whether asks name a node as `host:port`.
+    pub include_port_in_node_name: bool,
+    /// The heartbeat intervals of silence after which a node gets no more offers.
+    pub skip_node_multiplier: u64,
+    /// How long after the start the largest node begins to cap the maximum allocation.
+    pub scheduling_wait_ms: u64,
+    pub capacity: CapacitySettings,
+}
+
+impl Default for SchedulerSettings {
+    fn default() -> Self {
+        let types = ResourceTypes::default();
+        Self {
+            minimum_allocation: types.minimum(),
+            maximum_allocation: types.maximum(),
+            include_port_in_node_name: false,
+            skip_node_multiplier: 2,
+            scheduling_wait_ms: 10_000,
+            capacity: CapacitySettings::default(),
+        }
+    }
+}
+
+/// The `ryarn.*` keys.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RyarnSettings {
+    pub pace: Pace,
+    /// The threads that serve sockets; with 0, the loop's thread does.
+    pub io_threads: usize,
+}
+
+/// When nodes are offered to applications.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Pace {
+    /// On a heartbeat, and as soon as an ask arrives.
+    #[default]
+    Early,
+    /// On a heartbeat only.
+    Heartbeat,
+}
