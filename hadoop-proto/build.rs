@@ -7,7 +7,9 @@ use std::{env, fs};
 
 use heck::ToUpperCamelCase;
 use prost::Message;
-use protox::prost_reflect::{DescriptorPool, MessageDescriptor, ServiceDescriptor};
+use protox::prost_reflect::{
+    DescriptorPool, MessageDescriptor, MethodDescriptor, ServiceDescriptor,
+};
 
 /// For each service: the name of its constant, and the name that peers call it by.
 const PROTOCOLS: &[(&str, &str, &str)] = &[
@@ -90,7 +92,11 @@ fn write_service(code: &mut String, service: &ServiceDescriptor) -> Result<(), B
         .find(|(name, ..)| *name == service.name())
         .ok_or_else(|| format!("add {} to PROTOCOLS in build.rs", service.name()))?;
     let names: Vec<_> = service.methods().map(|m| m.name().to_owned()).collect();
-    writeln!(code, "protocol!({constant}, {wire_name:?}, {names:?});")?;
+    let prints: Vec<_> = service.methods().map(|m| fingerprint(&m)).collect();
+    writeln!(
+        code,
+        "protocol!({constant}, {wire_name:?}, {names:?}, {prints:?});"
+    )?;
     for method in service.methods() {
         let name = method.name();
         let marker = match RENAMED.iter().find(|(full, _)| *full == method.full_name()) {
@@ -109,4 +115,28 @@ fn write_service(code: &mut String, service: &ServiceDescriptor) -> Result<(), B
 fn rust_path(message: &MessageDescriptor) -> String {
     let module = message.package_name().trim_start_matches("hadoop.");
     format!("crate::{module}::{}", message.name().to_upper_camel_case())
+}
+
+/// The hash by which Java's `isMethodSupported` knows a method: of its name and Java types.
+fn fingerprint(method: &MethodDescriptor) -> u32 {
+    let hash = |text: &str| {
+        text.bytes()
+            .fold(0u32, |h, b| h.wrapping_mul(31).wrapping_add(b.into()))
+    };
+    let outer_class = match (
+        method.parent_service().name(),
+        method.input().package_name(),
+    ) {
+        ("ProtocolInfoService", _) => "ipc.protobuf.ProtocolInfoProtos",
+        ("ResourceTrackerService", _) => "yarn.proto.YarnServerCommonServiceProtos",
+        (_, "hadoop.common") => "security.proto.SecurityProtos",
+        _ => "yarn.proto.YarnServiceProtos",
+    };
+    let class =
+        |m: MessageDescriptor| hash(&format!("org.apache.hadoop.{outer_class}${}", m.name()));
+    let start = hash(method.name()).wrapping_add(class(method.output()).wrapping_mul(31));
+    let controller = hash("org.apache.hadoop.thirdparty.protobuf.RpcController");
+    [controller, class(method.input())]
+        .iter()
+        .fold(start, |h, parameter| h.wrapping_mul(31) ^ parameter)
 }

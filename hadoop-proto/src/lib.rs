@@ -3,11 +3,17 @@
 //! `docs/wire.md` describes what is spoken.
 
 pub mod exception;
+pub mod ids;
+pub mod ipc;
 pub mod methods;
+mod resource;
+pub mod sasl;
+pub mod token;
 
 pub use exception::{Exception, RemoteError};
 pub use methods::{Method, Protocol};
 pub use prost::Message;
+pub use resource::{MEMORY_MB, VCORES, resource};
 
 /// The messages of package `hadoop.common`.
 #[allow(clippy::all)]

@@ -11,6 +11,8 @@ pub struct Protocol {
     pub version: u64,
     /// The names of its methods.
     pub methods: &'static [&'static str],
+    /// Java's hash of each method's signature.
+    pub(crate) fingerprints: &'static [u32],
 }
 
 /// Ties a method's name to its messages. `NAME` can be used as a pattern in a `match`.
@@ -26,12 +28,13 @@ pub trait Method {
 }
 
 macro_rules! protocol {
-    ($constant:ident, $name:literal, $methods:expr) => {
+    ($constant:ident, $name:literal, $methods:expr, $fingerprints:expr) => {
         #[doc = concat!("`", $name, "`.")]
         pub const $constant: Protocol = Protocol {
             name: $name,
             version: 1,
             methods: &$methods,
+            fingerprints: &$fingerprints,
         };
     };
 }

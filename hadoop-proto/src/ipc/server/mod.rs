@@ -1,0 +1,144 @@
+//! Serves protocols on a port: [`serve`] runs it, and a [`Service`] answers the calls.
+
+mod connection;
+mod handshake;
+mod protocol_info;
+mod reply;
+mod request;
+mod running;
+mod service;
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use super::DEFAULT_MAX_FRAME_BYTES;
+use crate::Protocol;
+pub use crate::sasl::AuthMethod;
+pub use service::{Call, Caller, Service, TokenGrant};
+
+/// Thousands of NodeManagers connect in the same second after a restart.
+const BACKLOG: u32 = 8192;
+const ACCEPT_RETRY: Duration = Duration::from_millis(50);
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
+
+/// What a port offers, and its limits.
+#[derive(Clone, Debug)]
+pub struct ServerOptions {
+    /// The protocols whose calls reach the service.
+    pub protocols: Vec<Protocol>,
+    /// The ways in which callers may authenticate.
+    pub auth_methods: Vec<AuthMethod>,
+    /// A longer request closes the connection (`ipc.maximum.data.length`).
+    pub max_frame_bytes: usize,
+    /// Further connections are closed at once.
+    pub max_connections: usize,
+    /// A connection with this many calls running is not read until one ends.
+    pub max_calls_per_connection: usize,
+    /// The time from accepting a connection to its connection context.
+    pub handshake_timeout: Duration,
+    /// A connection with no running call and no traffic for this long is idle.
+    pub idle_timeout: Duration,
+    /// Idle connections are closed only while this many are open (`ipc.client.idlethreshold`).
+    pub idle_threshold: usize,
+}
+
+impl Default for ServerOptions {
+    fn default() -> Self {
+        Self {
+            protocols: Vec::new(),
+            auth_methods: vec![AuthMethod::Simple],
+            max_frame_bytes: DEFAULT_MAX_FRAME_BYTES,
+            max_connections: 100_000,
+            max_calls_per_connection: 128,
+            handshake_timeout: Duration::from_secs(60),
+            idle_timeout: Duration::from_secs(20),
+            idle_threshold: 4000,
+        }
+    }
+}
+
+impl ServerOptions {
+    /// The default limits, for these protocols and methods of authentication.
+    pub fn new(protocols: &[Protocol], auth_methods: &[AuthMethod]) -> Self {
+        Self {
+            protocols: protocols.to_vec(),
+            auth_methods: auth_methods.to_vec(),
+            ..Self::default()
+        }
+    }
+}
+
+/// What the connections of one port share.
+struct Port<S> {
+    options: ServerOptions,
+    service: S,
+    open_connections: AtomicUsize,
+}
+
+/// Listens with a longer backlog than `TcpListener::bind` gives. Needs a tokio runtime.
+pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = match address {
+        SocketAddr::V4(_) => TcpSocket::new_v4()?,
+        SocketAddr::V6(_) => TcpSocket::new_v6()?,
+    };
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+/// Serves for ever, with one task per connection. Dropping the future closes the port and all its
+/// connections, and cancels their calls.
+pub async fn serve<S: Service>(listener: TcpListener, options: ServerOptions, service: S) {
+    let port = Arc::new(Port {
+        options,
+        service,
+        open_connections: AtomicUsize::new(0),
+    });
+    let mut connections = JoinSet::new();
+    let mut next_warning = Instant::now();
+    let mut warn = |problem: &dyn std::fmt::Display| {
+        if Instant::now() >= next_warning {
+            next_warning = Instant::now() + WARNING_INTERVAL;
+            let address = listener.local_addr().ok();
+            tracing::warn!(?address, "cannot take a connection: {problem}");
+        }
+    };
+    loop {
+        port.open_connections
+            .store(connections.len(), Ordering::Relaxed);
+        let accepted = tokio::select! {
+            biased;
+            Some(ended) = connections.join_next() => {
+                if let Err(error) = ended && error.is_panic() {
+                    tracing::error!("a connection was lost: {error}");
+                }
+                continue;
+            }
+            accepted = listener.accept() => accepted,
+        };
+        match accepted {
+            Ok(_) if connections.len() >= port.options.max_connections => {
+                warn(&format_args!(
+                    "{} are open, which is the limit",
+                    connections.len()
+                ));
+            }
+            Ok((stream, peer)) => {
+                connections.spawn(connection::run(stream, peer, Arc::clone(&port)));
+            }
+            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+            Err(error) => {
+                // Mostly a lack of file descriptors, which lasts until some connection ends.
+                warn(&error);
+                tokio::time::sleep(ACCEPT_RETRY).await;
+            }
+        }
+    }
+}
