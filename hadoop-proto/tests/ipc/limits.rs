@@ -1,0 +1,159 @@
+//! The server's bounds, and the ends of connections.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use hadoop_proto::ipc::server::ServerOptions;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::sleep;
+
+use crate::raw;
+use crate::support::*;
+
+const A_WHILE: Duration = Duration::from_millis(100);
+
+#[tokio::test]
+async fn calls_beyond_the_bounds_wait_their_turn() {
+    let by_count = ServerOptions {
+        max_calls_per_connection: 4,
+        ..options()
+    };
+    let by_bytes = ServerOptions {
+        max_frame_bytes: 4000,
+        ..options()
+    };
+    for options in [by_count, by_bytes] {
+        let server = TestServer::start(options);
+        let client = server.client().await;
+        let calls = join_all((0..20).map(|_| client.call_raw(HOLD, [0; 1000])));
+        let (replies, ()) = tokio::join!(calls, async {
+            until(|| server.started() >= 4).await;
+            sleep(A_WHILE).await;
+            assert_eq!(server.started(), 4);
+            server.handler.gate.add_permits(20);
+        });
+        assert!(replies.iter().all(Result::is_ok));
+    }
+}
+
+#[tokio::test]
+async fn a_peer_that_does_not_read_is_not_served_until_it_does() {
+    const CALLS: usize = 400;
+    let server = TestServer::start(options());
+    let (mut reader, mut writer) = TcpStream::connect(server.address)
+        .await
+        .unwrap()
+        .into_split();
+    tokio::spawn(async move {
+        writer.write_all(&raw::hello()).await.unwrap();
+        for id in 0..CALLS as i32 {
+            writer
+                .write_all(&raw::call(id, ECHO, &[0; 200_000]))
+                .await
+                .unwrap();
+        }
+    });
+    until(|| server.started() > 0).await;
+    let mut seen = 0;
+    while seen != server.started() {
+        seen = server.started();
+        sleep(A_WHILE).await;
+    }
+    assert!(seen < CALLS);
+    tokio::io::copy(&mut reader, &mut tokio::io::sink())
+        .await
+        .unwrap();
+    assert_eq!(server.started(), CALLS);
+}
+
+#[tokio::test]
+async fn an_oversized_frame_ends_the_connection_before_it_has_arrived() {
+    let server = TestServer::start(ServerOptions {
+        max_frame_bytes: 1 << 20,
+        ..options()
+    });
+    for (start, length) in [
+        (raw::PLAIN.to_vec(), (128u32 << 10) + 1),
+        (raw::hello(), (1 << 20) + 1),
+    ] {
+        let mut stream = TcpStream::connect(server.address).await.unwrap();
+        stream
+            .write_all(&[&start[..], &length.to_be_bytes()].concat())
+            .await
+            .unwrap();
+        let read = tokio::time::timeout(Duration::from_secs(30), stream.read(&mut [0])).await;
+        assert_eq!(read.unwrap().unwrap(), 0);
+    }
+}
+
+#[tokio::test]
+async fn a_connection_beyond_the_limit_is_closed() {
+    let server = TestServer::start(ServerOptions {
+        max_connections: 1,
+        ..options()
+    });
+    let first = server.client().await;
+    let mut second = TcpStream::connect(server.address).await.unwrap();
+    assert_eq!(second.read(&mut [0]).await.unwrap(), 0);
+    assert!(first.call_raw(ECHO, "").await.is_ok());
+}
+
+#[tokio::test]
+async fn a_stalled_handshake_is_closed() {
+    let server = TestServer::start(ServerOptions {
+        handshake_timeout: A_WHILE,
+        ..options()
+    });
+    let mut stream = TcpStream::connect(server.address).await.unwrap();
+    stream.write_all(raw::SASL).await.unwrap();
+    assert_eq!(stream.read(&mut [0]).await.unwrap(), 0);
+}
+
+#[tokio::test]
+async fn idle_connections_are_reaped_only_in_a_crowd_and_busy_ones_never() {
+    let server = TestServer::start(ServerOptions {
+        idle_timeout: A_WHILE,
+        idle_threshold: 2,
+        ..options()
+    });
+    let busy = server.client().await;
+    sleep(A_WHILE * 3).await;
+    let (held, ()) = tokio::join!(busy.call_raw(HOLD, ""), async {
+        until(|| server.started() == 1).await;
+        let idle = server.client().await;
+        until(|| idle.is_closed()).await;
+        server.handler.gate.add_permits(1);
+    });
+    assert!(held.is_ok());
+}
+
+#[tokio::test]
+async fn a_call_runs_to_its_end_when_its_connection_fails() {
+    let server = TestServer::start(options());
+    let bytes = [raw::hello(), raw::call(0, HOLD, b""), vec![0; 4]].concat();
+    let answer = raw::converse(server.address, &bytes).await;
+    assert!(raw::summary(&answer).starts_with("-1 FATAL"));
+    server.handler.gate.add_permits(1);
+    until(|| server.handler.finished.load(Ordering::SeqCst) == 1).await;
+}
+
+#[tokio::test]
+async fn dropping_the_server_closes_its_connections() {
+    let server = TestServer::start(options());
+    let client = server.client().await;
+    let (held, ()) = tokio::join!(client.call_raw(HOLD, ""), async {
+        until(|| server.started() == 1).await;
+        server.task.abort();
+    });
+    assert!(held.unwrap_err().is_connection_failure());
+    assert!(client.is_closed());
+    assert!(
+        client
+            .call_raw(ECHO, "")
+            .await
+            .unwrap_err()
+            .is_connection_failure()
+    );
+}
