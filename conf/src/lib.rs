@@ -1,11 +1,70 @@
 //! Hadoop's XML configuration as typed, validated settings.
+//!
+//! Files become a [`Configuration`] of keys and text, which `read` turns into [`Settings`].
+//! Whatever it leaves unread is looked up in the table of `unsupported`.
 
 mod capacity;
+mod configuration;
+mod defaults;
+mod files;
+mod problem;
+mod properties;
+mod read;
 mod resource;
 mod resource_types;
 mod settings;
+mod variables;
+mod xml;
+
+use std::path::Path;
 
 pub use capacity::*;
+pub use configuration::{Configuration, Property};
+pub use problem::{Errors, Origin, Problem};
 pub use resource::*;
 pub use resource_types::*;
 pub use settings::*;
+pub use variables::ExpansionError;
+
+/// A configuration on which the ResourceManager can start.
+#[derive(Clone, Debug)]
+pub struct Loaded {
+    pub settings: Settings,
+    /// What is set but has no effect, or not the one that it seems to have, by file and line.
+    pub notices: Vec<Problem>,
+    pub configuration: Configuration,
+}
+
+/// Reads the files of `conf_dir` and lays `overrides` (`-D key=value`) over them.
+///
+/// Without a directory no file is read, and the addresses default to loopback.
+pub fn load(conf_dir: Option<&Path>, overrides: &[(String, String)]) -> Result<Loaded, Errors> {
+    let (configuration, mut notices) = Configuration::load(conf_dir, overrides)?;
+    let (settings, more_notices) = read::settings(&configuration)?;
+    notices.extend(more_notices);
+    problem::sort(&mut notices);
+    Ok(Loaded {
+        settings,
+        notices,
+        configuration,
+    })
+}
+
+impl Settings {
+    /// Settings from keys and values alone, validated like files. Notices are dropped.
+    ///
+    /// ```
+    /// let pairs = [("yarn.scheduler.minimum-allocation-mb", "512")];
+    /// let settings = ryarn_conf::Settings::from_pairs(pairs).unwrap();
+    /// assert_eq!(settings.scheduler.minimum_allocation.memory_mb(), 512);
+    /// ```
+    pub fn from_pairs<K: AsRef<str>, V: AsRef<str>>(
+        pairs: impl IntoIterator<Item = (K, V)>,
+    ) -> Result<Self, Errors> {
+        let pairs: Vec<_> = pairs
+            .into_iter()
+            .map(|(key, value)| (key.as_ref().to_owned(), value.as_ref().to_owned()))
+            .collect();
+        Ok(load(None, &pairs)?.settings)
+    }
+}

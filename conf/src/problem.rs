@@ -1,0 +1,141 @@
+//! Errors and notices, and the places that they point to.
+
+use std::fmt::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+/// Keys and values are cut to this in messages.
+const SHOWN_CHARS: usize = 200;
+
+/// Where a value comes from.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    /// A file, and a line counted from 1 unless the whole file is meant.
+    File {
+        path: Arc<Path>,
+        line: Option<usize>,
+    },
+    /// `-D key=value`.
+    Override,
+    /// Nothing set it.
+    Default,
+}
+
+impl Origin {
+    pub(crate) fn file(path: &Path) -> Self {
+        Self::File {
+            path: path.into(),
+            line: None,
+        }
+    }
+
+    pub(crate) fn line(path: &Arc<Path>, line: usize) -> Self {
+        Self::File {
+            path: path.clone(),
+            line: Some(line),
+        }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File {
+                path,
+                line: Some(line),
+            } => write!(f, "{}:{line}", path.display()),
+            Self::File { path, line: None } => write!(f, "{}", path.display()),
+            Self::Override => f.write_str("-D"),
+            Self::Default => f.write_str("built-in default"),
+        }
+    }
+}
+
+/// An error or a notice. It prints on one line, as `file:line: key: message`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Problem {
+    pub origin: Origin,
+    /// Absent if the fault is in the file's syntax.
+    pub key: Option<String>,
+    pub message: String,
+}
+
+impl Problem {
+    pub(crate) fn new(origin: Origin, message: impl Into<String>) -> Self {
+        Self {
+            origin,
+            key: None,
+            message: message.into(),
+        }
+    }
+
+    pub(crate) fn with_key(self, key: &str) -> Self {
+        Self {
+            key: Some(shorten(key)),
+            ..self
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = match &self.key {
+            Some(key) => format!("{}: {key}: {}", self.origin, self.message),
+            None => format!("{}: {}", self.origin, self.message),
+        };
+        // A file's text must not forge log lines or drive a terminal.
+        text.chars().try_for_each(|c| match c.is_control() {
+            true => write!(f, "{}", c.escape_default()),
+            false => f.write_char(c),
+        })
+    }
+}
+
+/// Every reason for which a configuration is refused. They print one to a line.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Errors(pub Vec<Problem>);
+
+impl Errors {
+    /// Fails if there are any `errors`.
+    pub(crate) fn check(mut errors: Vec<Problem>) -> Result<(), Self> {
+        sort(&mut errors);
+        if errors.is_empty() {
+            Ok(())
+        } else {
+            Err(Self(errors))
+        }
+    }
+}
+
+impl fmt::Display for Errors {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lines: Vec<_> = self.0.iter().map(Problem::to_string).collect();
+        f.write_str(&lines.join("\n"))
+    }
+}
+
+impl fmt::Debug for Errors {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Errors {}
+
+/// Puts problems in the order of files and lines, each once.
+pub(crate) fn sort(problems: &mut Vec<Problem>) {
+    problems.sort();
+    problems.dedup();
+}
+
+/// Text from a file, as a message shows it.
+pub(crate) fn quote(text: &str) -> String {
+    format!("{:?}", shorten(text))
+}
+
+pub(crate) fn shorten(text: &str) -> String {
+    match text.char_indices().nth(SHOWN_CHARS) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}
