@@ -81,6 +81,7 @@ pub fn call_cases() -> Vec<Case> {
         ("method", with_method(method("nothing")), "1 ERROR_NO_SUCH_METHOD RpcNoSuchMethodException"),
         ("protocol", with_method(RequestHeaderProto { declaring_class_protocol_name: "x".into(), ..method(QUEUE_INFO) }), "1 ERROR_NO_SUCH_PROTOCOL RpcNoSuchProtocolException"),
         ("version", with_method(RequestHeaderProto { client_protocol_version: 2, ..method(QUEUE_INFO) }), "1 ERROR_RPC_VERSION_MISMATCH RPC$VersionMismatch"),
+        // The one difference: Hadoop leaves this call unanswered.
         ("garbage method", open(&frame(&[&header(1), &Raw(b"\xff"), &Raw(b"")])), garbage),
         ("garbage body", open(&call(1, QUEUE_INFO, b"\xff\xff")), garbage),
         ("no body", open(&frame(&[&header(1), &method(QUEUE_INFO)])), garbage),

@@ -160,5 +160,10 @@ async fn a_port_lists_its_protocols() {
         .unwrap()
         .protocol_signature;
     assert_eq!(found[0].methods.len(), APPLICATION_CLIENT.methods.len());
+    assert_eq!(
+        found[0].methods.iter().min(),
+        Some(&264_892_398),
+        "as from Hadoop 3.4.2"
+    );
     assert_eq!(server.started(), 0);
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use hadoop_proto::Exception;
 use hadoop_proto::ipc::server::ServerOptions;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -86,6 +87,20 @@ async fn an_oversized_frame_ends_the_connection_before_it_has_arrived() {
         let read = tokio::time::timeout(Duration::from_secs(30), stream.read(&mut [0])).await;
         assert_eq!(read.unwrap().unwrap(), 0);
     }
+}
+
+#[tokio::test]
+async fn a_request_of_millions_of_items_fails_alone() {
+    let server = TestServer::start(options());
+    let client = server.client().await;
+    let refusal = client
+        .call_raw("getQueueInfo", b"\x0a\x00".repeat(2_000_001))
+        .await;
+    assert_eq!(
+        refusal.unwrap_err().exception(),
+        Some(Exception::IllegalArgument)
+    );
+    assert!(client.call_raw("getQueueInfo", b"\x0a\x00").await.is_ok());
 }
 
 #[tokio::test]

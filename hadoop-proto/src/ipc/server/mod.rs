@@ -7,6 +7,7 @@ mod reply;
 mod request;
 mod running;
 mod service;
+mod weight;
 
 use std::io;
 use std::net::SocketAddr;

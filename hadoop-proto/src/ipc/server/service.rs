@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use prost::Message;
 
+use super::weight::{MAX_ITEMS, is_too_heavy};
 use crate::common::RpcCallerContextProto;
 use crate::sasl::AuthMethod;
 use crate::{Exception, Method, RemoteError};
@@ -129,6 +130,10 @@ impl Call {
 
     /// The request. A missing `required` field is not an error; it reads as its default.
     pub fn decode<M: Method>(&self) -> Result<M::Request, RemoteError> {
+        if is_too_heavy(&self.body) {
+            let message = format!("a request may hold at most {MAX_ITEMS} messages and strings");
+            return Err(Exception::IllegalArgument.with(message));
+        }
         M::Request::decode(self.body.clone()).map_err(|error| {
             Exception::InvalidProtocolBuffer.with(format!("bad request for {}: {error}", M::NAME))
         })
