@@ -1,10 +1,7 @@
 //! The node labels that a queue may use.
 
-use std::collections::HashSet;
-
-use super::capacity::PREFIX;
 use super::queues::{inherited_key, queue_key};
-use super::reader::{Reader, parse_float};
+use super::reader::Reader;
 use crate::QueueSettings;
 use crate::problem::quote;
 
@@ -68,31 +65,6 @@ pub(super) fn check_default(reader: &mut Reader<'_>, leaf: &QueueSettings) {
             leaf.path
         );
         reader.error(&key, message);
-    }
-}
-
-/// Checks the range of the queues' capacities for labels, as Hadoop does.
-pub(super) fn check_capacities(reader: &mut Reader<'_>, root: &QueueSettings) {
-    let paths: HashSet<_> = root
-        .walk()
-        .skip(1)
-        .map(|queue| queue.path.as_str())
-        .collect();
-    let configuration = reader.configuration;
-    for (key, property) in configuration.properties() {
-        let is_share = key
-            .strip_prefix(PREFIX)
-            .and_then(|rest| rest.split_once(".accessible-node-labels."))
-            .is_some_and(|(path, setting)| paths.contains(path) && setting.ends_with("capacity"));
-        if is_share
-            && parse_float(property.value.trim())
-                .is_ok_and(|percent| !(0.0..=100.0).contains(&percent))
-        {
-            reader.error(
-                key,
-                format!("{} is not between 0 and 100", quote(&property.value)),
-            );
-        }
     }
 }
 

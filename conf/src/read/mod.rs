@@ -5,6 +5,7 @@ mod amounts;
 mod capacity;
 mod hosts;
 mod labels;
+mod leaves;
 mod queues;
 mod reader;
 mod resource_types;

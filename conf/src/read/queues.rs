@@ -3,14 +3,15 @@
 use std::collections::{HashMap, HashSet};
 
 use super::amounts::parse_allocation;
-use super::capacity::{PREFIX, limit};
+use super::capacity::PREFIX;
 use super::labels;
-use super::reader::{MAX_INT, Reader, parse_float, within};
-use super::shares::{Shares, at_most_100, unify_weights};
+use super::leaves::{self, MAX_FACTOR, read_limits, weight_keys, weight_setting};
+use super::reader::{MAX_INT, Reader};
+use super::shares::{Shares, unify_weights};
 use crate::problem::quote;
 use crate::{
-    ApplicationOrdering, Calculator, Capacity, MAX_AMOUNT, MEMORY, Origin, QueueOrdering,
-    QueueSettings, QueueState, Resource, ResourceTypes, VCORES,
+    Calculator, Capacity, MAX_AMOUNT, MEMORY, Origin, QueueOrdering, QueueSettings, QueueState,
+    Resource, ResourceTypes, VCORES,
 };
 
 const MAX_QUEUES: usize = 50_000;
@@ -20,8 +21,6 @@ const MAX_NAME_BYTES: usize = 255;
 const MAX_PATH_BYTES: usize = 1024;
 /// User weights and labels are copied to each queue that inherits them.
 const MAX_INHERITED_BYTES: usize = 64 << 20;
-/// Far above any use, and low enough for products of factors to stay finite.
-const MAX_FACTOR: f32 = 1e6;
 
 /// The key of a queue's setting.
 pub(super) fn queue_key(path: &str, setting: &str) -> String {
@@ -50,7 +49,6 @@ pub(super) fn read(
     let mut root = tree.queue("root", &defaults, None).0;
     // Root has the whole cluster. What is written for it only serves to check its children.
     root.capacity = Capacity::Percent(100.0);
-    labels::check_capacities(reader, &root);
     root
 }
 
@@ -105,7 +103,7 @@ impl Tree<'_, '_> {
 
         let names = self.child_names(path);
         if names.is_empty() {
-            self.leaf(&mut queue);
+            leaves::read(self.reader, &mut queue);
             return (queue, has_valid_capacity);
         }
         self.queue_ordering(&mut queue);
@@ -293,70 +291,6 @@ impl Tree<'_, '_> {
             .choice(&queue_key(&queue.path, "ordering-policy"), &policies);
         queue.queue_ordering = ordering.unwrap_or(queue.queue_ordering);
     }
-
-    fn leaf(&mut self, queue: &mut QueueSettings) {
-        let path = queue.path.clone();
-        let key = |setting: &str| queue_key(&path, setting);
-        read_limits(self.reader, queue, key);
-        queue.maximum_applications = limit(self.reader, &key("maximum-applications")).flatten();
-        let priority = self
-            .reader
-            .integer(&key("default-application-priority"), -MAX_INT..=MAX_INT);
-        queue.default_application_priority = priority.unwrap_or(0);
-        queue.application_ordering = application_ordering(self.reader, &path);
-        check_user_weights(self.reader, queue);
-        labels::check_default(self.reader, queue);
-    }
-}
-
-/// The limits that have a key for all leaves, and one for each.
-fn read_limits(reader: &mut Reader<'_>, queue: &mut QueueSettings, key: impl Fn(&str) -> String) {
-    let percent_key = key("minimum-user-limit-percent");
-    if let Some(percent) = reader.float(&percent_key, 0.0..=MAX_FACTOR) {
-        queue.minimum_user_limit_percent = at_most_100(reader, &percent_key, percent);
-    }
-    let factor = reader.parse(&key("user-limit-factor"), |text| match parse_float(text)? {
-        -1.0 => Ok(-1.0),
-        factor => within(factor, 0.0..=MAX_FACTOR).map_err(|fault| fault + ", nor -1"),
-    });
-    queue.user_limit_factor = factor.unwrap_or(queue.user_limit_factor);
-    let am_share = reader.float(&key("maximum-am-resource-percent"), 0.0..=MAX_FACTOR);
-    queue.maximum_am_resource_percent = am_share.unwrap_or(queue.maximum_am_resource_percent);
-}
-
-fn application_ordering(reader: &mut Reader<'_>, path: &str) -> ApplicationOrdering {
-    const POLICY_PACKAGE: &str = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.policy.";
-    let key = queue_key(path, "ordering-policy");
-    let Some(policy) = reader.string(&key) else {
-        return ApplicationOrdering::Fifo;
-    };
-    // In Hadoop a queue that creates its children is a parent, and has a parent's policy.
-    let creates_queues = [
-        "auto-create-child-queue.enabled",
-        "auto-queue-creation-v2.enabled",
-    ]
-    .iter()
-    .any(|switch| reader.is_set(&queue_key(path, switch)));
-    match policy.strip_prefix(POLICY_PACKAGE).unwrap_or(&policy) {
-        "fifo" | "FifoOrderingPolicy" => {}
-        "fair" | "FairOrderingPolicy" => {
-            let size_based = reader.flag(&format!("{key}.fair.enable-size-based-weight"));
-            return ApplicationOrdering::Fair {
-                size_based_weight: size_based.unwrap_or(false),
-            };
-        }
-        name if name.starts_with("fifo-") || policy.contains('.') || creates_queues => {
-            reader.notice(
-                &key,
-                format!(
-                    "ignored: {} is not supported; the order is fifo",
-                    quote(&policy)
-                ),
-            );
-        }
-        _ => reader.error(&key, format!("{} is not one of fifo, fair", quote(&policy))),
-    }
-    ApplicationOrdering::Fifo
 }
 
 fn name_fault(parent_path: &str, name: &str, is_new: bool) -> Option<String> {
@@ -372,36 +306,4 @@ fn name_fault(parent_path: &str, name: &str, is_new: bool) -> Option<String> {
         return None;
     };
     Some(format!("{} {fault}", quote(name)))
-}
-
-fn weight_setting(user: &str) -> String {
-    format!("user-settings.{user}.weight")
-}
-
-/// Finds the users with weights in one pass, as a search for each queue would be quadratic.
-fn weight_keys<'c>(reader: &Reader<'c>) -> HashMap<&'c str, Vec<&'c str>> {
-    let mut users: HashMap<_, Vec<_>> = HashMap::new();
-    for (key, _) in reader.configuration.properties() {
-        let inside = key
-            .strip_prefix(PREFIX)
-            .and_then(|rest| rest.strip_suffix(".weight"));
-        if let Some((path, user)) = inside.and_then(|inside| inside.split_once(".user-settings.")) {
-            users.entry(path).or_default().push(user);
-        }
-    }
-    users
-}
-
-/// No user may weigh more than the number of users who can be active at once.
-fn check_user_weights(reader: &mut Reader<'_>, leaf: &QueueSettings) {
-    let most = 100.0 / leaf.minimum_user_limit_percent;
-    let Some((user, weight)) = leaf.user_weights.iter().find(|&(_, &weight)| weight > most) else {
-        return;
-    };
-    let key = inherited_key(reader, &leaf.path, &weight_setting(user));
-    let message = format!(
-        "{weight} is above {most}, which is 100 / the minimum-user-limit-percent of {}",
-        leaf.path
-    );
-    reader.error(&key, message);
 }

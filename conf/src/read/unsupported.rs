@@ -78,7 +78,8 @@ const RULES: &[Rule] = &[
 
     notice("ryarn.*", &[], "ryarn has no such key"),
     notice("rm.*enable rm.*enabled yarn.scheduler.*enable yarn.scheduler.*enabled cs.*.enable-size-based-weight", OFF, "ryarn does not know or support this switch"),
-    notice("cs.root.*", BLANK, "there is no such queue, or such a queue has no such setting"),
+    notice("cs.root*.minimum-user-limit-percent cs.root*.user-limit-factor cs.root*.maximum-applications cs.root*.maximum-am-resource-percent cs.root*.default-application-priority", BLANK, "it counts only on a leaf queue, and there is no such leaf"),
+    notice("cs.root.*", BLANK, "there is no such queue, or no such setting for it"),
     notice("yarn.resource-types.*", BLANK, "there is no such resource type, or no such setting for it"),
     notice("rm.* yarn.scheduler.*", BLANK, "ryarn does not know or support this key"),
 ];

@@ -2,6 +2,7 @@
 
 mod doctype;
 
+use std::error::Error;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -87,7 +88,7 @@ impl Document<'_> {
         loop {
             let offset = reader.buffer_position();
             let event = reader.read_event();
-            match event.map_err(|error| malformed(place(reader.error_position()), error))? {
+            match event.map_err(|error| malformed(place(reader.error_position()), cause(&error)))? {
                 Event::Start(tag) => self.start(&tag, place(offset))?,
                 Event::End(tag) => {
                     self.open.pop();
@@ -144,7 +145,7 @@ impl Document<'_> {
                     "an element has more than {MAX_ATTRIBUTES} attributes"
                 ));
             }
-            let attribute = attribute.map_err(|error| error.to_string())?;
+            let attribute = attribute.map_err(|error| cause(&error))?;
             let mut within_limit = Ok(());
             let value =
                 attribute.normalized_value_with(XmlVersion::Implicit1_0, MAX_NESTING, |name| {
@@ -155,7 +156,7 @@ impl Document<'_> {
                     })
                 });
             within_limit?;
-            let value = value.map_err(|error| error.to_string())?;
+            let value = value.map_err(|error| cause(&error))?;
             attributes.push((attribute.key.local_name().into_inner(), value.into_owned()));
         }
         Ok(attributes)
@@ -173,7 +174,9 @@ impl Document<'_> {
 
     fn reference(&mut self, reference: &BytesRef<'_>, origin: Origin) -> Result<(), Problem> {
         let character = reference.resolve_char_ref();
-        if let Some(character) = character.map_err(|error| malformed(origin.clone(), error))? {
+        if let Some(character) =
+            character.map_err(|error| malformed(origin.clone(), cause(&error)))?
+        {
             return self.text(character.encode_utf8(&mut [0; 4]), || origin);
         }
         if let Some(text) = resolve_xml_entity(reference) {
@@ -192,6 +195,14 @@ fn malformed(origin: Origin, error: impl ToString) -> Problem {
         origin,
         format!("malformed XML: {}", shorten(&error.to_string())),
     )
+}
+
+/// quick-xml keeps the particulars in an error's source.
+fn cause(error: &dyn Error) -> String {
+    match error.source() {
+        Some(source) => source.to_string(),
+        None => error.to_string(),
+    }
 }
 
 /// Turns rising byte offsets into lines, in one pass over the text.

@@ -1,0 +1,118 @@
+//! The examples that ship, and other people's files.
+
+use std::path::{Path, PathBuf};
+
+use ryarn_conf::{ApplicationOrdering, Calculator, Capacity, Resource, Settings};
+
+use crate::{assert_has, load};
+
+fn example(name: &str) -> Settings {
+    let directory = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("examples")
+        .join(name);
+    let loaded = ryarn_conf::load(Some(&directory), &[]).unwrap();
+    assert_eq!(loaded.notices, []);
+    assert_eq!(loaded.settings.addresses.client.bind.host, "127.0.0.1");
+    loaded.settings
+}
+
+#[test]
+fn the_single_node_example_loads() {
+    let scheduler = example("single-node").scheduler;
+    assert_eq!(scheduler.maximum_allocation, Resource::new(4096, 4));
+    assert_eq!(
+        scheduler.capacity.root.children[0].maximum_am_resource_percent,
+        0.5
+    );
+}
+
+#[test]
+fn the_queues_example_loads() {
+    let capacity = example("queues").scheduler.capacity;
+    let queues: Vec<_> = capacity.root.walk().collect();
+    let names: Vec<_> = queues.iter().map(|queue| queue.name.as_str()).collect();
+    assert_eq!(
+        names,
+        [
+            "root",
+            "production",
+            "etl",
+            "reports",
+            "research",
+            "default"
+        ]
+    );
+    assert_eq!(capacity.calculator, Calculator::Dominant);
+    assert_eq!(queues[2].capacity, Capacity::Weight(2.0));
+    assert_eq!(
+        queues[4].application_ordering,
+        ApplicationOrdering::Fair {
+            size_based_weight: false
+        }
+    );
+}
+
+/// The names and contents of the files in a folder of `../shared/conf-corpus`.
+fn corpus(folder: &str) -> Vec<(String, Vec<u8>)> {
+    let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/conf-corpus");
+    let paths = corpus
+        .join(folder)
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let read = |path: PathBuf| {
+        (
+            path.file_stem().unwrap().display().to_string(),
+            std::fs::read(&path).unwrap(),
+        )
+    };
+    let files: Vec<_> = paths.map(read).collect();
+    assert!(!files.is_empty());
+    files
+}
+
+#[test]
+#[cfg_attr(not(has_corpus), ignore = "../shared/conf-corpus is not there")]
+fn the_corpus_of_scheduler_files_fares_as_on_hadoop() {
+    for (name, content) in corpus("capacity") {
+        let loaded = load(&[("capacity-scheduler.xml", content)]);
+        match name.as_str() {
+            "acl-tree-stopped-default" => {
+                assert_has(&loaded.unwrap_err(), "ordering-policy: \"fifo\"")
+            }
+            "extracted-weights-auto-queues" => {
+                assert_has(&loaded.unwrap_err(), "legacy-queue-mode")
+            }
+            // Hadoop refuses this one for the capacities of a label, which play no part here.
+            "hdp22-label-minus-one" => {
+                assert_has(&loaded.unwrap().notices[1].message, "node labels")
+            }
+            "hadoop-stock" => {
+                let loaded = loaded.unwrap();
+                assert_eq!(loaded.notices, []);
+                assert_eq!(loaded.settings.scheduler, Settings::default().scheduler);
+            }
+            _ => assert!(loaded.is_ok(), "{name}: {}", loaded.unwrap_err()),
+        }
+    }
+}
+
+#[test]
+#[cfg_attr(not(has_corpus), ignore = "../shared/conf-corpus is not there")]
+fn the_corpus_of_site_files_is_refused_only_for_a_reason() {
+    for (name, content) in corpus("site") {
+        let loaded = load(&[("yarn-site.xml", content)]);
+        let reason = match name.as_str() {
+            "ha-kerberos-fusioninsight" | "hdp-ambari" => "ACLs are not enforced",
+            "ha-fair-chinese" => "no leader election",
+            "cdh-cloudera-manager" => "only the Capacity Scheduler",
+            "dynoyarn-variables" => "\"${rmHost}\", which is not defined",
+            "resource-types-gpu" | "resource-types-units-tags" => "DominantResourceCalculator",
+            _ => {
+                assert!(loaded.is_ok(), "{name}: {}", loaded.unwrap_err());
+                continue;
+            }
+        };
+        assert_has(&loaded.unwrap_err(), reason);
+    }
+}
