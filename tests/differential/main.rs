@@ -1,0 +1,11 @@
+//! The same requests go to ryarn and to the stock ResourceManager, and the answers must agree.
+//! Nodes and AMs are pretended, so the only JVM is stock's. `docs/testing.md` has more.
+
+mod am_errors;
+mod client_errors;
+mod compare;
+mod frames;
+mod heartbeats;
+mod pretend;
+mod tokens;
+mod wire;
