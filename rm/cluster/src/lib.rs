@@ -1,1 +1,137 @@
-//! The ResourceManager's core: nodes, applications and attempts.
+//! The ResourceManager's core: nodes, applications and attempts, around the scheduler.
+//!
+//! To drive it: make a [`Cluster`], then give [`Cluster::handle`] each [`Event`] with the time, and
+//! carry out the [`Effect`]s that [`Cluster::effects`] yields. Some effects are answered by a later
+//! event; their docs say which. The core has no socket, file, clock or randomness of its own, so
+//! the same events give the same effects.
+
+mod apps;
+mod call;
+mod clock;
+mod decisions;
+mod diagnostics;
+mod event;
+mod expiry;
+mod keys;
+mod nodes;
+mod reports;
+mod store;
+
+use std::sync::Arc;
+
+use ryarn_conf::Settings;
+pub use ryarn_scheduler::{
+    AppCounts, ApplicationId, AskKey, AttemptId, CapacityDetails, ContainerId, ExecutionType,
+    QueueDetails, Resource, Share, Usage,
+};
+use ryarn_scheduler::{Decision, Scheduler};
+
+use self::apps::Applications;
+pub use self::call::*;
+use self::clock::Clock;
+pub use self::diagnostics::keep_end;
+pub use self::event::*;
+use self::keys::Keys;
+pub use self::keys::{KeyKind, MasterKey};
+use self::nodes::Nodes;
+use self::store::Writes;
+pub use self::store::{ApplicationRecord, AttemptRecord, Record};
+
+/// Everything that an active ResourceManager knows.
+pub struct Cluster {
+    settings: Arc<Settings>,
+    activation: Activation,
+    clock: Clock,
+    keys: Keys,
+    scheduler: Scheduler,
+    nodes: Nodes,
+    apps: Applications,
+    writes: Writes,
+    /// When expiries are next looked for, in steady time.
+    next_sweeps_ms: [u64; 3],
+    effects: Vec<Effect>,
+    /// Kept for its capacity.
+    decisions: Vec<Decision>,
+}
+
+/// What is settled when the ResourceManager becomes active.
+#[derive(Clone, Debug)]
+pub struct Activation {
+    /// The time, which new application ids carry and NodeManagers know us by.
+    pub cluster_timestamp: i64,
+    /// The first keys, in the order of [`KeyKind::ALL`].
+    pub keys: [MasterKey; 3],
+    /// Such as `http://host:8088`, for the ResourceManager's own pages.
+    pub web_url: String,
+    /// The same for the application proxy.
+    pub proxy_url: String,
+}
+
+impl Cluster {
+    /// A core with no nodes and no applications. It has effects to carry out at once.
+    pub fn new(settings: Arc<Settings>, activation: Activation) -> Self {
+        let mut cluster = Self {
+            clock: Clock::new(
+                activation.cluster_timestamp as u64,
+                expiry::tick_ms(&settings),
+            ),
+            keys: Keys::new(&settings, activation.keys),
+            scheduler: Scheduler::new(&settings),
+            nodes: Nodes::default(),
+            apps: Applications::default(),
+            writes: Writes::default(),
+            next_sweeps_ms: [0; 3],
+            effects: Vec::new(),
+            decisions: Vec::new(),
+            settings,
+            activation,
+        };
+        cluster.store_am_keys(None);
+        cluster.tick();
+        cluster
+    }
+
+    /// Applies one event at `wall_ms`, in milliseconds since 1970.
+    pub fn handle(&mut self, wall_ms: u64, event: Event) {
+        self.clock.advance(wall_ms);
+        match event {
+            Event::Call {
+                id,
+                caller,
+                request,
+            } => self.call(id, &caller, request),
+            Event::Tick => self.tick(),
+            Event::Stored { ticket } => self.writes.confirm(ticket),
+            Event::KeyMade { kind, bytes } => self.key_made(kind, bytes),
+            Event::AmLaunched { attempt, result } => self.am_launched(attempt, result),
+        }
+        self.resume_stored();
+    }
+
+    /// Takes the effects so far, in order.
+    pub fn effects(&mut self) -> std::vec::Drain<'_, Effect> {
+        self.effects.drain(..)
+    }
+
+    /// Recounts the ledger, and describes the first disagreement. It reads everything.
+    pub fn audit(&mut self) -> Result<(), String> {
+        self.scheduler.audit()?;
+        let ledger = self.scheduler.ledger();
+        let usable = self
+            .nodes
+            .table
+            .iter()
+            .filter(|(_, node)| node.state == NodeState::Running);
+        if !usable.map(|(key, _)| key).eq(ledger.nodes.keys()) {
+            return Err("the scheduler's nodes are not the RUNNING ones".into());
+        }
+        if self.apps.sessions.keys() != ledger.apps.keys() {
+            return Err("the scheduler's applications are not the live ones".into());
+        }
+        Ok(())
+    }
+
+    fn notify(&mut self, notice: Notice) {
+        self.effects.push(Effect::Notice(Box::new(notice)));
+    }
+}

@@ -1,1 +1,134 @@
 //! Queues, asks, limits and placement.
+//!
+//! A [`Scheduler`] takes a [`SchedulerEvent`] and the time, changes its [`Ledger`], and gives back
+//! [`Decision`]s. It has no clock, socket or lock, and the same events give the same decisions.
+//! It trusts its caller: events name nodes and applications that were added, with checked sizes.
+
+#![expect(
+    clippy::result_large_err,
+    reason = "a refusal carries its numbers, and offers must not allocate"
+)]
+
+mod apps;
+mod asks;
+mod calculator;
+mod containers;
+mod early;
+mod event;
+mod fit;
+mod ids;
+mod ledger;
+mod nodes;
+mod offer;
+mod ordering;
+mod policy;
+mod query;
+mod queues;
+mod ranking;
+mod refusal;
+mod table;
+
+use ryarn_conf::{Pace, Settings};
+pub use ryarn_conf::{QueueSettings, Resource};
+
+pub use self::asks::{AskKey, Locality, ResourceRequest};
+pub use self::calculator::Calculator;
+pub use self::event::*;
+pub use self::ids::*;
+pub use self::ledger::{
+    App, AppCounts, Container, ContainerState, ExecutionType, Ledger, Node, Queue, Share, Usage,
+    User,
+};
+use self::policy::Policy;
+pub use self::policy::{CapacityDetails, QueueDetails};
+pub use self::refusal::{Refusal, Rejection};
+pub use self::table::{Key, Table};
+
+/// The engine that every policy runs on.
+pub struct Scheduler {
+    ledger: Ledger,
+    policy: Box<dyn Policy>,
+    config: Config,
+    now: Now,
+    /// Whether nodes or queues have changed since the shares were computed. Computing them only
+    /// when they are needed keeps a cluster's start from costing nodes times queues.
+    shares_are_stale: bool,
+    /// The most that any node has of each type, as of the last time that the shares were computed.
+    largest_node: Resource,
+    arrivals: u64,
+    decisions: Vec<Decision>,
+    /// Members taken out of an order while an offer looks past them.
+    set_aside: Vec<u32>,
+}
+
+/// The settings that the engine itself reads.
+struct Config {
+    pace: Pace,
+    maximum_allocation: Resource,
+    /// Until then, large nodes may not have registered yet.
+    scheduling_wait_ms: u64,
+    /// The silence after which a node gets no early offer.
+    stale_node_ms: u64,
+    /// The number that container numbers count up from.
+    container_base: i64,
+}
+
+impl Scheduler {
+    /// A scheduler with the configured queues, and no nodes.
+    pub fn new(settings: &Settings) -> Self {
+        let (policy, ledger) = policy::from_settings(settings);
+        let scheduler = &settings.scheduler;
+        let config = Config {
+            pace: settings.ryarn.pace,
+            maximum_allocation: scheduler.maximum_allocation,
+            scheduling_wait_ms: scheduler.scheduling_wait_ms,
+            stale_node_ms: scheduler
+                .skip_node_multiplier
+                .saturating_mul(settings.nodes.heartbeat_interval_ms),
+            container_base: (settings.applications.epoch as i64) << ContainerId::EPOCH_SHIFT,
+        };
+        Self {
+            ledger,
+            policy,
+            config,
+            now: Now::default(),
+            shares_are_stale: true,
+            largest_node: Resource::ZERO,
+            arrivals: 0,
+            decisions: Vec::new(),
+            set_aside: Vec::new(),
+        }
+    }
+
+    /// Applies one event, and appends what follows from it to `decisions`.
+    pub fn handle(&mut self, now: Now, event: SchedulerEvent<'_>, decisions: &mut Vec<Decision>) {
+        use SchedulerEvent::*;
+        self.now = now;
+        std::mem::swap(&mut self.decisions, decisions);
+        match event {
+            NodeAdded {
+                node,
+                spec,
+                containers,
+            } => self.add_node(node, spec, containers),
+            NodeRemoved { node } => self.remove_node(node),
+            NodeResourceUpdate { node, total } => self.resize_node(node, total),
+            NodeLabelsUpdate { node, label } => self.relabel_node(node, label),
+            NodeUpdate {
+                node,
+                launched,
+                completed,
+            } => self.update_node(node, launched, completed),
+            AppAdded { app, spec } => self.add_app(app, &spec),
+            AppRemoved { app, ending } => self.remove_app(app, ending),
+            AppAttemptAdded { app, number, am } => self.add_attempt(app, number, am),
+            AppAttemptRemoved {
+                app,
+                keep_containers,
+            } => self.remove_attempt(app, keep_containers),
+            ContainerExpired { container } => self.end_container(container, EndCause::Expired),
+            Allocate { app, update } => self.allocate(app, update),
+        }
+        std::mem::swap(&mut self.decisions, decisions);
+    }
+}

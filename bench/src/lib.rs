@@ -1,0 +1,1 @@
+//! Synthetic AMs, the load generator and comparisons with the stock ResourceManager.

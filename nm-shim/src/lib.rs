@@ -1,0 +1,1 @@
+//! A small NodeManager: thousands of simulated nodes, or one that runs real processes.

@@ -1,0 +1,164 @@
+//! Applications and their attempts.
+
+mod allocate;
+mod asks;
+mod attempts;
+mod ending;
+mod logs;
+mod master;
+mod session;
+mod submit;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use ryarn_scheduler::{AppKey, Ending, ResourceRequest, Table};
+
+pub(crate) use self::attempts::grant_of;
+use self::logs::LogAggregation;
+use self::session::Session;
+use crate::{
+    ApplicationId, ApplicationState, AttemptId, AttemptState, CallError, FinalStatus, Grant,
+    Resource, Submission, exit_status,
+};
+
+#[derive(Debug, Default)]
+pub(crate) struct Applications {
+    /// Live or ended, until they are evicted.
+    pub all: BTreeMap<ApplicationId, Box<Application>>,
+    /// Those that the scheduler has.
+    pub live: HashMap<ApplicationId, AppKey>,
+    pub sessions: Table<AppKey, Session>,
+    /// When lifetimes end, in wall time.
+    pub deadlines: BTreeSet<(u64, ApplicationId)>,
+    /// In the order of eviction.
+    ended: VecDeque<ApplicationId>,
+    last_number: i32,
+}
+
+/// What changes seldom. What every `allocate` touches is in the [`Session`].
+#[derive(Debug)]
+pub(crate) struct Application {
+    pub submission: Arc<Submission>,
+    /// Dropped once the outcome is stored: it can be large.
+    context: Bytes,
+    pub queue: Arc<str>,
+    pub priority: i32,
+    /// What reports show. It becomes final only when the outcome is stored.
+    pub state: ApplicationState,
+    pub outcome: Option<Outcome>,
+    pub submit_ms: u64,
+    pub launch_ms: u64,
+    pub finish_ms: u64,
+    /// Oldest first. The last is the current one.
+    pub attempts: Vec<Attempt>,
+    /// Up to the end of the last attempt that has ended.
+    pub resource_seconds: Resource,
+    pub logs: LogAggregation,
+    /// The AM's rows, normalised.
+    am_asks: Vec<ResourceRequest>,
+    /// The nodes on which its AMs failed.
+    am_failed_on: BTreeSet<Arc<str>>,
+}
+
+/// How an application ends.
+#[derive(Clone, Debug)]
+pub(crate) struct Outcome {
+    pub ending: Ending,
+    pub diagnostics: Arc<str>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Attempt {
+    pub id: AttemptId,
+    pub state: AttemptState,
+    pub am: Option<Grant>,
+    pub rpc_address: Option<(Arc<str>, i32)>,
+    pub tracking_url: Option<Arc<str>>,
+    pub diagnostics: Arc<str>,
+    pub final_status: Option<FinalStatus>,
+    /// Set when the attempt ends. Until then the session has it.
+    pub progress: f32,
+    pub start_ms: u64,
+    pub finish_ms: u64,
+    am_exit_status: i32,
+}
+
+impl Applications {
+    pub fn find(&self, id: ApplicationId) -> Result<&Application, CallError> {
+        self.all
+            .get(&id)
+            .map(|app| &**app)
+            .ok_or(CallError::UnknownApplication(id))
+    }
+
+    /// An application and its current attempt, if that is `id` and has not ended.
+    fn open_attempt(&mut self, id: AttemptId) -> Option<(&mut Attempt, AppKey)> {
+        let attempt = self.all.get_mut(&id.application)?.attempts.last_mut()?;
+        let &key = self.live.get(&id.application)?;
+        (attempt.id == id && !attempt.has_ended()).then_some((attempt, key))
+    }
+
+    /// An application that is known to be there.
+    fn get_mut(&mut self, id: ApplicationId) -> &mut Application {
+        self.all
+            .get_mut(&id)
+            .expect("an application is evicted only after its end")
+    }
+}
+
+impl Application {
+    pub fn deadline_ms(&self) -> Option<u64> {
+        self.submission
+            .lifetime_ms
+            .map(|lifetime_ms| self.submit_ms.saturating_add(lifetime_ms))
+    }
+
+    /// Whether reports show its outcome.
+    pub fn is_over(&self) -> bool {
+        self.state >= ApplicationState::Finished
+    }
+}
+
+impl Outcome {
+    pub fn killed(diagnostics: &str) -> Self {
+        Self {
+            ending: Ending::Killed,
+            diagnostics: diagnostics.into(),
+        }
+    }
+
+    fn state(&self) -> ApplicationState {
+        match self.ending {
+            Ending::Finished => ApplicationState::Finished,
+            Ending::Failed => ApplicationState::Failed,
+            Ending::Killed => ApplicationState::Killed,
+        }
+    }
+}
+
+impl Attempt {
+    fn new(id: AttemptId, state: AttemptState, start_ms: u64) -> Self {
+        Self {
+            id,
+            state,
+            am: None,
+            rpc_address: None,
+            tracking_url: None,
+            diagnostics: Arc::default(),
+            final_status: None,
+            progress: 0.0,
+            start_ms,
+            finish_ms: 0,
+            am_exit_status: exit_status::INVALID,
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(
+            self.state,
+            AttemptState::Finished | AttemptState::Failed | AttemptState::Killed
+        )
+    }
+}

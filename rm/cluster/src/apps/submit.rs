@@ -1,0 +1,172 @@
+//! From submission to the queue.
+
+use std::sync::Arc;
+
+use ryarn_scheduler::{AppSpec, Ending, SchedulerEvent};
+
+use super::{Application, Outcome, Session};
+use crate::store::AfterStore;
+use crate::{
+    ApplicationId, ApplicationRecord, ApplicationState, CallError, Cluster, NewApplication, Notice,
+    Record, Resource, Submission, Submit, diagnostics,
+};
+
+impl Cluster {
+    pub(crate) fn new_application(&mut self) -> NewApplication {
+        self.apps.last_number = self.apps.last_number.wrapping_add(1);
+        let cluster_timestamp = self.activation.cluster_timestamp;
+        NewApplication {
+            id: ApplicationId {
+                cluster_timestamp,
+                number: self.apps.last_number,
+            },
+            maximum_allocation: self
+                .scheduler
+                .settled()
+                .maximum_allocation(None, self.clock.now.steady_ms),
+        }
+    }
+
+    pub(crate) fn submit(
+        &mut self,
+        Submit {
+            submission,
+            context,
+        }: Submit,
+    ) -> Result<(), CallError> {
+        let id = submission.id;
+        // Clients repeat a submission whose answer they missed.
+        if self.apps.all.contains_key(&id) {
+            return Ok(());
+        }
+        self.check_tags(&submission)?;
+        let scheduler = self.scheduler.settled();
+        let queue = scheduler.ledger().find_queue(&submission.queue).ok();
+        let path = queue.map(|queue| Arc::clone(&scheduler.ledger().queues[queue].path));
+        let priority = submission
+            .priority
+            .or(queue.map(|queue| scheduler.default_priority(queue)));
+        let maximum = scheduler.maximum_allocation(queue, self.clock.now.steady_ms);
+        let application = Application {
+            am_asks: self.check_am_asks(&submission, &maximum)?,
+            context,
+            queue: path.unwrap_or_else(|| submission.queue.as_str().into()),
+            priority: priority
+                .unwrap_or(0)
+                .min(self.settings.applications.cluster_max_priority),
+            state: ApplicationState::NewSaving,
+            outcome: None,
+            submit_ms: self.clock.now.wall_ms,
+            launch_ms: 0,
+            finish_ms: 0,
+            attempts: Vec::new(),
+            resource_seconds: Resource::ZERO,
+            logs: Default::default(),
+            am_failed_on: Default::default(),
+            submission,
+        };
+        self.apps.deadlines.extend(
+            application
+                .deadline_ms()
+                .map(|deadline_ms| (deadline_ms, id)),
+        );
+        self.apps.all.insert(id, Box::new(application));
+        self.store_application(id);
+        self.writes.then(AfterStore::Admit(id));
+        Ok(())
+    }
+
+    /// Hands a stored application to the scheduler.
+    pub(crate) fn admit(&mut self, id: ApplicationId) {
+        let application = self.apps.get_mut(id);
+        if application.outcome.is_some() {
+            return;
+        }
+        let (submission, priority) = (Arc::clone(&application.submission), application.priority);
+        let app = self.apps.sessions.next_key();
+        let spec = AppSpec {
+            id,
+            user: &submission.user,
+            queue: &submission.queue,
+            priority,
+        };
+        if let Some(rejection) = self.schedule(SchedulerEvent::AppAdded { app, spec }) {
+            let diagnostics = diagnostics::rejected(&submission, &rejection).into();
+            return self.decide_outcome(
+                id,
+                Outcome {
+                    ending: Ending::Failed,
+                    diagnostics,
+                },
+            );
+        }
+        self.apps
+            .sessions
+            .add(Session::new(submission, &self.nodes));
+        self.apps.live.insert(id, app);
+        self.start_attempt(id, app);
+    }
+
+    pub(super) fn set_application_state(&mut self, id: ApplicationId, state: ApplicationState) {
+        let application = self.apps.get_mut(id);
+        if std::mem::replace(&mut application.state, state) == state {
+            return;
+        }
+        let (user, queue) = (
+            Arc::clone(&application.submission.user),
+            Arc::clone(&application.queue),
+        );
+        let diagnostics = application
+            .outcome
+            .as_ref()
+            .map(|outcome| Arc::clone(&outcome.diagnostics));
+        self.notify(Notice::Application {
+            id,
+            user,
+            queue,
+            state,
+            diagnostics: diagnostics.unwrap_or_default(),
+        });
+    }
+
+    pub(super) fn store_application(&mut self, id: ApplicationId) {
+        let application = self.apps.get_mut(id);
+        let outcome = application.outcome.as_ref();
+        let record = ApplicationRecord {
+            submission: Arc::clone(&application.submission),
+            context: application.context.clone(),
+            priority: application.priority,
+            submit_ms: application.submit_ms,
+            launch_ms: application.launch_ms,
+            finish_ms: application.finish_ms,
+            deadline_ms: application.deadline_ms(),
+            final_state: outcome.map(Outcome::state),
+            diagnostics: outcome
+                .map(|outcome| Arc::clone(&outcome.diagnostics))
+                .unwrap_or_default(),
+        };
+        self.store(Record::Application(record));
+    }
+
+    fn check_tags(&self, submission: &Submission) -> Result<(), CallError> {
+        let (most, longest) = (
+            self.settings.applications.max_tags,
+            self.settings.applications.max_tag_length,
+        );
+        let is_printable = |tag: &String| tag.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+        let fault = if submission.tags.len() > most {
+            format!(
+                "an application can have {most} tags (yarn.resourcemanager.application.max-tags)"
+            )
+        } else if submission.tags.iter().any(|tag| tag.len() > longest) {
+            format!(
+                "a tag can have {longest} characters (yarn.resourcemanager.application.max-tag.length)"
+            )
+        } else if let Some(tag) = submission.tags.iter().find(|tag| !is_printable(tag)) {
+            format!("the tag {tag:?} is not printable ASCII")
+        } else {
+            return Ok(());
+        };
+        Err(CallError::InvalidSubmission(fault))
+    }
+}

@@ -1,0 +1,192 @@
+//! What reports say.
+
+use std::sync::Arc;
+
+use ryarn_conf::QueueState;
+
+use crate::{
+    AppCounts, AttemptId, ContainerId, Grant, MasterKey, NodeAddress, QueueDetails, Resource,
+    Share, Submission, Usage, Utilization,
+};
+
+/// A part of a listing. Each is bounded work, so a long listing does not hold up the loop.
+#[derive(Clone, Debug)]
+pub struct Page<Row, Cursor> {
+    pub rows: Vec<Row>,
+    /// Where to go on, unless this is the last.
+    pub next: Option<Cursor>,
+}
+
+/// An application's state, as clients see it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ApplicationState {
+    NewSaving,
+    /// In its queue, with no AM registered.
+    Accepted,
+    Running,
+    Finished,
+    Failed,
+    Killed,
+}
+
+/// An attempt's state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AttemptState {
+    /// Waiting for the AM's container.
+    Scheduled,
+    AllocatedSaving,
+    /// The AM is being started.
+    Allocated,
+    /// Waiting for the AM to register.
+    Launched,
+    Running,
+    /// The AM has unregistered, and has yet to exit.
+    Finishing,
+    Finished,
+    Failed,
+    Killed,
+}
+
+/// How an application ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FinalStatus {
+    Undefined,
+    Succeeded,
+    Failed,
+    Killed,
+    /// Some parts succeeded and some did not.
+    Ended,
+}
+
+/// How far the aggregation of an application's logs has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LogStatus {
+    Disabled,
+    NotStarted,
+    Running,
+    RunningWithFailure,
+    Succeeded,
+    Failed,
+    TimedOut,
+}
+
+/// A node's state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NodeState {
+    Running,
+    Unhealthy,
+    Lost,
+    /// Its heartbeats were out of step.
+    Rebooted,
+    Shutdown,
+}
+
+impl NodeState {
+    /// Whether the node's heartbeats are expected.
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Running | Self::Unhealthy)
+    }
+}
+
+/// How many nodes are in each state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct NodeCounts(pub(crate) [u32; 5]);
+
+impl NodeCounts {
+    /// The nodes in `state`.
+    pub fn of(&self, state: NodeState) -> u32 {
+        self.0[state as usize]
+    }
+}
+
+/// An application.
+#[derive(Clone, Debug)]
+pub struct ApplicationReport {
+    pub submission: Arc<Submission>,
+    /// The path, or the submitted name if no queue has it.
+    pub queue: Arc<str>,
+    pub priority: i32,
+    pub state: ApplicationState,
+    pub final_status: FinalStatus,
+    pub diagnostics: Arc<str>,
+    pub tracking_url: Option<Arc<str>>,
+    pub progress: f32,
+    pub start_ms: u64,
+    /// 0 until it happens.
+    pub launch_ms: u64,
+    /// 0 until it happens.
+    pub finish_ms: u64,
+    /// When its lifetime ends, and the seconds until then.
+    pub deadline: Option<(u64, u64)>,
+    pub attempt: Option<AttemptReport>,
+    /// What it holds, while the scheduler has it.
+    pub usage: Option<ApplicationUsage>,
+    pub resource_seconds: Resource,
+    pub log_status: Option<LogStatus>,
+    /// For the owner of an unmanaged AM that has yet to register, the key of its token.
+    pub am_rm_key: Option<MasterKey>,
+}
+
+/// What a live application holds.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ApplicationUsage {
+    pub containers: usize,
+    pub used: Resource,
+    /// Of the queue's guarantee.
+    pub queue_percent: f32,
+    pub cluster_percent: f32,
+}
+
+/// An attempt.
+#[derive(Clone, Debug)]
+pub struct AttemptReport {
+    pub id: AttemptId,
+    pub state: AttemptState,
+    /// The AM's host and port, while they are of use.
+    pub rpc_address: Option<(Arc<str>, i32)>,
+    /// Through the proxy, unless the AM is unmanaged.
+    pub tracking_url: Option<Arc<str>>,
+    pub original_tracking_url: Option<Arc<str>>,
+    pub diagnostics: Arc<str>,
+    pub am_container: Option<ContainerId>,
+    pub start_ms: u64,
+    /// 0 until it happens.
+    pub finish_ms: u64,
+}
+
+/// A live container.
+#[derive(Clone, Debug)]
+pub struct ContainerReport {
+    pub container: Grant,
+    pub user: Arc<str>,
+}
+
+/// A node.
+#[derive(Clone, Debug)]
+pub struct NodeReport {
+    pub address: Arc<NodeAddress>,
+    pub rack: Arc<str>,
+    pub state: NodeState,
+    pub capability: Resource,
+    pub used: Resource,
+    pub containers: usize,
+    pub health_report: Arc<str>,
+    pub health_checked_ms: i64,
+    pub node_utilization: Option<Utilization>,
+    pub containers_utilization: Option<Utilization>,
+}
+
+/// A queue, and its part of the default partition.
+#[derive(Clone, Debug)]
+pub struct QueueReport {
+    pub path: Arc<str>,
+    pub state: QueueState,
+    pub share: Share,
+    pub usage: Usage,
+    /// What is left of its guarantee.
+    pub available: Resource,
+    pub apps: AppCounts,
+    pub asking_users: u32,
+    pub details: QueueDetails,
+    pub children: Vec<QueueReport>,
+}

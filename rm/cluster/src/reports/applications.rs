@@ -1,0 +1,308 @@
+//! Reports on applications, attempts and containers.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use ryarn_scheduler::{AppKey, Container, Ending, Key, PartitionKey};
+
+use super::PAGE_ROWS;
+use crate::apps::{Application, Attempt, grant_of};
+use crate::{
+    ApplicationFilter, ApplicationId, ApplicationReport, ApplicationUsage, AttemptId,
+    AttemptReport, AttemptState, CallError, Cluster, ContainerId, ContainerReport, FinalStatus,
+    KeyKind, ListApplications, ListContainers, Page, diagnostics,
+};
+
+/// The most containers of the whole cluster that one turn looks through.
+const SCANNED_CONTAINERS: usize = 16 * PAGE_ROWS;
+
+impl Cluster {
+    pub(crate) fn get_application(
+        &self,
+        user: &str,
+        id: ApplicationId,
+    ) -> Result<ApplicationReport, CallError> {
+        Ok(self.application_report(user, self.apps.find(id)?))
+    }
+
+    pub(crate) fn list_applications(
+        &self,
+        user: &str,
+        call: &ListApplications,
+    ) -> Page<ApplicationReport, ApplicationId> {
+        let mut rest = match call.from {
+            Some(from) => self.apps.all.range(from..),
+            None => self.apps.all.range(..),
+        };
+        let page = rest
+            .by_ref()
+            .take(PAGE_ROWS)
+            .map(|(_, application)| &**application);
+        let passed = page.filter(|application| self.passes(&call.filter, user, application));
+        let rows = passed
+            .map(|application| self.application_report(user, application))
+            .collect();
+        Page {
+            rows,
+            next: rest.next().map(|(&id, _)| id),
+        }
+    }
+
+    pub(crate) fn get_attempt(&self, id: AttemptId) -> Result<AttemptReport, CallError> {
+        let (application, attempt) = self.find_attempt(id)?;
+        Ok(self.attempt_report(application, attempt))
+    }
+
+    pub(crate) fn list_attempts(&self, id: ApplicationId) -> Result<Vec<AttemptReport>, CallError> {
+        let application = self.apps.find(id)?;
+        Ok(application
+            .attempts
+            .iter()
+            .map(|attempt| self.attempt_report(application, attempt))
+            .collect())
+    }
+
+    pub(crate) fn get_container(
+        &self,
+        id: ContainerId,
+    ) -> Result<Page<ContainerReport, usize>, CallError> {
+        self.find_attempt(id.attempt())?;
+        let app = self.apps.live.get(&id.application());
+        let container = app.and_then(|&app| self.scheduler.ledger().container_of(app, id));
+        let container = container.ok_or(CallError::UnknownContainer(id))?;
+        Ok(Page {
+            rows: vec![self.container_report(container)],
+            next: None,
+        })
+    }
+
+    pub(crate) fn list_containers(
+        &self,
+        call: &ListContainers,
+    ) -> Result<Page<ContainerReport, usize>, CallError> {
+        let (_, attempt) = self.find_attempt(call.attempt)?;
+        let Some(&app) = self
+            .apps
+            .live
+            .get(&call.attempt.application)
+            .filter(|_| !attempt.has_ended())
+        else {
+            return Ok(Page {
+                rows: Vec::new(),
+                next: None,
+            });
+        };
+        let (ledger, report) = (self.scheduler.ledger(), |container| {
+            self.container_report(container)
+        });
+        if call.from.is_none() && ledger.apps[app].containers.len() <= SCANNED_CONTAINERS {
+            return Ok(Page {
+                rows: ledger.containers_of(app).map(report).collect(),
+                next: None,
+            });
+        }
+        let mut rest = ledger.containers.iter_from(call.from.unwrap_or(0));
+        let page = rest
+            .by_ref()
+            .take(SCANNED_CONTAINERS)
+            .map(|(_, container)| container);
+        let rows = page
+            .filter(|container| container.app == app)
+            .map(report)
+            .collect();
+        Ok(Page {
+            rows,
+            next: rest.next().map(|(key, _)| key.index()),
+        })
+    }
+
+    fn find_attempt(&self, id: AttemptId) -> Result<(&Application, &Attempt), CallError> {
+        let application = self.apps.find(id.application)?;
+        let attempt = application.attempts.iter().find(|attempt| attempt.id == id);
+        Ok((application, attempt.ok_or(CallError::UnknownAttempt(id))?))
+    }
+
+    fn passes(&self, filter: &ApplicationFilter, user: &str, application: &Application) -> bool {
+        fn allows<T: Ord>(set: &BTreeSet<T>, has: impl FnOnce(&BTreeSet<T>) -> bool) -> bool {
+            set.is_empty() || has(set)
+        }
+        let submission = &application.submission;
+        let finish_ms = if application.is_over() {
+            application.finish_ms as i64
+        } else {
+            0
+        };
+        allows(&filter.states, |states| states.contains(&application.state))
+            && allows(&filter.kinds, |kinds| {
+                kinds.contains(&submission.kind.to_lowercase())
+            })
+            && allows(&filter.users, |users| users.contains(&*submission.user))
+            && allows(&filter.tags, |tags| !tags.is_disjoint(&submission.tags))
+            && allows(&filter.queues, |queues| {
+                queues
+                    .iter()
+                    .any(|queue| self.is_in_queue(application, queue))
+            })
+            && filter
+                .name
+                .as_ref()
+                .is_none_or(|name| *name == submission.name)
+            && filter
+                .started_ms
+                .as_ref()
+                .is_none_or(|range| range.contains(&(application.submit_ms as i64)))
+            && filter
+                .finished_ms
+                .as_ref()
+                .is_none_or(|range| range.contains(&finish_ms))
+            && (!filter.only_own || *submission.user == *user)
+            && (!filter.only_live || self.apps.live.contains_key(&submission.id))
+    }
+
+    fn is_in_queue(&self, application: &Application, name: &str) -> bool {
+        let ledger = self.scheduler.ledger();
+        let Ok(queue) = ledger.find_queue(name) else {
+            return *application.queue == *name;
+        };
+        match self.apps.live.get(&application.submission.id) {
+            Some(&app) => ledger
+                .path_to_root(ledger.apps[app].queue)
+                .any(|above| above == queue),
+            None => application.queue == ledger.queues[queue].path,
+        }
+    }
+
+    fn application_report(&self, user: &str, application: &Application) -> ApplicationReport {
+        let (submission, now) = (&application.submission, self.clock.now);
+        let attempt = application.attempts.last();
+        let is_open = attempt.is_some_and(|attempt| !attempt.has_ended());
+        let app = self
+            .apps
+            .live
+            .get(&submission.id)
+            .copied()
+            .filter(|_| is_open);
+        let outcome = application
+            .outcome
+            .as_ref()
+            .filter(|_| application.is_over());
+        let attempt_report = attempt.map(|attempt| self.attempt_report(application, attempt));
+        let diagnostics = match (outcome, &attempt_report) {
+            (Some(outcome), _) => Arc::clone(&outcome.diagnostics),
+            (None, Some(attempt)) => Arc::clone(&attempt.diagnostics),
+            (None, None) => Arc::default(),
+        };
+        let final_status = match (outcome, attempt.and_then(|attempt| attempt.final_status)) {
+            (None, _) => FinalStatus::Undefined,
+            (Some(_), Some(status)) => status,
+            (Some(outcome), None) if outcome.ending == Ending::Killed => FinalStatus::Killed,
+            (Some(_), None) => FinalStatus::Failed,
+        };
+        let awaits_own_am = submission.is_unmanaged()
+            && *submission.user == *user
+            && attempt.is_some_and(|attempt| attempt.state == AttemptState::Launched);
+        let seconds_left = |ms: u64| {
+            if outcome.is_some() {
+                0
+            } else {
+                ms.saturating_sub(now.wall_ms) / 1000
+            }
+        };
+        let log_settings = &self.settings.applications.log_aggregation;
+        ApplicationReport {
+            submission: Arc::clone(submission),
+            queue: Arc::clone(&application.queue),
+            priority: application.priority,
+            state: application.state,
+            final_status,
+            diagnostics,
+            tracking_url: match &attempt_report {
+                Some(attempt) => attempt.tracking_url.clone(),
+                None => Some(self.proxy_url(submission.id)),
+            },
+            progress: match app {
+                Some(app) => self.apps.sessions[app].progress,
+                None => attempt.map_or(0.0, |attempt| attempt.progress),
+            },
+            start_ms: application.submit_ms,
+            launch_ms: application.launch_ms,
+            finish_ms: outcome.map_or(0, |_| application.finish_ms),
+            deadline: application.deadline_ms().map(|ms| (ms, seconds_left(ms))),
+            attempt: attempt_report,
+            usage: app.map(|app| self.usage(app)),
+            resource_seconds: app.map_or(application.resource_seconds, |app| {
+                self.scheduler.ledger().apps[app].resource_seconds(now.steady_ms)
+            }),
+            log_status: attempt.map(|_| application.logs.status(log_settings, now.steady_ms)),
+            am_rm_key: awaits_own_am.then(|| self.keys.of(KeyKind::AmRm).newest()),
+        }
+    }
+
+    fn usage(&self, key: AppKey) -> ApplicationUsage {
+        let ledger = self.scheduler.ledger();
+        let (app, total) = (
+            &ledger.apps[key],
+            &ledger.partitions[PartitionKey::DEFAULT].total,
+        );
+        let guarantee = &ledger.queues[app.queue].accounts[PartitionKey::DEFAULT]
+            .share
+            .guarantee;
+        let used = app.used();
+        ApplicationUsage {
+            containers: app.containers.len(),
+            used,
+            queue_percent: ledger.calculator.divide(total, &used, guarantee) * 100.0,
+            cluster_percent: ledger.calculator.divide(total, &used, total) * 100.0,
+        }
+    }
+
+    fn attempt_report(&self, application: &Application, attempt: &Attempt) -> AttemptReport {
+        let id = attempt.id;
+        let is_unmanaged = application.submission.is_unmanaged();
+        let is_direct =
+            is_unmanaged || matches!(attempt.state, AttemptState::Failed | AttemptState::Killed);
+        let diagnostics = match attempt.state {
+            AttemptState::Scheduled if !is_unmanaged => {
+                let refusal = self.scheduler.limit_on(self.apps.live[&id.application]);
+                diagnostics::am_waits(
+                    refusal,
+                    self.scheduler.ledger(),
+                    &self.settings.resource_types,
+                )
+                .into()
+            }
+            AttemptState::AllocatedSaving | AttemptState::Allocated => {
+                diagnostics::AM_ASSIGNED.into()
+            }
+            AttemptState::Launched => diagnostics::AM_LAUNCHED.into(),
+            _ => Arc::clone(&attempt.diagnostics),
+        };
+        AttemptReport {
+            id,
+            state: attempt.state,
+            rpc_address: attempt.rpc_address.clone(),
+            tracking_url: if is_direct {
+                attempt.tracking_url.clone()
+            } else {
+                Some(self.proxy_url(id.application))
+            },
+            original_tracking_url: attempt.tracking_url.clone(),
+            diagnostics,
+            am_container: attempt.am.as_ref().map(|am| am.id),
+            start_ms: attempt.start_ms,
+            finish_ms: attempt.finish_ms,
+        }
+    }
+
+    fn container_report(&self, container: &Container) -> ContainerReport {
+        let user = Arc::clone(&self.apps.sessions[container.app].submission.user);
+        ContainerReport {
+            container: grant_of(container, &self.nodes),
+            user,
+        }
+    }
+
+    fn proxy_url(&self, id: ApplicationId) -> Arc<str> {
+        format!("{}/proxy/{id}/", self.activation.proxy_url).into()
+    }
+}

@@ -1,0 +1,7 @@
+//! Reports. Each is read from the state when it is asked for; there is no second copy.
+
+mod applications;
+mod cluster;
+
+/// The most applications, nodes or containers that one turn of the loop reports on.
+const PAGE_ROWS: usize = 256;

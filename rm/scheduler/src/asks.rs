@@ -1,0 +1,234 @@
+//! The ask table: what one attempt still wants, and where.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use ryarn_conf::Resource;
+
+use crate::PartitionKey;
+
+/// One row of an AM's request. It replaces the row with the same key and place.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ResourceRequest {
+    pub key: AskKey,
+    /// A host or a rack; `None` is `*`, the row that says how many containers are wanted.
+    pub place: Option<Arc<str>>,
+    pub size: Resource,
+    pub count: u32,
+    /// On a rack's row, whether any host of the rack will do; on `*`, whether any rack will.
+    pub relax_locality: bool,
+    pub partition: PartitionKey,
+}
+
+/// Names a group of alike containers. Lower keys are served first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct AskKey {
+    pub priority: i32,
+    pub request_id: i64,
+}
+
+/// How close a container is to where it was asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Locality {
+    NodeLocal,
+    RackLocal,
+    OffSwitch,
+}
+
+/// The rows that a grant used up: enough to put them back if the AM never gets the container.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Origin {
+    pub locality: Locality,
+    pub rack_relaxes: bool,
+    pub any_relaxes: bool,
+}
+
+/// What is wanted at one place.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Row {
+    pub size: Resource,
+    pub count: u32,
+    pub relax_locality: bool,
+}
+
+/// All the rows of one key.
+#[derive(Debug)]
+pub struct Ask {
+    /// The real demand. The other rows are preferences within it.
+    pub any: Row,
+    pub partition: PartitionKey,
+    /// The offers that it has let pass while waiting for a better place.
+    pub missed_offers: u32,
+    /// By host or rack name.
+    pub places: Places,
+}
+
+pub type Places = HashMap<Arc<str>, Row>;
+
+/// A number of containers of one size: the demand of one key.
+#[derive(Clone, Copy, Debug)]
+pub struct Demand {
+    pub partition: PartitionKey,
+    pub size: Resource,
+    pub count: u32,
+}
+
+#[derive(Debug, Default)]
+pub struct AskTable {
+    /// The keys with demand, so that an offer visits no others.
+    open: BTreeMap<AskKey, Ask>,
+    /// Host and rack rows of keys without demand. They count again when the key has some.
+    leftovers: BTreeMap<AskKey, Places>,
+    rows: usize,
+}
+
+impl AskTable {
+    /// How many rows it holds, of every kind.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The keys with demand, in the order of service.
+    pub fn open(&self) -> impl Iterator<Item = (&AskKey, &Ask)> {
+        self.open.iter()
+    }
+
+    /// The next key with demand after `key`, or the first.
+    #[inline]
+    pub fn next_after(&mut self, key: Option<AskKey>) -> Option<(AskKey, &mut Ask)> {
+        use std::ops::Bound::{Excluded, Unbounded};
+        let next = match key {
+            None => self.open.iter_mut().next(),
+            Some(key) => self.open.range_mut((Excluded(key), Unbounded)).next(),
+        };
+        next.map(|(key, ask)| (*key, ask))
+    }
+
+    /// How many containers a key wants at a place, or in all.
+    pub fn count(&self, key: AskKey, place: Option<&str>) -> u32 {
+        let ask = self.open.get(&key);
+        let row = match place {
+            None => ask.map(|ask| &ask.any),
+            Some(place) => {
+                let places = ask
+                    .map(|ask| &ask.places)
+                    .or_else(|| self.leftovers.get(&key));
+                places.and_then(|places| places.get(place))
+            }
+        };
+        row.map_or(0, |row| row.count)
+    }
+
+    /// Replaces a host's or a rack's row.
+    pub fn set_place(&mut self, key: AskKey, place: &Arc<str>, row: Row) {
+        let places = match self.open.get_mut(&key) {
+            Some(ask) => &mut ask.places,
+            None => self.leftovers.entry(key).or_default(),
+        };
+        self.rows -= places.len();
+        match row.count {
+            0 => places.remove(place),
+            _ => places.insert(Arc::clone(place), row),
+        };
+        self.rows += places.len();
+        if places.is_empty() {
+            self.leftovers.remove(&key);
+        }
+    }
+
+    /// Replaces the `*` row, and returns the demand that it replaced. A count of 0 deletes the
+    /// key with all its rows.
+    pub fn set_any(&mut self, key: AskKey, any: Row, partition: PartitionKey) -> Option<Demand> {
+        if any.count == 0 {
+            self.rows -= self.leftovers.remove(&key).map_or(0, |places| places.len());
+            let ask = self.open.remove(&key)?;
+            self.rows -= 1 + ask.places.len();
+            return Some(ask.demand());
+        }
+        if let Some(ask) = self.open.get_mut(&key) {
+            let before = ask.demand();
+            (ask.any, ask.partition) = (any, partition);
+            return Some(before);
+        }
+        let places = self.leftovers.remove(&key).unwrap_or_default();
+        self.open.insert(
+            key,
+            Ask {
+                any,
+                partition,
+                missed_offers: 0,
+                places,
+            },
+        );
+        self.rows += 1;
+        None
+    }
+
+    /// Counts a grant against `key`. Returns the demand that it met, and the rows that it used.
+    #[inline]
+    pub fn satisfy(
+        &mut self,
+        key: AskKey,
+        locality: Locality,
+        [host, rack]: [&str; 2],
+        restart_wait: bool,
+    ) -> (Demand, Origin) {
+        let ask = self
+            .open
+            .get_mut(&key)
+            .expect("a placement names an open key");
+        let any_relaxes = ask.any.relax_locality;
+        let mut origin = Origin {
+            locality,
+            rack_relaxes: true,
+            any_relaxes,
+        };
+        if locality != Locality::OffSwitch {
+            self.rows -= ask.places.len();
+            origin.rack_relaxes = ask.lower(rack);
+            if locality == Locality::NodeLocal {
+                ask.lower(host);
+            }
+            self.rows += ask.places.len();
+        }
+        if restart_wait {
+            ask.missed_offers = 0;
+        }
+        let met = Demand {
+            count: 1,
+            ..ask.demand()
+        };
+        ask.any.count -= 1;
+        if ask.any.count == 0 {
+            self.rows -= 1;
+            let places = self.open.remove(&key).map(|ask| ask.places);
+            self.leftovers
+                .extend(places.filter(|places| !places.is_empty()).map(|p| (key, p)));
+        }
+        (met, origin)
+    }
+}
+
+impl Ask {
+    #[inline]
+    pub fn demand(&self) -> Demand {
+        Demand {
+            partition: self.partition,
+            size: self.any.size,
+            count: self.any.count,
+        }
+    }
+
+    /// Takes one from a place's row, and says whether the row relaxes locality.
+    fn lower(&mut self, place: &str) -> bool {
+        let Some(row) = self.places.get_mut(place) else {
+            return true;
+        };
+        let relaxes = row.relax_locality;
+        row.count -= 1;
+        if row.count == 0 {
+            self.places.remove(place);
+        }
+        relaxes
+    }
+}

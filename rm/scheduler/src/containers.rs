@@ -1,0 +1,176 @@
+//! A container's way through the ledger.
+
+use std::sync::Arc;
+
+use crate::asks::{Origin, Row};
+use crate::offer::Placement;
+use crate::{
+    Adoption, Container, ContainerId, ContainerKey, ContainerState, Decision, EndCause,
+    ExecutionType, Locality, NodeKey, Scheduler,
+};
+
+impl Scheduler {
+    /// Records that a granted container is now its AM's, and gives it. Gives `None` if it has
+    /// ended meanwhile.
+    #[inline]
+    pub fn acquire(
+        &mut self,
+        key: ContainerKey,
+        id: ContainerId,
+        steady_ms: u64,
+    ) -> Option<&Container> {
+        let container = self
+            .ledger
+            .containers
+            .get_mut(key)
+            .filter(|container| container.id == id)?;
+        if let ContainerState::Allocated(_) = container.state {
+            container.state = ContainerState::Acquired { at_ms: steady_ms };
+        }
+        Some(container)
+    }
+
+    /// Grants the container of a placement that has just been checked.
+    #[inline]
+    pub(crate) fn commit(&mut self, placement: &Placement) {
+        let &Placement {
+            app: app_key,
+            node: node_key,
+            key,
+            locality,
+            size,
+        } = placement;
+        let (app, node) = (&mut self.ledger.apps[app_key], &self.ledger.nodes[node_key]);
+        let restart_wait = self.policy.restarts_wait(locality);
+        let (met, origin) = app
+            .asks
+            .satisfy(key, locality, [&node.name, &node.rack], restart_wait);
+        let attempt = app.attempt.as_mut().expect("only an attempt asks");
+        attempt.granted += 1;
+        let id = app
+            .id
+            .attempt(attempt.number)
+            .container(self.config.container_base + attempt.granted);
+        let (is_first, is_am) = (attempt.granted == 1, std::mem::take(&mut attempt.awaits_am));
+        let container = Container {
+            id,
+            app: app_key,
+            node: node_key,
+            partition: node.partition,
+            size,
+            key,
+            state: ContainerState::Allocated(origin),
+            is_am,
+            version: 0,
+            execution_type: ExecutionType::Guaranteed,
+            created_ms: self.now.wall_ms,
+        };
+        if is_am {
+            // The hosts that the AM preferred say nothing about its own asks.
+            app.asks = Default::default();
+        }
+        if is_first {
+            let leaf = app.queue;
+            self.ledger.count_apps(leaf, |counts| counts.running += 1);
+        }
+        self.ledger.add_demand(app_key, &met, -1);
+        let container = self.ledger.add_container(container, self.now.steady_ms);
+        self.reorder(app_key);
+        self.decisions.push(Decision::Granted {
+            app: app_key,
+            container,
+            id,
+            is_am,
+        });
+    }
+
+    /// Enters a running container without any check: it is there, whatever the limits say.
+    pub(crate) fn adopt(&mut self, node: NodeKey, adoption: &Adoption) {
+        let &Adoption {
+            id,
+            app,
+            size,
+            key,
+            created_ms,
+            version,
+            execution_type,
+        } = adoption;
+        if self.ledger.container_of(app, id).is_some() {
+            return;
+        }
+        let partition = self.ledger.nodes[node].partition;
+        let (state, is_am) = (ContainerState::Running, false);
+        let container = Container {
+            id,
+            app,
+            node,
+            partition,
+            size,
+            key,
+            state,
+            is_am,
+            version,
+            execution_type,
+            created_ms,
+        };
+        self.ledger.add_container(container, self.now.steady_ms);
+        self.reorder(app);
+    }
+
+    #[inline]
+    pub(crate) fn end_container(&mut self, key: ContainerKey, cause: EndCause) {
+        let container = self.ledger.remove_container(key, self.now.steady_ms);
+        let needs_cleanup = match (container.state, cause) {
+            (ContainerState::Allocated(origin), _) => {
+                if !matches!(cause, EndCause::AttemptEnded | EndCause::Released) && !container.is_am
+                {
+                    self.ask_again(&container, origin);
+                }
+                // No AM has its token, so nothing runs in its room.
+                self.ledger.nodes[container.node].free += container.size;
+                self.ledger.file_node(container.node);
+                false
+            }
+            (_, EndCause::Reported { .. }) => false,
+            _ => true,
+        };
+        self.reorder(container.app);
+        self.decisions.push(Decision::Ended {
+            container: container.ended(needs_cleanup),
+            cause,
+        });
+    }
+
+    /// Puts back the rows of a container that its AM never got, and so will not ask for again.
+    fn ask_again(&mut self, container: &Container, origin: Origin) {
+        let (node, asks) = (
+            &self.ledger.nodes[container.node],
+            &mut self.ledger.apps[container.app].asks,
+        );
+        let (key, size) = (container.key, container.size);
+        let places: &[(&Arc<str>, bool)] = match origin.locality {
+            Locality::NodeLocal => &[(&node.name, true), (&node.rack, origin.rack_relaxes)],
+            Locality::RackLocal => &[(&node.rack, origin.rack_relaxes)],
+            Locality::OffSwitch => &[],
+        };
+        for &(place, relax_locality) in places {
+            let count = asks.count(key, Some(place)).saturating_add(1);
+            asks.set_place(
+                key,
+                place,
+                Row {
+                    size,
+                    count,
+                    relax_locality,
+                },
+            );
+        }
+        let count = asks.count(key, None).saturating_add(1);
+        let row = Row {
+            size,
+            count,
+            relax_locality: origin.any_relaxes,
+        };
+        self.set_demand(container.app, key, row, container.partition);
+    }
+}

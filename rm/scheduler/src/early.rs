@@ -1,0 +1,102 @@
+//! Early offers: granting what is plainly the asker's without waiting for a heartbeat.
+
+use ryarn_conf::Pace;
+
+use crate::offer::Offer;
+use crate::{AppKey, NodeKey, PartitionKey, ResourceRequest, Scheduler};
+
+/// The most early grants for one call, so that no call holds up the loop. The rest come with
+/// heartbeats and later calls.
+const MOST_GRANTS: usize = 4096;
+/// How many of the least used nodes may refuse before the asks are left to heartbeats.
+const MOST_REFUSALS: usize = 8;
+
+/// How one early offer went.
+#[derive(PartialEq, Eq)]
+enum Outcome {
+    Granted,
+    /// Another node may do better.
+    NotHere,
+    /// No node would.
+    NotNow,
+}
+
+impl Scheduler {
+    /// Offers the hosts that `new_asks` name, and then the least used nodes, to `app`'s leaf.
+    #[inline]
+    pub(crate) fn offer_early(&mut self, app: AppKey, new_asks: &[ResourceRequest]) {
+        if self.config.pace == Pace::Heartbeat || !self.ledger.apps[app].is_asking {
+            return;
+        }
+        let end = self.decisions.len() + MOST_GRANTS;
+        for ask in new_asks {
+            self.offer_named_host(app, ask, end);
+        }
+        for partition in self.ledger.partitions.keys() {
+            self.offer_least_used(app, partition, end);
+        }
+    }
+
+    fn offer_named_host(&mut self, app: AppKey, ask: &ResourceRequest, end: usize) {
+        let Some(host) = ask.place.as_deref() else {
+            return;
+        };
+        for node in self
+            .ledger
+            .node_names
+            .get(host)
+            .cloned()
+            .unwrap_or_default()
+        {
+            while self.decisions.len() < end
+                && self.ledger.apps[app].asks.count(ask.key, Some(host)) > 0
+                && self.is_live(node)
+                && self.offer_node_early(app, node) == Outcome::Granted
+            {}
+        }
+    }
+
+    fn offer_least_used(&mut self, app: AppKey, partition: PartitionKey, end: usize) {
+        let mut refusals = 0;
+        while self.ledger.apps[app].accounts[partition].seat.is_some()
+            && refusals < MOST_REFUSALS
+            && self.decisions.len() < end
+            && let Some(node) = self.ledger.partitions[partition].idle.least_used(refusals)
+        {
+            if !self.is_live(node) {
+                // Its next heartbeat files it again.
+                self.ledger.partitions[partition].idle.set(node, None);
+                continue;
+            }
+            match self.offer_node_early(app, node) {
+                Outcome::Granted => {}
+                Outcome::NotHere => refusals += 1,
+                Outcome::NotNow => return,
+            }
+        }
+    }
+
+    #[inline]
+    fn offer_node_early(&mut self, app: AppKey, node: NodeKey) -> Outcome {
+        let (leaf, partition) = (
+            self.ledger.apps[app].queue,
+            self.ledger.nodes[node].partition,
+        );
+        let room = self.policy.early_room(&self.ledger, leaf, partition);
+        let mut offer = Offer::new(node, partition, true);
+        self.offer_to_leaf(&mut offer, leaf, &room);
+        match offer.placement() {
+            Some(placement) => {
+                self.commit(placement);
+                Outcome::Granted
+            }
+            None if offer.other_nodes_may_do() => Outcome::NotHere,
+            None => Outcome::NotNow,
+        }
+    }
+
+    #[inline]
+    fn is_live(&self, node: NodeKey) -> bool {
+        self.now.steady_ms - self.ledger.nodes[node].last_heartbeat_ms <= self.config.stale_node_ms
+    }
+}

@@ -1,0 +1,281 @@
+//! Nodes, queues, users and applications, with what each holds and wants.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+
+use ryarn_conf::{QueueState, Resource};
+
+use super::container::ContainerSet;
+use super::partition::PerPartition;
+use crate::asks::{AskTable, Demand};
+use crate::ranking::{Rank, Ranking, Seat};
+use crate::{AppKey, ApplicationId, AskKey, PartitionKey, QueueKey, UserKey};
+
+/// A usable node.
+#[derive(Debug)]
+pub struct Node {
+    pub name: Arc<str>,
+    pub rack: Arc<str>,
+    pub partition: PartitionKey,
+    pub total: Resource,
+    pub used: Resource,
+    /// What can be granted: `total`, less `used`, less the room of ended containers that the node
+    /// has not yet been told to kill. Negative on a node that shrank.
+    pub free: Resource,
+    pub containers: ContainerSet,
+    pub(crate) last_heartbeat_ms: u64,
+}
+
+/// What is held and what is asked for, in one partition.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub containers: u64,
+    pub pending_containers: u64,
+    pub used: Resource,
+    /// Asks can be for any number of containers, so this wraps instead of overflowing. It is right
+    /// again when the absurd asks are gone.
+    pub pending: Resource,
+}
+
+/// A queue.
+#[derive(Debug, Default)]
+pub struct Queue {
+    pub path: Arc<str>,
+    pub parent: Option<QueueKey>,
+    /// A queue without children is a leaf.
+    pub children: Vec<QueueKey>,
+    pub state: QueueState,
+    /// The largest container.
+    pub maximum_allocation: Resource,
+    pub accounts: PerPartition<QueueAccount>,
+    /// Of this queue and all below it.
+    pub apps: AppCounts,
+    pub(crate) users: BTreeMap<Arc<str>, UserKey>,
+    /// The attempts that wait to be activated, in the order of their turn.
+    pub(crate) inactive: BTreeSet<(Rank, AppKey)>,
+    pub(crate) active_attempts: u32,
+    /// The users with an active application that asks for something.
+    pub asking_users: u32,
+    /// Their weights, in units of [`User::WEIGHT_UNIT`], so that the sum is exact.
+    pub(crate) asking_weight: i64,
+    /// The users all of whose attempts wait to be activated.
+    pub(crate) inactive_users: u32,
+}
+
+/// A queue's part of one partition.
+#[derive(Debug, Default)]
+pub struct QueueAccount {
+    /// Who may take a container now: child queues, or the users of a leaf.
+    pub(crate) order: Ranking,
+    /// In the parent's order. A queue without one has no demand, or is known to be blocked.
+    pub(crate) seat: Option<Seat>,
+    pub usage: Usage,
+    pub share: Share,
+    pub am_used: Resource,
+    /// In a leaf, what its asking users hold.
+    pub(crate) asking_users_used: Resource,
+    /// In a leaf under the dominant calculator, each user's use of their dominant type.
+    pub(crate) dominant_used: Resource,
+}
+
+/// What the policy gives a queue of one partition.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Share {
+    pub guarantee: Resource,
+    pub maximum: Resource,
+    /// The guarantee, as a fraction of the parent's.
+    pub capacity: f32,
+    /// The maximum, as a fraction of the parent's.
+    pub maximum_capacity: f32,
+    /// The guarantee, as a fraction of the partition.
+    pub absolute_capacity: f32,
+    /// The maximum, as a fraction of the partition.
+    pub absolute_maximum_capacity: f32,
+}
+
+/// Applications, by how far they have come.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct AppCounts {
+    pub submitted: u64,
+    /// Admitted and not yet ended.
+    pub live: u32,
+    /// The live ones whose current attempt has been given a container.
+    pub running: u32,
+    pub completed: u64,
+    pub failed: u64,
+    pub killed: u64,
+}
+
+/// A user of one leaf queue.
+#[derive(Debug)]
+pub struct User {
+    pub name: Arc<str>,
+    pub queue: QueueKey,
+    pub weight: f32,
+    pub accounts: PerPartition<UserAccount>,
+    pub live_apps: u32,
+    pub(crate) asking_apps: u32,
+    pub(crate) active_attempts: u32,
+    pub(crate) inactive_attempts: u32,
+}
+
+/// A user's part of one partition.
+#[derive(Debug, Default)]
+pub struct UserAccount {
+    /// The user's applications that may take a container.
+    pub(crate) order: Ranking,
+    /// In the leaf's order, where a user ranks as their first application does.
+    pub(crate) seat: Option<Seat>,
+    pub used: Resource,
+    pub am_used: Resource,
+}
+
+/// A live application.
+#[derive(Debug)]
+pub struct App {
+    pub id: ApplicationId,
+    pub queue: QueueKey,
+    pub user: UserKey,
+    pub priority: i32,
+    /// Its place in the order of submission.
+    pub(crate) arrival: u64,
+    pub accounts: PerPartition<AppAccount>,
+    pub containers: ContainerSet,
+    pub(crate) asks: AskTable,
+    pub(crate) attempt: Option<Attempt>,
+    /// Whether it is counted in its user's `asking_apps`.
+    pub(crate) is_asking: bool,
+    /// Hosts and racks that its AM does not want.
+    pub(crate) blacklist: HashSet<Arc<str>>,
+    /// The sum of size times end, less size times start, over its containers. A live one has no
+    /// end yet.
+    pub(crate) resource_ms: Resource,
+}
+
+/// An application's part of one partition.
+#[derive(Debug, Default)]
+pub struct AppAccount {
+    /// In its user's order.
+    pub(crate) seat: Option<Seat>,
+    pub usage: Usage,
+}
+
+/// An application's current attempt.
+#[derive(Debug)]
+pub struct Attempt {
+    pub number: i32,
+    /// How many containers it has been granted.
+    pub granted: i64,
+    /// Whether the limits on AMs have let it start.
+    pub is_active: bool,
+    /// Whether its next container is the AM's.
+    pub awaits_am: bool,
+    /// What it counts against the limits on AMs.
+    pub am_size: Resource,
+    pub am_partition: PartitionKey,
+    /// Nodes that the AM container avoids.
+    pub am_avoids: Vec<Arc<str>>,
+}
+
+impl Usage {
+    #[inline]
+    pub(crate) fn charge(&mut self, size: &Resource) {
+        self.containers += 1;
+        self.used += *size;
+    }
+
+    #[inline]
+    pub(crate) fn credit(&mut self, size: &Resource) {
+        self.containers -= 1;
+        self.used -= *size;
+    }
+
+    #[inline]
+    pub(crate) fn add_pending(&mut self, amount: &Resource, containers: i64) {
+        self.pending = self.pending.zip_with(*amount, i64::wrapping_add);
+        self.pending_containers = self.pending_containers.wrapping_add_signed(containers);
+    }
+}
+
+impl Demand {
+    /// The resources of `containers` such containers.
+    #[inline]
+    pub(crate) fn amount(&self, containers: i64) -> Resource {
+        self.size.map(|amount| amount.wrapping_mul(containers))
+    }
+}
+
+impl Queue {
+    /// The last part of the path.
+    pub fn name(&self) -> &str {
+        self.path.rsplit('.').next().unwrap_or_default()
+    }
+
+    /// Whether it takes applications, not queues.
+    #[inline]
+    pub fn is_leaf(&self) -> bool {
+        self.children.is_empty()
+    }
+}
+
+impl User {
+    pub(crate) const WEIGHT_UNIT: f64 = 1.0 / (1 << 30) as f64;
+
+    pub(crate) fn weight_units(&self) -> i64 {
+        (f64::from(self.weight) / Self::WEIGHT_UNIT) as i64
+    }
+
+    pub(crate) fn is_inactive(&self) -> bool {
+        self.inactive_attempts > 0 && self.active_attempts == 0
+    }
+}
+
+impl App {
+    /// What it holds, in all partitions.
+    pub fn used(&self) -> Resource {
+        self.accounts
+            .values()
+            .map(|account| account.usage.used)
+            .sum()
+    }
+
+    /// How many containers its current attempt has been granted.
+    pub fn granted(&self) -> i64 {
+        self.attempt.as_ref().map_or(0, |attempt| attempt.granted)
+    }
+
+    /// The keys under which it still wants containers.
+    pub fn open_keys(&self) -> impl Iterator<Item = AskKey> {
+        self.asks.open().map(|(&key, _)| key)
+    }
+
+    /// The rows of its ask table, and the entries of its blacklist.
+    pub fn request_entries(&self) -> usize {
+        self.asks.rows() + self.blacklist.len()
+    }
+
+    /// What its containers have used so far, in resource-seconds.
+    pub fn resource_seconds(&self, steady_ms: u64) -> Resource {
+        let so_far = |sum: i64, used: i64| sum.wrapping_add(used.wrapping_mul(steady_ms as i64));
+        self.resource_ms
+            .zip_with(self.used(), so_far)
+            .map(|sum| sum.max(0) / 1000)
+    }
+
+    #[inline]
+    pub(crate) fn is_active(&self) -> bool {
+        self.attempt
+            .as_ref()
+            .is_some_and(|attempt| attempt.is_active)
+    }
+
+    /// Whether the container that it wants next must stay off `node`.
+    #[inline]
+    pub(crate) fn refuses(&self, node: &Node) -> bool {
+        let am = self.attempt.as_ref().filter(|attempt| attempt.awaits_am);
+        match am {
+            Some(attempt) => attempt.am_avoids.contains(&node.name),
+            None => self.blacklist.contains(&node.name) || self.blacklist.contains(&node.rack),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The node events.
+
+use ryarn_conf::Resource;
+
+use crate::{
+    Adoption, Container, ContainerId, ContainerState, Decision, EndCause, Node, NodeKey, NodeSpec,
+    PartitionKey, QueueKey, Scheduler,
+};
+
+impl Scheduler {
+    pub(crate) fn add_node(&mut self, key: NodeKey, spec: NodeSpec, containers: &[Adoption]) {
+        let node = Node {
+            name: spec.name,
+            rack: spec.rack,
+            partition: PartitionKey::DEFAULT,
+            total: spec.total,
+            used: Resource::ZERO,
+            free: spec.total,
+            containers: Default::default(),
+            last_heartbeat_ms: self.now.steady_ms,
+        };
+        self.ledger.nodes.put(key, node);
+        self.ledger.count_node(key);
+        self.shares_are_stale = true;
+        for adoption in containers {
+            self.adopt(key, adoption);
+        }
+    }
+
+    pub(crate) fn remove_node(&mut self, key: NodeKey) {
+        for container in self.ledger.nodes[key]
+            .containers
+            .in_order(&self.ledger.containers)
+        {
+            self.end_container(container, EndCause::NodeRemoved);
+        }
+        self.ledger.discount_node(key);
+        self.ledger.nodes.take(key);
+        self.shares_are_stale = true;
+    }
+
+    pub(crate) fn resize_node(&mut self, key: NodeKey, total: Resource) {
+        self.ledger.discount_node(key);
+        let node = &mut self.ledger.nodes[key];
+        node.free += total - node.total;
+        node.total = total;
+        self.ledger.count_node(key);
+        self.shares_are_stale = true;
+    }
+
+    /// The node's containers stay, and count in the new partition.
+    pub(crate) fn relabel_node(&mut self, key: NodeKey, label: &str) {
+        let partition = self.ledger.partition_for(label);
+        self.ledger.discount_node(key);
+        let before = std::mem::replace(&mut self.ledger.nodes[key].partition, partition);
+        self.ledger.count_node(key);
+        self.shares_are_stale = true;
+        for container in self.ledger.nodes[key]
+            .containers
+            .in_order(&self.ledger.containers)
+        {
+            self.ledger.containers[container].partition = partition;
+            let Container { app, size, .. } = self.ledger.containers[container];
+            self.ledger.credit(app, before, &size);
+            self.ledger.charge(app, partition, &size);
+            self.reorder(app);
+        }
+    }
+
+    pub(crate) fn update_node(
+        &mut self,
+        key: NodeKey,
+        launched: &[ContainerId],
+        completed: &[ContainerId],
+    ) {
+        for &id in launched {
+            match self.ledger.nodes[key]
+                .containers
+                .find(id, &self.ledger.containers)
+            {
+                Some(container) => {
+                    self.ledger.containers[container].state = ContainerState::Running
+                }
+                None => self.decisions.push(Decision::Stray { node: key, id }),
+            }
+        }
+        for (index, &id) in completed.iter().enumerate() {
+            match self.ledger.nodes[key]
+                .containers
+                .find(id, &self.ledger.containers)
+            {
+                Some(container) => self.end_container(container, EndCause::Reported { index }),
+                None => self.decisions.push(Decision::UnknownCompletion { index }),
+            }
+        }
+        // The reply orders the node to kill what has ended, so that room is free from here on.
+        let node = &mut self.ledger.nodes[key];
+        node.free = node.total - node.used;
+        node.last_heartbeat_ms = self.now.steady_ms;
+        self.ledger.file_node(key);
+        if self.ledger.queues[QueueKey::ROOT].apps.live > 0 {
+            self.settle();
+            self.fill(key);
+        }
+    }
+}
