@@ -1,1 +1,18 @@
 //! A small NodeManager: thousands of simulated nodes, or one that runs real processes.
+//!
+//! Everything here needs a tokio runtime. `docs/node.md` describes both modes.
+
+mod error;
+pub mod exit_status;
+mod launch;
+mod link;
+mod node;
+mod service;
+mod sim;
+mod stats;
+mod updater;
+
+pub use error::Error;
+pub use launch::{LaunchedContainer, Order};
+pub use sim::{Run, SimNode, SimOptions, SimulatedCluster, raise_descriptor_limit};
+pub use stats::Stats;
