@@ -130,12 +130,18 @@ impl Call {
 
     /// The request. A missing `required` field is not an error; it reads as its default.
     pub fn decode<M: Method>(&self) -> Result<M::Request, RemoteError> {
+        self.decode_as()
+    }
+
+    /// The request as a message that declares fewer of its fields, or keeps some as raw bytes.
+    pub fn decode_as<T: Message + Default>(&self) -> Result<T, RemoteError> {
         if is_too_heavy(&self.body) {
             let message = format!("a request may hold at most {MAX_ITEMS} messages and strings");
             return Err(Exception::IllegalArgument.with(message));
         }
-        M::Request::decode(self.body.clone()).map_err(|error| {
-            Exception::InvalidProtocolBuffer.with(format!("bad request for {}: {error}", M::NAME))
+        T::decode(self.body.clone()).map_err(|error| {
+            Exception::InvalidProtocolBuffer
+                .with(format!("bad request for {}: {error}", self.method))
         })
     }
 }

@@ -105,6 +105,7 @@ pub struct ApplicationReport {
     pub submission: Arc<Submission>,
     /// The path, or the submitted name if no queue has it.
     pub queue: Arc<str>,
+    pub queue_exists: bool,
     pub priority: i32,
     pub state: ApplicationState,
     pub final_status: FinalStatus,

@@ -212,14 +212,19 @@ impl Cluster {
         ApplicationReport {
             submission: Arc::clone(submission),
             queue: Arc::clone(&application.queue),
+            queue_exists: app.is_some()
+                || self
+                    .scheduler
+                    .ledger()
+                    .find_queue(&application.queue)
+                    .is_ok(),
             priority: application.priority,
             state: application.state,
             final_status,
             diagnostics,
-            tracking_url: match &attempt_report {
-                Some(attempt) => attempt.tracking_url.clone(),
-                None => Some(self.proxy_url(submission.id)),
-            },
+            tracking_url: attempt_report
+                .as_ref()
+                .and_then(|attempt| attempt.tracking_url.clone()),
             progress: match app {
                 Some(app) => self.apps.sessions[app].progress,
                 None => attempt.map_or(0.0, |attempt| attempt.progress),

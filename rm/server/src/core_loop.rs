@@ -1,0 +1,174 @@
+//! The loop: the one task that owns the core, feeds it events and carries out its effects.
+
+use std::pin::Pin;
+use std::time::{Duration, SystemTime};
+
+use hadoop_proto::{Exception, RemoteError};
+use ryarn_cluster::{Call, CallError, CallId, Caller, Cluster, Effect, Event, Reply, Request};
+use ryarn_store::Store;
+use slab::Slab;
+use tokio::runtime::Handle;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, Sleep};
+
+use crate::launcher::Launcher;
+use crate::store_writer::StoreWriter;
+use crate::wire::{Wire, remote_error};
+use crate::{ServerError, notices};
+
+/// The calls that may wait for the loop. Beyond that, callers wait to get in.
+const INBOX_CALLS: usize = 1024;
+/// The calls taken in one turn, before ticks and the store's answers are looked at again.
+const BATCH_CALLS: usize = 128;
+/// With this many writes outstanding, no call is taken until the store catches up.
+const MOST_PENDING_WRITES: u64 = 10_000;
+
+type ReplyTo = oneshot::Sender<Result<Reply, CallError>>;
+
+/// Where the store and the launcher answer. Each answer is to one effect, which bounds them.
+pub type Answers = mpsc::UnboundedSender<Result<Event, ServerError>>;
+
+/// The way into the loop.
+#[derive(Clone)]
+pub struct Core(mpsc::Sender<(Caller, Request, ReplyTo)>);
+
+pub struct CoreLoop {
+    cluster: Cluster,
+    inbox: mpsc::Receiver<(Caller, Request, ReplyTo)>,
+    answers: mpsc::UnboundedReceiver<Result<Event, ServerError>>,
+    outside: Outside,
+}
+
+/// What effects act on.
+struct Outside {
+    open_calls: Slab<ReplyTo>,
+    tick: Pin<Box<Sleep>>,
+    store: StoreWriter,
+    launcher: Launcher,
+    answers: Answers,
+    last_issued: u64,
+    last_stored: u64,
+}
+
+impl Core {
+    /// Has the core answer a call.
+    pub async fn call<C: Call>(&self, caller: Caller, call: C) -> Result<C::Answer, RemoteError> {
+        let stopping = || Exception::Standby.with("the ResourceManager is stopping");
+        let (reply_to, reply) = oneshot::channel();
+        self.0
+            .send((caller, call.into(), reply_to))
+            .await
+            .map_err(|_| stopping())?;
+        let reply = reply.await.map_err(|_| stopping())?.map_err(remote_error)?;
+        C::answer(reply)
+            .ok_or_else(|| Exception::YarnRuntime.with("the core answered another call"))
+    }
+}
+
+impl CoreLoop {
+    pub fn new(
+        cluster: Cluster,
+        store: Box<dyn Store>,
+        wire: &Wire,
+        io: &Handle,
+    ) -> Result<(Self, Core), ServerError> {
+        let (calls, inbox) = mpsc::channel(INBOX_CALLS);
+        let (answer_to, answers) = mpsc::unbounded_channel();
+        let outside = Outside {
+            open_calls: Slab::new(),
+            tick: Box::pin(tokio::time::sleep(Duration::ZERO)),
+            store: StoreWriter::start(store, wire.clone(), answer_to.clone())?,
+            launcher: Launcher::new(wire.clone(), answer_to.clone(), io.clone()),
+            answers: answer_to,
+            last_issued: 0,
+            last_stored: 0,
+        };
+        Ok((
+            Self {
+                cluster,
+                inbox,
+                answers,
+                outside,
+            },
+            Core(calls),
+        ))
+    }
+
+    /// Runs until the core cannot go on.
+    pub async fn run(mut self) -> ServerError {
+        let mut batch = Vec::with_capacity(BATCH_CALLS);
+        self.carry_out_effects();
+        loop {
+            let takes_calls =
+                self.outside.last_issued - self.outside.last_stored < MOST_PENDING_WRITES;
+            tokio::select! {
+                1.. = self.inbox.recv_many(&mut batch, BATCH_CALLS), if takes_calls => {
+                    let now_ms = wall_ms();
+                    for (caller, request, reply_to) in batch.drain(..) {
+                        let id = CallId(self.outside.open_calls.insert(reply_to));
+                        self.cluster.handle(now_ms, Event::Call { id, caller, request });
+                    }
+                }
+                Some(answer) = self.answers.recv() => match answer {
+                    Ok(event) => self.answer(event),
+                    Err(error) => return error,
+                },
+                () = &mut self.outside.tick => self.cluster.handle(wall_ms(), Event::Tick),
+            }
+            self.carry_out_effects();
+        }
+    }
+
+    fn answer(&mut self, event: Event) {
+        match event {
+            Event::Stored { ticket } => self.outside.last_stored = ticket,
+            Event::AmLaunched { attempt, .. } => self.outside.launcher.forget(attempt),
+            _ => {}
+        }
+        self.cluster.handle(wall_ms(), event);
+    }
+
+    fn carry_out_effects(&mut self) {
+        for effect in self.cluster.effects() {
+            self.outside.carry_out(effect);
+        }
+    }
+}
+
+impl Outside {
+    fn carry_out(&mut self, effect: Effect) {
+        match effect {
+            // A caller that has gone needs no answer.
+            Effect::Reply { id, result } => drop(self.open_calls.remove(id.0).send(result)),
+            Effect::WakeIn { ms } => self
+                .tick
+                .as_mut()
+                .reset(Instant::now() + Duration::from_millis(ms)),
+            Effect::Store { ticket, record } => {
+                self.last_issued = ticket;
+                self.store.write(ticket, record);
+            }
+            Effect::MakeKey { kind } => drop(
+                self.answers
+                    .send(random().map(|bytes| Event::KeyMade { kind, bytes })),
+            ),
+            Effect::LaunchAm(launch) => self.launcher.launch(launch),
+            Effect::StopAm(am) => self.launcher.stop(am),
+            Effect::Notice(notice) => notices::log(&notice),
+        }
+    }
+}
+
+/// Milliseconds since 1970.
+pub fn wall_ms() -> u64 {
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |elapsed| elapsed.as_millis() as u64)
+}
+
+/// Bytes fit for a secret.
+pub fn random<const N: usize>() -> Result<[u8; N], ServerError> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).map_err(ServerError::Randomness)?;
+    Ok(bytes)
+}

@@ -1,0 +1,158 @@
+//! Starting and stopping AMs on their NodeManagers.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hadoop_proto::ipc::client::{Auth, Client, ClientOptions, Error};
+use hadoop_proto::methods::{CONTAINER_MANAGEMENT, StartContainers, StopContainers};
+use hadoop_proto::yarn::{StartContainersResponseProto, StopContainersRequestProto};
+use hadoop_proto::{Exception, Message, Method};
+use ryarn_cluster::{AmContainer, AmLaunch, AttemptId, Event};
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::Instant;
+
+use crate::core_loop::Answers;
+use crate::wire::{Wire, ids};
+
+/// Dropping it gives up every call under way.
+pub struct Launcher {
+    caller: Arc<NodeCaller>,
+    answers: Answers,
+    io: Handle,
+    tasks: JoinSet<()>,
+    launching: HashMap<AttemptId, AbortHandle>,
+}
+
+struct NodeCaller {
+    wire: Wire,
+    /// One for each connection to a NodeManager.
+    permits: Semaphore,
+}
+
+impl Launcher {
+    pub fn new(wire: Wire, answers: Answers, io: Handle) -> Self {
+        let permits = Semaphore::new(wire.settings.applications.launcher.thread_count);
+        let caller = Arc::new(NodeCaller { wire, permits });
+        Self {
+            caller,
+            answers,
+            io,
+            tasks: JoinSet::new(),
+            launching: HashMap::new(),
+        }
+    }
+
+    pub fn launch(&mut self, launch: Box<AmLaunch>) {
+        let (caller, answers) = (Arc::clone(&self.caller), self.answers.clone());
+        let attempt = launch.am.container.id.attempt();
+        let task = self.spawn(async move {
+            let result = caller.start(&launch).await;
+            let _ = answers.send(Ok(Event::AmLaunched { attempt, result }));
+        });
+        self.launching.insert(attempt, task);
+    }
+
+    /// One try is enough: the node's next heartbeat is told to kill the container too.
+    pub fn stop(&mut self, am: Box<AmContainer>) {
+        let id = am.container.id;
+        self.launching
+            .remove(&id.attempt())
+            .inspect(AbortHandle::abort);
+        let caller = Arc::clone(&self.caller);
+        self.spawn(async move {
+            let request = StopContainersRequestProto {
+                container_id: vec![ids::container_proto(id)],
+            };
+            if let Err(error) = caller
+                .call(&am, StopContainers::NAME, &request.encode_to_vec())
+                .await
+            {
+                tracing::debug!(%id, error = ?error.to_string(), "cannot stop an AM");
+            }
+        });
+    }
+
+    /// Drops what is kept of a launch that has been answered.
+    pub fn forget(&mut self, attempt: AttemptId) {
+        self.launching.remove(&attempt);
+    }
+
+    fn spawn(&mut self, task: impl Future<Output = ()> + Send + 'static) -> AbortHandle {
+        while self.tasks.try_join_next().is_some() {}
+        self.tasks.spawn_on(task, &self.io)
+    }
+}
+
+impl NodeCaller {
+    async fn start(&self, launch: &AmLaunch) -> Result<(), String> {
+        let settings = &self.wire.settings.applications.launcher;
+        let request = self.wire.start_request(launch)?;
+        let pause = Duration::from_millis(settings.connect_retry_interval_ms);
+        let deadline = settings
+            .connect_max_wait_ms
+            .map(|ms| Instant::now() + Duration::from_millis(ms));
+        let response = loop {
+            match self.call(&launch.am, StartContainers::NAME, &request).await {
+                Err(error)
+                    if is_passing(&error)
+                        && deadline.is_none_or(|end| Instant::now() + pause <= end) =>
+                {
+                    tokio::time::sleep(pause).await;
+                }
+                result => {
+                    break result
+                        .map_err(|error| format!("{}: {error}", launch.am.container.node.id))?;
+                }
+            }
+        };
+        let response =
+            StartContainersResponseProto::decode(response).map_err(|error| error.to_string())?;
+        match response.failed_requests.into_iter().next() {
+            None => Ok(()),
+            Some(failure) => {
+                let exception = failure.exception.unwrap_or_default();
+                Err(format!(
+                    "{}: {}",
+                    exception.class_name(),
+                    exception.message()
+                ))
+            }
+        }
+    }
+
+    async fn call(
+        &self,
+        am: &AmContainer,
+        method: &str,
+        request: &[u8],
+    ) -> Result<bytes::Bytes, Error> {
+        // Held for one try only, so that a dead node does not keep AMs from live ones.
+        let _permit = self.permits.acquire().await;
+        let settings = &self.wire.settings.applications.launcher;
+        let options = ClientOptions {
+            connect_timeout: Duration::from_millis(settings.connect_timeout_ms),
+            call_timeout: Some(Duration::from_millis(settings.call_timeout_ms))
+                .filter(|limit| !limit.is_zero()),
+            ..ClientOptions::default()
+        };
+        let node = &am.container.node.id;
+        // The port was checked when the node registered.
+        let address = (node.host.trim_matches(['[', ']']), node.port as u16);
+        let auth = Auth::Token(self.wire.launcher_token(am));
+        Client::connect(address, CONTAINER_MANAGEMENT, auth, options)
+            .await?
+            .call_raw(method, request)
+            .await
+    }
+}
+
+fn is_passing(error: &Error) -> bool {
+    error.is_connection_failure()
+        || matches!(
+            error.exception(),
+            Some(Exception::NmNotYetReady | Exception::Retriable)
+        )
+}

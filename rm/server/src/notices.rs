@@ -1,0 +1,46 @@
+//! The log's lines on nodes, applications and attempts.
+//!
+//! Text from peers is written with `?`, which quotes it, so that it cannot forge a line.
+
+use ryarn_cluster::{ApplicationState, AttemptState, NodeState, Notice};
+use tracing::{debug, info, warn};
+
+pub fn log(notice: &Notice) {
+    match notice {
+        Notice::Node {
+            address,
+            state: state @ (NodeState::Lost | NodeState::Unhealthy),
+            cause,
+        } => {
+            warn!(node = %address.id, ?cause, "node is {state:?}");
+        }
+        Notice::Node {
+            address,
+            state,
+            cause,
+        } => info!(node = %address.id, ?cause, "node is {state:?}"),
+        Notice::Application {
+            id,
+            user,
+            queue,
+            state,
+            diagnostics,
+        } if *state >= ApplicationState::Finished => {
+            info!(%id, ?user, ?queue, ?diagnostics, "application is {state:?}");
+        }
+        Notice::Application {
+            id,
+            user,
+            queue,
+            state,
+            ..
+        } => info!(%id, ?user, ?queue, "application is {state:?}"),
+        Notice::Attempt {
+            id,
+            state: AttemptState::Failed,
+            diagnostics,
+        } => info!(%id, ?diagnostics, "attempt failed"),
+        Notice::Attempt { id, state, .. } => debug!(%id, "attempt is {state:?}"),
+        Notice::KeyRolled { kind, id } => info!(id, "a new {kind:?} master key is in use"),
+    }
+}

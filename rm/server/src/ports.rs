@@ -1,0 +1,72 @@
+//! Opening an RPC port.
+
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::Duration;
+
+use hadoop_proto::Protocol;
+use hadoop_proto::ipc::server::{self, AuthMethod, ServerOptions, Service};
+use ryarn_conf::{Address, IpcSettings};
+use tokio::net::TcpListener;
+use tokio::runtime::Handle;
+use tokio::task::JoinSet;
+
+use crate::ServerError;
+
+/// A port that is bound, and not yet served.
+pub struct Port {
+    listener: TcpListener,
+    pub address: SocketAddr,
+}
+
+impl Port {
+    /// Binds the address that `key` configures.
+    pub fn bind(key: &'static str, address: &Address, io: &Handle) -> Result<Self, ServerError> {
+        let _runtime = io.enter();
+        let address = &address.bind;
+        let bind = || {
+            let resolved = (address.host.as_str(), address.port).to_socket_addrs()?;
+            // Java takes a name's IPv4 address where it has both kinds.
+            let preferred = resolved
+                .min_by_key(SocketAddr::is_ipv6)
+                .ok_or(io::ErrorKind::NotFound)?;
+            let listener = server::bind(preferred)?;
+            Ok(Self {
+                address: listener.local_addr()?,
+                listener,
+            })
+        };
+        bind().map_err(|cause| ServerError::Listen {
+            key,
+            address: address.clone(),
+            cause,
+        })
+    }
+
+    /// Serves until `tasks` is dropped.
+    pub fn serve(
+        self,
+        options: ServerOptions,
+        service: impl Service,
+        tasks: &mut JoinSet<()>,
+        io: &Handle,
+    ) {
+        tasks.spawn_on(server::serve(self.listener, options, service), io);
+    }
+}
+
+/// A port's options, with the configured limits.
+pub fn options(
+    settings: &IpcSettings,
+    protocols: &[Protocol],
+    auth_methods: &[AuthMethod],
+) -> ServerOptions {
+    let defaults = ServerOptions::new(protocols, auth_methods);
+    ServerOptions {
+        max_frame_bytes: settings.max_request_bytes,
+        max_connections: settings.max_connections.unwrap_or(defaults.max_connections),
+        idle_timeout: Duration::from_millis(settings.max_idle_ms),
+        idle_threshold: settings.idle_threshold,
+        ..defaults
+    }
+}

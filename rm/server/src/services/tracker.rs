@@ -1,0 +1,80 @@
+//! ResourceTracker: what NodeManagers call.
+
+use hadoop_proto::ipc::server::{Call, Service};
+use hadoop_proto::methods::{NodeHeartbeat, RegisterNodeManager, UnRegisterNodeManager};
+use hadoop_proto::{Message, Method};
+use ryarn_cluster::{HeartbeatReply, NodeAdmission, UnregisterNode};
+
+use super::{Response, unsupported, user};
+use crate::core_loop::Core;
+use crate::hosts;
+use crate::racks::Racks;
+use crate::wire::{Wire, ids, shutdown_order};
+
+pub struct TrackerService {
+    pub core: Core,
+    pub wire: Wire,
+    pub racks: Racks,
+}
+
+impl Service for TrackerService {
+    async fn call(&self, call: Call) -> Response {
+        match call.method() {
+            NodeHeartbeat::NAME => self.heartbeat(&call).await,
+            // Boxed, so that each heartbeat's future does not carry a registration's state.
+            RegisterNodeManager::NAME => Box::pin(self.register(&call)).await,
+            UnRegisterNodeManager::NAME => Box::pin(self.unregister(&call)).await,
+            _ => Err(unsupported(&call)),
+        }
+    }
+}
+
+impl TrackerService {
+    async fn heartbeat(&self, call: &Call) -> Response {
+        let heartbeat = self.wire.heartbeat(call.decode_as()?)?;
+        let reply = self.core.call(user(call), heartbeat).await?;
+        if let HeartbeatReply::Resync { .. } = reply
+            && let Some(reason) = Box::pin(self.reason_to_bar(call)).await
+        {
+            return Ok(shutdown_order(reason).encode_to_vec());
+        }
+        Ok(self.wire.heartbeat_response(reply).encode_to_vec())
+    }
+
+    /// Why the host lists keep out a node that heartbeats without being registered.
+    async fn reason_to_bar(&self, call: &Call) -> Option<String> {
+        let settings = &self.wire.settings.nodes;
+        if settings.include.is_empty() && settings.exclude.is_empty() {
+            return None;
+        }
+        let node = self.wire.heartbeat(call.decode_as().ok()?).ok()?.node;
+        hosts::check_host(settings, &node.host, hosts::resolve(&node.host).await).err()
+    }
+
+    async fn register(&self, call: &Call) -> Response {
+        let request = call.decode::<RegisterNodeManager>()?;
+        let node = ids::node(request.node_id.clone())?;
+        let (settings, ip) = (&self.wire.settings.nodes, hosts::resolve(&node.host).await);
+        let checked = hosts::check_version(settings, request.nm_version())
+            .and_then(|()| hosts::check_host(settings, &node.host, ip));
+        let admission = match checked {
+            Ok(()) => {
+                let rack = self.racks.rack_of(&node.host, ip).await;
+                self.core
+                    .call(user(call), self.wire.registration(request, ip, rack)?)
+                    .await?
+            }
+            Err(reason) => NodeAdmission::Refused { reason },
+        };
+        if let NodeAdmission::Refused { reason } = &admission {
+            tracing::warn!(%node, "a NodeManager is refused: {reason}");
+        }
+        Ok(self.wire.registration_response(admission).encode_to_vec())
+    }
+
+    async fn unregister(&self, call: &Call) -> Response {
+        let node = ids::node(call.decode::<UnRegisterNodeManager>()?.node_id)?;
+        self.core.call(user(call), UnregisterNode { node }).await?;
+        Ok(Vec::new())
+    }
+}

@@ -1,0 +1,49 @@
+//! The edge: wire messages become the core's checked types here, once, and its answers become
+//! messages.
+
+mod applications;
+mod cluster;
+mod errors;
+mod grants;
+pub mod ids;
+mod launch;
+mod master;
+mod records;
+mod resources;
+mod submission;
+mod tracker;
+
+use std::sync::Arc;
+
+use ryarn_conf::Settings;
+
+pub use self::applications::application_filter;
+pub use self::cluster::{cluster_metrics, node_states, queue_acls};
+pub use self::errors::remote_error;
+pub use self::master::refuse_updates;
+pub use self::tracker::shutdown_order;
+
+/// What reports show for a text that is not known.
+const NOT_AVAILABLE: &str = "N/A";
+
+/// What converting messages depends on.
+#[derive(Clone)]
+pub struct Wire {
+    pub settings: Arc<Settings>,
+    /// What NodeManagers know this ResourceManager by.
+    rm_identifier: i64,
+}
+
+impl Wire {
+    pub fn new(settings: Arc<Settings>, rm_identifier: i64) -> Self {
+        Self {
+            settings,
+            rm_identifier,
+        }
+    }
+
+    /// A peer's diagnostics, cut to the configured length.
+    fn diagnostics(&self, text: &str) -> String {
+        ryarn_cluster::keep_end(text, self.settings.applications.diagnostics_limit_chars).to_owned()
+    }
+}

@@ -1,0 +1,53 @@
+//! `ryarn serve`.
+
+use std::process::ExitCode;
+
+use anyhow::anyhow;
+use ryarn_server::{BoundAddresses, Server};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::{info, warn};
+
+use crate::conf_args::ConfArgs;
+use crate::logging;
+
+#[derive(clap::Args, Debug)]
+pub struct Args {
+    #[command(flatten)]
+    conf: ConfArgs,
+}
+
+#[tokio::main(flavor = "current_thread")]
+pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    logging::start("info")?;
+    let loaded = ryarn_conf::load(args.conf.dir(), &args.conf.overrides)
+        .map_err(|errors| anyhow!("cannot start on this configuration:\n{errors}"))?;
+    for notice in &loaded.notices {
+        warn!("{notice}");
+    }
+    // Before the ports open, so that whoever sees them open can stop us cleanly.
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
+    // Each node and AM takes a descriptor, and the usual soft limit is 1024.
+    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+        warn!("cannot raise the limit on open files: {error}");
+    }
+    let mut server = Server::start(loaded.settings)?;
+    drop(loaded.configuration);
+    let BoundAddresses {
+        client,
+        scheduler,
+        tracker,
+        admin,
+    } = server.addresses();
+    info!(%client, %scheduler, %tracker, %admin, "ryarn {} is serving", env!("CARGO_PKG_VERSION"));
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+        () = server.failed() => {}
+    }
+    server.stop()?;
+    info!("stopped");
+    Ok(ExitCode::SUCCESS)
+}
