@@ -42,6 +42,7 @@ impl Cluster {
         };
         let mut decisions = std::mem::take(&mut self.decisions);
         self.scheduler.handle(self.clock.now, event, &mut decisions);
+        self.prefetch_for(&decisions);
         let (mut rejected, mut ended_ams) = (None, Vec::new());
         for decision in decisions.drain(..) {
             match decision {
@@ -75,6 +76,22 @@ impl Cluster {
             self.am_container_ended(node, &completion);
         }
         rejected
+    }
+
+    /// Lets the cache misses of many decisions overlap.
+    #[inline]
+    fn prefetch_for(&self, decisions: &[Decision]) {
+        for decision in decisions.iter().take(32) {
+            match *decision {
+                Decision::Granted { app, .. } => self.apps.sessions.prefetch(app),
+                Decision::Ended {
+                    container,
+                    cause: EndCause::Reported { .. },
+                } => self.apps.sessions.prefetch(container.app),
+                Decision::Ended { container, .. } => self.nodes.table.prefetch(container.node),
+                _ => {}
+            }
+        }
     }
 
     /// Tells the container's node and its AM. If it was the AM's own, returns its end instead.

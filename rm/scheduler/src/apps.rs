@@ -85,6 +85,7 @@ impl Scheduler {
         self.update_asks(key, asks);
         self.activate_waiting(leaf);
         self.offer_early(key, asks);
+        self.reorder_queues(leaf);
     }
 
     pub(crate) fn remove_attempt(&mut self, key: AppKey, keep_containers: bool) {
@@ -119,12 +120,13 @@ impl Scheduler {
 
     pub(crate) fn allocate(&mut self, key: AppKey, update: AskUpdate<'_>) {
         self.settle();
+        self.ledger.prefetch_released(key, update.releases);
         for &id in update.releases {
             let container = self.ledger.apps[key]
                 .containers
                 .find(id, &self.ledger.containers);
             if let Some(container) = container {
-                self.end_container(container, EndCause::Released);
+                self.remove_container(container, EndCause::Released);
             }
         }
         let blacklist = &mut self.ledger.apps[key].blacklist;
@@ -132,10 +134,15 @@ impl Scheduler {
         for place in update.blacklist_removals {
             blacklist.remove(place);
         }
-        if !update.asks.is_empty() {
+        let has_changed = !(update.asks.is_empty() && update.releases.is_empty());
+        if has_changed {
             self.update_asks(key, update.asks);
         }
+        let decided = self.decisions.len();
         self.offer_early(key, update.asks);
+        if has_changed || self.decisions.len() > decided {
+            self.reorder_queues(self.ledger.apps[key].queue);
+        }
     }
 
     /// Replaces a key's `*` row. The caller reorders the application.
@@ -227,6 +234,7 @@ impl Scheduler {
         leaf.inactive_users += u32::from(user.is_inactive());
     }
 
+    /// The caller ranks the queues.
     fn update_asks(&mut self, app: AppKey, asks: &[ResourceRequest]) {
         let row = |ask: &ResourceRequest| Row {
             size: ask.size,
@@ -244,7 +252,7 @@ impl Scheduler {
         for ask in asks.iter().filter(|ask| ask.place.is_none()) {
             self.set_demand(app, ask.key, row(ask), ask.partition);
         }
-        self.reorder(app);
+        self.reorder_in_leaf(app);
     }
 
     fn admit(&self, spec: &AppSpec<'_>) -> Result<QueueKey, Rejection> {

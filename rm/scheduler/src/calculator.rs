@@ -64,6 +64,13 @@ impl Calculator {
         )
     }
 
+    /// How much of `total` is gone when `free` is left, in the type of which most is.
+    #[inline]
+    pub fn used_fraction(self, total: &Resource, free: &Resource) -> f64 {
+        let used = |i: usize| (total[i] - free[i]) as f64 / total[i].max(1) as f64;
+        (1..self.types()).map(used).fold(used(0), f64::max)
+    }
+
     /// `a / b`, and 0 where that has no value.
     #[inline]
     pub fn divide(self, total: &Resource, a: &Resource, b: &Resource) -> f32 {

@@ -30,7 +30,8 @@ impl Scheduler {
         Some(container)
     }
 
-    /// Grants the container of a placement that has just been checked.
+    /// Grants the container of a placement that has just been checked. The caller reorders the
+    /// application.
     #[inline]
     pub(crate) fn commit(&mut self, placement: &Placement) {
         let &Placement {
@@ -73,9 +74,9 @@ impl Scheduler {
             let leaf = app.queue;
             self.ledger.count_apps(leaf, |counts| counts.running += 1);
         }
-        self.ledger.add_demand(app_key, &met, -1);
-        let container = self.ledger.add_container(container, self.now.steady_ms);
-        self.reorder(app_key);
+        let container = self
+            .ledger
+            .add_container(container, Some(&met), self.now.steady_ms);
         self.decisions.push(Decision::Granted {
             app: app_key,
             container,
@@ -113,12 +114,21 @@ impl Scheduler {
             execution_type,
             created_ms,
         };
-        self.ledger.add_container(container, self.now.steady_ms);
+        self.ledger
+            .add_container(container, None, self.now.steady_ms);
         self.reorder(app);
     }
 
     #[inline]
     pub(crate) fn end_container(&mut self, key: ContainerKey, cause: EndCause) {
+        let app = self.ledger.containers[key].app;
+        self.remove_container(key, cause);
+        self.reorder(app);
+    }
+
+    /// Ends a container. The caller reorders its application.
+    #[inline]
+    pub(crate) fn remove_container(&mut self, key: ContainerKey, cause: EndCause) {
         let container = self.ledger.remove_container(key, self.now.steady_ms);
         let needs_cleanup = match (container.state, cause) {
             (ContainerState::Allocated(origin), _) => {
@@ -134,7 +144,6 @@ impl Scheduler {
             (_, EndCause::Reported { .. }) => false,
             _ => true,
         };
-        self.reorder(container.app);
         self.decisions.push(Decision::Ended {
             container: container.ended(needs_cleanup),
             cause,

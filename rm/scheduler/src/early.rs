@@ -22,7 +22,8 @@ enum Outcome {
 }
 
 impl Scheduler {
-    /// Offers the hosts that `new_asks` name, and then the least used nodes, to `app`'s leaf.
+    /// Offers the hosts that `new_asks` name, and then the least used nodes, to `app`'s leaf. These
+    /// offers start at the leaf, so the caller ranks the queues once, afterwards.
     #[inline]
     pub(crate) fn offer_early(&mut self, app: AppKey, new_asks: &[ResourceRequest]) {
         if self.config.pace == Pace::Heartbeat || !self.ledger.apps[app].is_asking {
@@ -57,11 +58,15 @@ impl Scheduler {
     }
 
     fn offer_least_used(&mut self, app: AppKey, partition: PartitionKey, end: usize) {
+        let wanted = self.ledger.apps[app].accounts[partition]
+            .usage
+            .pending_containers;
+        self.ledger.prefetch_least_used(partition, wanted);
         let mut refusals = 0;
         while self.ledger.apps[app].accounts[partition].seat.is_some()
             && refusals < MOST_REFUSALS
             && self.decisions.len() < end
-            && let Some(node) = self.ledger.partitions[partition].idle.least_used(refusals)
+            && let Some(node) = self.ledger.partitions[partition].idle.nth(refusals)
         {
             if !self.is_live(node) {
                 // Its next heartbeat files it again.
@@ -88,6 +93,7 @@ impl Scheduler {
         match offer.placement() {
             Some(placement) => {
                 self.commit(placement);
+                self.reorder_in_leaf(placement.app);
                 Outcome::Granted
             }
             None if offer.other_nodes_may_do() => Outcome::NotHere,

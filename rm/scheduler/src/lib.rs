@@ -22,6 +22,7 @@ mod nodes;
 mod offer;
 mod ordering;
 mod policy;
+mod prefetch;
 mod query;
 mod queues;
 mod ranking;
@@ -42,7 +43,7 @@ pub use self::ledger::{
 use self::policy::Policy;
 pub use self::policy::{CapacityDetails, QueueDetails};
 pub use self::refusal::{Refusal, Rejection};
-pub use self::table::{Key, Table};
+pub use self::table::{Key, Table, prefetch};
 
 /// The engine that every policy runs on.
 pub struct Scheduler {

@@ -73,6 +73,7 @@ impl Scheduler {
         launched: &[ContainerId],
         completed: &[ContainerId],
     ) {
+        self.ledger.prefetch_reported(key, launched, completed);
         for &id in launched {
             match self.ledger.nodes[key]
                 .containers

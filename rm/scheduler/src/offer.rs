@@ -88,6 +88,7 @@ impl Scheduler {
                 return;
             };
             self.commit(placement);
+            self.reorder(placement.app);
             tally.containers += 1;
             tally.off_switch += u32::from(placement.locality == Locality::OffSwitch);
             if !self.policy.offers_again(&tally) {

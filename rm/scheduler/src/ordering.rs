@@ -8,21 +8,37 @@ impl Scheduler {
     /// Follows any change to what an application holds or wants. This also puts back the queues
     /// above it that were found blocked, since the change may have freed them.
     #[inline]
-    pub(crate) fn reorder(&mut self, key: AppKey) {
+    pub(crate) fn reorder(&mut self, app: AppKey) {
+        self.reorder_in_leaf(app);
+        self.reorder_queues(self.ledger.apps[app].queue);
+    }
+
+    #[inline]
+    pub(crate) fn reorder_in_leaf(&mut self, key: AppKey) {
         let app = &self.ledger.apps[key];
-        let (user, leaf, was_asking) = (app.user, app.queue, app.is_asking);
+        let (user, was_asking) = (app.user, app.is_asking);
         let mut is_asking = false;
         for partition in app.accounts.keys() {
-            is_asking |= self.seat_app(key, partition);
-            self.seat_user(user, partition);
+            let has_demand = self.seat_app(key, partition);
+            if has_demand || was_asking {
+                self.seat_user(user, partition);
+            }
+            is_asking |= has_demand;
+        }
+        if is_asking != was_asking {
+            self.ledger.set_asking(key, is_asking);
+        }
+    }
+
+    /// Ranks `leaf` and the queues above it.
+    #[inline]
+    pub(crate) fn reorder_queues(&mut self, leaf: QueueKey) {
+        for partition in self.ledger.partitions.keys() {
             let mut next = Some(leaf);
             while let Some(queue) = next {
                 next = self.seat_queue(queue, partition);
             }
             self.ledger.partitions[partition].smallest_wanted = None;
-        }
-        if is_asking != was_asking {
-            self.ledger.set_asking(key, is_asking);
         }
     }
 
@@ -65,6 +81,9 @@ impl Scheduler {
         let queue = &self.ledger.queues[key];
         let (parent, account) = (queue.parent?, &queue.accounts[partition]);
         let (seat, has_demand) = (account.seat, !account.order.is_empty());
+        if !has_demand && seat.is_none() {
+            return Some(parent);
+        }
         let rank = has_demand.then(|| self.policy.queue_rank(&self.ledger, key, partition));
         let seat = self.ledger.queues[parent].accounts[partition]
             .order

@@ -109,6 +109,12 @@ impl<K: Key, T> Table<K, T> {
         self.rows.get_mut(key.index())?.as_mut()
     }
 
+    /// Starts bringing a row into the processor's cache.
+    #[inline]
+    pub fn prefetch(&self, key: K) {
+        self.rows.get(key.index()).inspect(|row| prefetch(*row));
+    }
+
     /// Every value, in key order.
     pub fn iter(&self) -> impl Iterator<Item = (K, &T)> {
         self.iter_from(0)
@@ -123,6 +129,19 @@ impl<K: Key, T> Table<K, T> {
     /// The keys in use. They are copied, so that the caller can change the table meanwhile.
     pub fn keys(&self) -> Vec<K> {
         self.iter().map(|(key, _)| key).collect()
+    }
+}
+
+/// Starts bringing a value into the processor's cache.
+#[inline]
+pub fn prefetch<T>(value: &T) {
+    const CACHE_LINE: usize = 64;
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    for offset in (0..size_of::<T>())
+        .step_by(CACHE_LINE)
+        .chain([size_of::<T>().saturating_sub(1)])
+    {
+        branches::prefetch_read_data::<_, 0>(start.wrapping_add(offset));
     }
 }
 

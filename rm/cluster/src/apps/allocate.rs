@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ryarn_scheduler::{
     AppKey, AskUpdate, ContainerState, Key, NodeKey, PartitionKey, QueueKey, ResourceRequest,
-    SchedulerEvent,
+    SchedulerEvent, prefetch,
 };
 
 use super::grant_of;
@@ -173,6 +173,7 @@ impl Cluster {
 
     /// Empties the attempt's buffers into a reply.
     fn pull(&mut self, app: AppKey, response_id: i32, key_id: i32) -> Allocation {
+        self.prefetch_nodes_of(app);
         let mut reply = self.empty_allocation(app, response_id);
         reply.updated_nodes = self.updated_nodes(app);
         reply.am_rm_key = self.due_am_rm_key(app, key_id);
@@ -197,6 +198,27 @@ impl Cluster {
         }
         session.granted = granted;
         reply
+    }
+
+    /// Lets the cache misses of a reply overlap: it touches a node for each container.
+    #[inline]
+    fn prefetch_nodes_of(&self, app: AppKey) {
+        let (session, containers) = (
+            &self.apps.sessions[app],
+            &self.scheduler.ledger().containers,
+        );
+        let granted = || session.granted.iter().take(32).map(|&(key, _)| key);
+        let nodes = || {
+            granted()
+                .filter_map(|key| containers.get(key))
+                .map(|container| container.node)
+        };
+        granted().for_each(|key| containers.prefetch(key));
+        let reporters = session.reporters.iter().take(32).flatten().copied();
+        reporters
+            .chain(nodes())
+            .for_each(|node| self.nodes.table.prefetch(node));
+        nodes().for_each(|node| prefetch(&self.nodes.table[node].address.id.port));
     }
 
     fn empty_allocation(&self, app: AppKey, response_id: i32) -> Allocation {

@@ -9,10 +9,11 @@ mod master;
 mod session;
 mod submit;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use rustc_hash::FxHashMap;
 use ryarn_scheduler::{AppKey, Ending, ResourceRequest, Table};
 
 pub(crate) use self::attempts::grant_of;
@@ -28,7 +29,7 @@ pub(crate) struct Applications {
     /// Live or ended, until they are evicted.
     pub all: BTreeMap<ApplicationId, Box<Application>>,
     /// Those that the scheduler has.
-    pub live: HashMap<ApplicationId, AppKey>,
+    pub live: FxHashMap<ApplicationId, AppKey>,
     pub sessions: Table<AppKey, Session>,
     /// When lifetimes end, in wall time.
     pub deadlines: BTreeSet<(u64, ApplicationId)>,

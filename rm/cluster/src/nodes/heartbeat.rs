@@ -6,7 +6,7 @@ use ryarn_scheduler::{Key, NodeKey};
 
 use crate::{
     ApplicationId, Cluster, Completion, ContainerId, Heartbeat, HeartbeatReply, KeyKind,
-    NodeInstructions, NodeState, Orders, RunningSet, diagnostics, exit_status, next_response_id,
+    NodeInstructions, NodeState, RunningSet, diagnostics, exit_status, next_response_id,
 };
 
 impl Cluster {
@@ -52,10 +52,10 @@ impl Cluster {
         let unknown_key =
             |kind, known| Some(self.keys.of(kind).newest()).filter(|key| Some(key.id) != known);
         let node = &mut self.nodes.table[key];
-        let has_orders = node.orders != Orders::default();
+
         node.last_reply = NodeInstructions {
             response_id: next_response_id(expected),
-            orders: has_orders.then(|| Arc::new(std::mem::take(&mut node.orders))),
+            orders: node.take_orders(),
             container_key: unknown_key(KeyKind::Container, beat.container_key_id),
             nm_key: unknown_key(KeyKind::Nm, beat.nm_key_id),
         };
@@ -114,7 +114,9 @@ impl Cluster {
     /// A node reports the end of a container that has left the ledger, or was never in it.
     pub(crate) fn unknown_completion(&mut self, node: NodeKey, id: ContainerId) {
         self.nodes.forget(Some(node), id);
-        self.application_seen_on(node, id.application());
+        if !self.apps.live.contains_key(&id.application()) {
+            self.application_seen_on(node, id.application());
+        }
     }
 
     /// Makes sure that the node hears of the application's end, be that past or to come.

@@ -81,6 +81,21 @@ impl Nodes {
     }
 }
 
+impl Node {
+    /// The orders for a new reply. The last reply's lists are used again for their capacity.
+    fn take_orders(&mut self) -> Option<Arc<Orders>> {
+        if self.orders == Orders::default() {
+            return None;
+        }
+        let mut shared = self.last_reply.orders.take().unwrap_or_default();
+        std::mem::swap(Arc::make_mut(&mut shared), &mut self.orders);
+        self.orders.kill_containers.clear();
+        self.orders.forget_containers.clear();
+        self.orders.finish_applications.clear();
+        Some(shared)
+    }
+}
+
 impl NodeLog {
     #[inline]
     pub fn latest(&self) -> u64 {

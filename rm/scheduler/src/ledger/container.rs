@@ -73,6 +73,21 @@ impl ContainerSet {
         entry.map(|entry| entry.0)
     }
 
+    /// Nearly always what [`find`](Self::find) gives, without reading the container.
+    #[inline]
+    pub(crate) fn probably(&self, id: ContainerId) -> Option<ContainerKey> {
+        let hash = short_hash(id);
+        self.0
+            .find(spread(hash), |entry| entry.1 == hash)
+            .map(|entry| entry.0)
+    }
+
+    /// Reads the table, to have it in the cache for an insertion.
+    #[inline]
+    pub(crate) fn touch(&self) {
+        std::hint::black_box(self.0.find(0, |_| false));
+    }
+
     #[inline]
     pub(crate) fn insert(&mut self, id: ContainerId, key: ContainerKey) {
         let hash = short_hash(id);

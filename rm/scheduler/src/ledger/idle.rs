@@ -27,15 +27,20 @@ impl Default for IdleNodes {
 }
 
 impl IdleNodes {
-    /// The least used node, after passing over `skip` others.
+    /// The nodes, least used first.
     #[inline]
-    pub fn least_used(&self, skip: usize) -> Option<NodeKey> {
-        let from_first = self.bands.get(self.occupied.trailing_zeros() as usize..)?;
+    pub fn least_used(&self) -> impl Iterator<Item = NodeKey> {
+        let from_first = &self.bands[self.occupied.trailing_zeros() as usize..];
         from_first
             .iter()
             .flat_map(|band| band.iter().rev())
-            .nth(skip)
             .copied()
+    }
+
+    /// The least used node, after passing over `skip` others.
+    #[inline]
+    pub fn nth(&self, skip: usize) -> Option<NodeKey> {
+        self.least_used().nth(skip)
     }
 
     /// Files a node under the fraction of it that is in use, or takes it out for `None`.

@@ -187,17 +187,19 @@ impl Ledger {
     pub(crate) fn file_node(&mut self, key: NodeKey) {
         let node = &self.nodes[key];
         let has_room = self.calculator.fits(&self.minimum_allocation, &node.free);
-        let used = has_room.then(|| {
-            self.calculator
-                .dominant(&node.total, &(node.total - node.free))
-                .1
-        });
+        let used = has_room.then(|| self.calculator.used_fraction(&node.total, &node.free));
         self.partitions[node.partition].idle.set(key, used);
     }
 
-    /// Enters a container under its node, application, user and queues.
+    /// Enters a container under its node, application, user and queues, in place of the demand that
+    /// it has `met` in its partition.
     #[inline]
-    pub(crate) fn add_container(&mut self, container: Container, steady_ms: u64) -> ContainerKey {
+    pub(crate) fn add_container(
+        &mut self,
+        container: Container,
+        met: Option<&Demand>,
+        steady_ms: u64,
+    ) -> ContainerKey {
         let Container {
             id,
             app,
@@ -214,7 +216,12 @@ impl Ledger {
         self.file_node(node);
         self.apps[app].containers.insert(id, key);
         self.apps[app].add_resource_ms(&size, -(steady_ms as i64));
-        self.charge(app, partition, &size);
+        let (amount, count) = met.map_or((Resource::ZERO, 0), |met| (met.amount(-1), -1));
+        self.update_usage(app, partition, |usage| {
+            usage.charge(&size);
+            usage.add_pending(&amount, count);
+        });
+        self.update_user(self.apps[app].user, partition, &size);
         key
     }
 

@@ -70,6 +70,9 @@ impl CapacityPolicy {
         partition: PartitionKey,
     ) -> Result<(), Refusal> {
         let used = &user.accounts[partition].used;
+        if self.is_plainly_within_limit(ledger, user, partition) {
+            return Ok(());
+        }
         let limit = self.user_limit(ledger, user, partition);
         if ledger
             .calculator
@@ -79,6 +82,28 @@ impl CapacityPolicy {
             return Err(Refusal::UserLimit { used: *used, limit });
         }
         Ok(())
+    }
+
+    /// No limit is lower than this part of the guarantee, and the test needs no division.
+    #[inline]
+    fn is_plainly_within_limit(
+        &self,
+        ledger: &Ledger,
+        user: &User,
+        partition: PartitionKey,
+    ) -> bool {
+        let rules = &self.rules[user.queue];
+        let share = &ledger.queues[user.queue].accounts[partition].share;
+        let part =
+            (rules.minimum_user_limit_percent * 0.01).min(rules.user_limit_factor.unwrap_or(0.0));
+        // The margin covers the rounding of the exact formula.
+        let floor = ledger
+            .calculator
+            .scale(&share.guarantee, f64::from(part) * 0.999);
+        user.weight >= 1.0
+            && ledger
+                .calculator
+                .fits(&user.accounts[partition].used, &floor)
     }
 
     /// An equal part among the users that ask, no less than the minimum percentage, and no more
