@@ -1,12 +1,19 @@
 //! The `ryarn` command. Each subcommand has a file, which only wires crates together.
 
 mod conf_args;
+mod demo;
+mod load;
 mod logging;
+mod node;
 mod serve;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+/// The system's allocator took a sixth of the core's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A drop-in replacement for Hadoop YARN's ResourceManager.
 #[derive(Parser)]
@@ -20,11 +27,20 @@ struct Cli {
 enum Command {
     /// Run the ResourceManager in the foreground, until SIGTERM or Ctrl-C
     Serve(serve::Args),
+    /// Run a whole cluster and a job in this process, on free loopback ports
+    Demo(demo::Args),
+    /// Run a small NodeManager whose containers are processes, until SIGTERM or Ctrl-C
+    Node(node::Args),
+    /// Load-test any ResourceManager with simulated nodes and synthetic AMs
+    Load(Box<load::Args>),
 }
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Serve(args) => serve::run(&args),
+        Command::Demo(args) => demo::run(&args),
+        Command::Node(args) => node::run(&args),
+        Command::Load(args) => load::run(&args),
     };
     result.unwrap_or_else(|error| {
         eprintln!("ryarn: {error:#}");

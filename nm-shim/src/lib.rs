@@ -7,6 +7,7 @@ pub mod exit_status;
 mod launch;
 mod link;
 mod node;
+mod real;
 mod service;
 mod sim;
 mod stats;
@@ -14,5 +15,6 @@ mod updater;
 
 pub use error::Error;
 pub use launch::{LaunchedContainer, Order};
+pub use real::{NodeOptions, RealNode};
 pub use sim::{Run, SimNode, SimOptions, SimulatedCluster, raise_descriptor_limit};
 pub use stats::Stats;

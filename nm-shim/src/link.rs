@@ -51,6 +51,10 @@ impl Tracker {
 }
 
 impl Link {
+    pub fn address(&self) -> &str {
+        &self.tracker.address
+    }
+
     /// Makes one call. A failure is not retried.
     pub async fn call<R>(&self, method: &str, request: &[u8]) -> Result<R, Error>
     where

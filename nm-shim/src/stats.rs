@@ -113,6 +113,7 @@ pub(crate) struct Recorder {
 pub(crate) struct Calls {
     pub stats: Stats,
     pub last_answer: Instant,
+    last_failure: Option<Instant>,
     /// The heartbeat interval last in use.
     pub interval: Duration,
     /// The node and the reason of the latest SHUTDOWN order.
@@ -141,6 +142,7 @@ impl Recorder {
             calls: Mutex::new(Calls {
                 stats: Stats::default(),
                 last_answer: Instant::now(),
+                last_failure: None,
                 interval: Duration::ZERO,
                 last_shutdown: None,
             }),
@@ -172,10 +174,13 @@ impl Recorder {
         }
     }
 
-    pub fn error(&self, error: String) {
-        let stats = &mut self.calls().stats;
-        stats.errors += 1;
-        stats.last_error = Some(error);
+    /// Counts a failed call. True if it is the first since an answer.
+    pub fn error(&self, error: String) -> bool {
+        let mut calls = self.calls();
+        calls.stats.errors += 1;
+        calls.stats.last_error = Some(error);
+        let previous = calls.last_failure.replace(Instant::now());
+        previous.is_none_or(|previous| previous < calls.last_answer)
     }
 
     pub fn snapshot(&self) -> Stats {

@@ -87,6 +87,9 @@ impl Updater {
         if reply.node_action() == NodeActionProto::Shutdown {
             return Err(reply.diagnostics_message.unwrap_or_default());
         }
+        if self.node.has_processes() {
+            tracing::info!("registered as {}", self.node.address);
+        }
         self.node.registered(reply);
         Ok(())
     }
@@ -132,7 +135,11 @@ impl Updater {
         // A Java server appends a stack trace.
         let text = error.to_string();
         let first_line = text.lines().next().unwrap_or_default();
-        self.node.recorder.error(first_line.to_owned());
+        let first_of_a_row = self.node.recorder.error(first_line.to_owned());
+        if first_of_a_row && self.node.has_processes() {
+            let tracker = self.link.address();
+            tracing::warn!("the ResourceManager at {tracker} will be tried again: {first_line}");
+        }
     }
 }
 

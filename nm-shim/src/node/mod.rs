@@ -19,6 +19,7 @@ use crate::stats::Recorder;
 use crate::{Order, exit_status};
 use container::{Container, Key};
 use keys::Keys;
+pub(crate) use reports::HTTP_PORT;
 
 pub(crate) struct Node {
     pub id: NodeIdProto,
@@ -161,6 +162,10 @@ impl Node {
         for key in state.running.keys().copied().collect::<Vec<_>>() {
             self.kill(&mut state, key, WITH_NODE);
         }
+    }
+
+    pub fn has_processes(&self) -> bool {
+        self.processes.is_some()
     }
 
     pub fn is_registering(&self) -> bool {

@@ -50,6 +50,9 @@ impl Node {
         if state.standing == Standing::Registering {
             state.standing = Standing::Registered;
         }
+        if let Some(processes) = &self.processes {
+            processes.news.notify_one();
+        }
         state.rm_identifier = reply.rm_identifier();
         state.container_keys.roll(reply.container_token_master_key);
         state.nm_keys.roll(reply.nm_token_master_key);
