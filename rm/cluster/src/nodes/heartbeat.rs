@@ -52,7 +52,8 @@ impl Cluster {
         let unknown_key =
             |kind, known| Some(self.keys.of(kind).newest()).filter(|key| Some(key.id) != known);
         let node = &mut self.nodes.table[key];
-
+        node.orders.finish_applications.sort_unstable();
+        node.orders.finish_applications.dedup();
         node.last_reply = NodeInstructions {
             response_id: next_response_id(expected),
             orders: node.take_orders(),

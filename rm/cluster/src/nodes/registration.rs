@@ -37,7 +37,9 @@ impl Cluster {
         node.capability = *call.capability;
         node.last_seen_ms = self.clock.now.steady_ms;
         node.last_reply = Default::default();
-        node.backlog.get_or_insert_default().extend(call.completed);
+        // A node repeats its completions and applications at each registration.
+        node.backlog = Some(call.completed);
+        node.orders.finish_applications.clear();
         node.health_report = call.health.report.into();
         node.health_checked_ms = call.health.checked_ms;
         if !keeps_containers {
