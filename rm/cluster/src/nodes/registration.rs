@@ -6,7 +6,7 @@ use ryarn_scheduler::{Adoption, Key, NodeKey, NodeSpec, SchedulerEvent};
 
 use super::Node;
 use crate::{
-    Cluster, KeyKind, NodeAdmission, NodeState, Notice, RegisterNode, RunningContainer,
+    Cluster, KeyKind, NodeAdmission, NodeState, Notice, RegisterNode, RunningContainer, RunningSet,
     UnregisterNode,
 };
 
@@ -60,6 +60,10 @@ impl Cluster {
         self.change_node_state(key, state, "it registered".into(), &adoptions);
         if known.is_some() {
             self.nodes.returns.add(key);
+        } else {
+            // So that one which the first heartbeat lacks is seen to have vanished.
+            let adopted = adoptions.iter().map(|adoption| adoption.id).collect();
+            self.nodes.table[key].running = RunningSet::new(adopted);
         }
         for application in call.applications {
             self.application_seen_on(key, application);
