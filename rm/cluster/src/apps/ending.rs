@@ -129,6 +129,8 @@ impl Cluster {
             AttemptState::Scheduled | AttemptState::AllocatedSaving
         );
         let am = attempt.am.clone().filter(|_| was_started);
+        // A launch that is under way must be given up, even if its container is gone.
+        let is_launching = attempt.state == AttemptState::Allocated;
         let was_up = match attempt.state {
             AttemptState::Launched => attempt.am_exit_status == INVALID,
             state => matches!(state, AttemptState::Running | AttemptState::Finishing),
@@ -144,7 +146,7 @@ impl Cluster {
         self.set_attempt_state(id.application, state);
         let am_is_live =
             |am: &crate::Grant| self.scheduler.ledger().container_of(app, am.id).is_some();
-        if let Some(am) = am.filter(am_is_live) {
+        if let Some(am) = am.filter(|am| is_launching || am_is_live(am)) {
             self.effects
                 .push(Effect::StopAm(Box::new(self.am_container(app, am))));
         }
