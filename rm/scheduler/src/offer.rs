@@ -238,7 +238,9 @@ impl Scheduler {
                 .as_ref()
                 .err()
                 .map(|refusal| self.policy.after_refusal(refusal));
-            let was_waiting = !fit.is_blacklisted && matches!(next, None | Some(NextTaker::App));
+            // An ask that insists on this rack must come to the end of its wait for a host too.
+            let was_waiting = !fit.is_blacklisted && matches!(next, None | Some(NextTaker::App))
+                || verdict == Err(Refusal::StrictLocality) && ask.places.contains_key(&node.rack);
             ask.missed_offers = ask
                 .missed_offers
                 .saturating_add(u32::from(was_waiting && !offer.is_early));
