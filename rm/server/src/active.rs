@@ -98,7 +98,7 @@ impl Active {
     }
 }
 
-fn activation(settings: &Settings) -> Result<Activation, ServerError> {
+pub(crate) fn activation(settings: &Settings) -> Result<Activation, ServerError> {
     // The ids are random too: a NodeManager ignores a key whose id it has seen before.
     let key = || {
         Ok::<_, ServerError>(MasterKey {

@@ -113,7 +113,8 @@ impl CoreLoop {
                     Ok(event) => self.answer(event),
                     Err(error) => return error,
                 },
-                () = &mut self.outside.tick => self.cluster.handle(wall_ms(), Event::Tick),
+                // While no peer can be heard, none may expire.
+                () = &mut self.outside.tick, if takes_calls => self.cluster.handle(wall_ms(), Event::Tick),
             }
             self.carry_out_effects();
         }
@@ -171,4 +172,58 @@ pub fn random<const N: usize>() -> Result<[u8; N], ServerError> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).map_err(ServerError::Randomness)?;
     Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use hadoop_proto::yarn::{NodeIdProto, RegisterNodeManagerRequestProto};
+    use ryarn_cluster::{CountNodes, NodeState};
+    use ryarn_conf::Settings;
+
+    use super::*;
+
+    /// The loop reads the real clock, so this takes as long as an expiry and a sweep.
+    #[tokio::test]
+    async fn no_node_is_lost_while_a_slow_store_keeps_its_heartbeats_out() {
+        let expiry = ("yarn.nm.liveness-monitor.expiry-interval-ms", "3000");
+        let settings = Arc::new(Settings::from_pairs([expiry]).unwrap());
+        let wire = Wire::new(Arc::clone(&settings), 0);
+        let activation = crate::active::activation(&settings).unwrap();
+        let (cluster, store) = (
+            Cluster::new(settings, activation),
+            Box::new(ryarn_store::MemoryStore::default()),
+        );
+        let (mut core_loop, core) =
+            CoreLoop::new(cluster, store, &wire, &Handle::current()).unwrap();
+        let node = RegisterNodeManagerRequestProto {
+            node_id: Some(NodeIdProto::new("n1", 1)),
+            resource: Some(hadoop_proto::resource(8192, 8)),
+            ..Default::default()
+        };
+        let caller = || Caller::User {
+            name: "yarn".into(),
+            address: None,
+        };
+        let id = CallId(core_loop.outside.open_calls.insert(oneshot::channel().0));
+        let request = wire.registration(node, None, "/r1".into()).unwrap().into();
+        core_loop.cluster.handle(
+            wall_ms(),
+            Event::Call {
+                id,
+                caller: caller(),
+                request,
+            },
+        );
+        core_loop.carry_out_effects();
+
+        let (ticket, answers) = (2 * MOST_PENDING_WRITES, core_loop.outside.answers.clone());
+        core_loop.outside.last_issued = ticket;
+        tokio::spawn(core_loop.run());
+        tokio::time::sleep(Duration::from_millis(4200)).await;
+        answers.send(Ok(Event::Stored { ticket })).unwrap();
+        let counts = core.call(caller(), CountNodes).await.unwrap();
+        assert_eq!(counts.of(NodeState::Running), 1);
+    }
 }
