@@ -1,0 +1,13 @@
+//! The core's behaviour, in virtual time. Each file is a topic; `harness` drives the core.
+
+mod asks;
+mod attempts;
+mod clean_up;
+mod early_offers;
+mod harness;
+mod keys;
+mod lifecycle;
+mod limits;
+mod listings;
+mod nodes;
+mod random;
