@@ -151,3 +151,142 @@ fn attempt_key(id: AttemptId) -> Key {
         attempt: Some(id.to_string()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use hadoop_proto::ipc::server::{AuthMethod, Call, Caller};
+    use hadoop_proto::methods::SubmitApplication;
+    use ryarn_cluster::{FinalStatus, MasterKey, Resource};
+    use ryarn_conf::Settings;
+
+    use super::*;
+
+    fn wire() -> Wire {
+        Wire::new(Arc::new(Settings::from_pairs([("a", "b")]).unwrap()), 7)
+    }
+
+    fn stored<M: Message + Default>(record: Record) -> (Key, M) {
+        let Write::Put(key, value) = wire().store_write(&record) else {
+            panic!("it is a removal")
+        };
+        (key, M::decode(&*value).unwrap())
+    }
+
+    fn stored_application(final_state: Option<ApplicationState>) -> ApplicationStateDataProto {
+        let request = SubmitApplicationRequestProto {
+            application_submission_context: Some(ApplicationSubmissionContextProto {
+                application_id: Some(ApplicationIdProto::new(7, 1)),
+                am_container_spec: Some(ContainerLaunchContextProto {
+                    tokens: Some("secret".into()),
+                    ..Default::default()
+                }),
+                ..Default::default()
+            }),
+        };
+        let caller = Caller {
+            user: "owner".into(),
+            real_user: None,
+            auth_method: AuthMethod::Simple,
+            token_identifier: None,
+            peer: ([127, 0, 0, 1], 1).into(),
+        };
+        let call = Call::new::<SubmitApplication>(caller.into(), request.encode_to_vec().into());
+        let submit = wire().submit(&call).unwrap();
+        let (key, data) = stored(Record::Application(ApplicationRecord {
+            submission: submit.submission,
+            context: submit.context,
+            priority: 3,
+            submit_ms: 10,
+            launch_ms: 0,
+            finish_ms: 0,
+            deadline_ms: Some(99),
+            final_state,
+            diagnostics: "".into(),
+        }));
+        assert_eq!(
+            key,
+            Key::Application {
+                id: "application_7_0001".into(),
+                attempt: None
+            }
+        );
+        data
+    }
+
+    #[test]
+    fn a_live_application_has_no_state_and_keeps_its_credentials() {
+        let data = stored_application(None);
+        assert_eq!(
+            (data.application_state, data.user(), data.submit_time()),
+            (None, "owner", 10)
+        );
+        assert_eq!(data.application_timeouts[0].timeout(), 99);
+        let context = data.application_submission_context.unwrap();
+        assert_eq!(context.priority.unwrap().priority(), 3);
+        assert_eq!(context.am_container_spec.unwrap().tokens(), b"secret");
+    }
+
+    #[test]
+    fn an_ended_application_has_its_state_and_no_credentials() {
+        let data = stored_application(Some(ApplicationState::Killed));
+        assert_eq!(data.application_state(), RmAppStateProto::RmappKilled);
+        let context = data.application_submission_context.unwrap();
+        assert_eq!(context.am_container_spec.unwrap().tokens, None);
+    }
+
+    #[test]
+    fn an_attempt_has_a_state_only_once_it_has_ended() {
+        let id = ApplicationId {
+            cluster_timestamp: 7,
+            number: 1,
+        }
+        .attempt(2);
+        for (final_state, state) in [
+            (None, None),
+            (
+                Some(AttemptState::Failed),
+                Some(RmAppAttemptStateProto::RmattemptFailed.into()),
+            ),
+            (
+                Some(AttemptState::Finished),
+                Some(RmAppAttemptStateProto::RmattemptFinished.into()),
+            ),
+        ] {
+            let (_, data): (_, ApplicationAttemptStateDataProto) =
+                stored(Record::Attempt(AttemptRecord {
+                    id,
+                    am: None,
+                    start_ms: 1,
+                    finish_ms: 0,
+                    final_state,
+                    final_status: final_state.map(|_| FinalStatus::Failed),
+                    tracking_url: None,
+                    diagnostics: "".into(),
+                    am_exit_status: -1000,
+                    resource_seconds: Resource::new(5, 6),
+                    containers_granted: 1,
+                }));
+            assert_eq!(data.app_attempt_state, state);
+            assert_eq!(data.final_application_status.is_some(), state.is_some());
+            assert_eq!(
+                (data.attempt_id, data.memory_seconds()),
+                (Some(ids::attempt_proto(id)), 5)
+            );
+            assert!(Credentials::decode(data.app_attempt_tokens()).is_ok());
+        }
+    }
+
+    #[test]
+    fn both_amrm_keys_are_stored() {
+        let [current, next] = [-1, 0].map(|id| MasterKey { id, bytes: [9; 8] });
+        let (key, data): (_, AmrmTokenSecretManagerStateProto) = stored(Record::AmRmKeys {
+            current,
+            next: Some(next),
+        });
+        assert_eq!(key, Key::AmRmKeys);
+        assert_eq!(data.current_master_key.unwrap().bytes(), [9; 8]);
+        assert_eq!(data.next_master_key.unwrap().key_id, Some(0));
+    }
+}

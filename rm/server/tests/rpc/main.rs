@@ -1,0 +1,5 @@
+//! A server on loopback, called through our own client. Real Hadoop judges the rest, in `tests/`.
+
+mod calls;
+mod launch;
+mod support;
