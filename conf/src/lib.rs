@@ -50,6 +50,14 @@ pub fn load(conf_dir: Option<&Path>, overrides: &[(String, String)]) -> Result<L
     })
 }
 
+impl Configuration {
+    /// Where the ResourceManager listens. No other key is judged, so this serves a client of any
+    /// ResourceManager, whatever else its files ask for.
+    pub fn addresses(&self) -> Result<Addresses, Errors> {
+        read::addresses(self)
+    }
+}
+
 impl Settings {
     /// Settings from keys and values alone, validated like files. Notices are dropped.
     ///

@@ -14,7 +14,7 @@ mod shares;
 mod unsupported;
 
 use self::reader::Reader;
-use crate::{Configuration, Errors, Problem, SchedulerSettings, Settings};
+use crate::{Addresses, Configuration, Errors, Problem, SchedulerSettings, Settings};
 
 /// The settings and the notices on them, or every error.
 pub(crate) fn settings(configuration: &Configuration) -> Result<(Settings, Vec<Problem>), Errors> {
@@ -52,4 +52,11 @@ pub(crate) fn settings(configuration: &Configuration) -> Result<(Settings, Vec<P
     };
     unsupported::report(reader);
     Ok((settings, reader.finish()?))
+}
+
+/// The addresses alone, or the errors in them.
+pub(crate) fn addresses(configuration: &Configuration) -> Result<Addresses, Errors> {
+    let reader = &mut Reader::new(configuration);
+    let addresses = addresses::read(reader);
+    reader.finish().map(|_notices| addresses)
 }
