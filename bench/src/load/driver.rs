@@ -1,0 +1,258 @@
+//! Takes one synthetic AM through its life, from submission to unregistering.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, bail};
+use hadoop_proto::common::TokenProto;
+use hadoop_proto::resource;
+use hadoop_proto::yarn::FinalApplicationStatusProto::{AppKilled, AppSucceeded};
+use hadoop_proto::yarn::*;
+use nm_shim::Run;
+use tokio::time::{Instant, sleep_until};
+
+use super::Context;
+use super::metrics::{Holdings, Metrics};
+use super::session::Session;
+use super::target::first_line;
+use crate::am::{Application, AskKey, Call, Grant, Job, Place, Row, Size};
+use crate::workload::Workload;
+
+/// Its multiples fall evenly between whole numbers, however many of them are taken.
+const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
+
+/// One application of a workload.
+pub(super) struct Plan {
+    pub number: usize,
+    pub job: Arc<Job>,
+    pub start: Duration,
+    pub queue: String,
+    pub user: String,
+    /// That of a managed AM's container.
+    pub am_size: Option<Size>,
+    seed: u64,
+}
+
+struct Driver<'a> {
+    context: &'a Context,
+    plan: &'a Plan,
+    attempt: ApplicationAttemptIdProto,
+    session: Session<'a>,
+    application: Application,
+    /// Its part of the run's gauges.
+    holdings: Holdings,
+}
+
+/// The applications of a workload, by their start.
+pub(super) fn plans(workload: &Workload, leaves: &[String]) -> Vec<Plan> {
+    let mut random = fastrand::Rng::with_seed(workload.seed);
+    let mut plans = Vec::new();
+    for group in &workload.groups {
+        let queues = match group.queues.is_empty() {
+            true => leaves,
+            false => &group.queues,
+        };
+        for index in 0..group.count {
+            let number = plans.len();
+            plans.push(Plan {
+                number,
+                job: Arc::clone(&group.job),
+                start: group.start + group.spread * index / group.count,
+                queue: queues[number % queues.len()].clone(),
+                // Not in step with the queues, or each queue might see one user only.
+                user: group.users[number / queues.len() % group.users.len()].clone(),
+                am_size: group.managed.then_some(group.am_size),
+                seed: random.u64(..),
+            });
+        }
+    }
+    plans.sort_by_key(|plan| plan.start);
+    plans
+}
+
+/// Runs an application until it ends or the run stops. A failure goes to the recorder.
+pub(super) async fn drive(context: Arc<Context>, plan: Plan) {
+    let mut id = None;
+    if let Err(error) = live(&context, &plan, &mut id).await {
+        let message = first_line(&format!("{error:#}"));
+        let message = format!("application {} in {}: {message}", plan.number, plan.queue);
+        context.recorder.lock().fail(message);
+        if let Some(id) = id {
+            context.submitter.kill(id).await;
+        }
+    }
+}
+
+async fn live(context: &Context, plan: &Plan, id: &mut Option<ApplicationIdProto>) -> Result<()> {
+    let submitter = &context.submitter;
+    let Some(turn) = context.unless_stopping(submitter.turn()).await else {
+        return Ok(());
+    };
+    // A submission is never abandoned, since it might arrive after the order to kill it.
+    let submitted = submitter.submit(plan).await.context("cannot submit it")?;
+    drop(turn);
+    context.recorder.lock().counts.applications_submitted += 1;
+    let id = *id.insert(submitted.id);
+    let token = submitter.token(plan, submitted);
+    let Some((token, launch)) = context.unless_stopping(token).await.transpose()? else {
+        return Ok(());
+    };
+    let run = Driver::run(context, plan, id, token);
+    match launch {
+        None => run.await?,
+        Some(mut launch) => {
+            context.recorder.lock().counts.am_containers += 1;
+            tokio::select! {
+                biased;
+                ended = run => ended?,
+                () = launch.killed() => bail!("its AM's container was killed"),
+            }
+            launch.finish(0, "");
+        }
+    }
+    submitter.forget(id);
+    Ok(())
+}
+
+impl<'a> Driver<'a> {
+    async fn run(
+        context: &'a Context,
+        plan: &'a Plan,
+        id: ApplicationIdProto,
+        token: TokenProto,
+    ) -> Result<()> {
+        let session = Session::open(context, token).await;
+        let master = plan.job.master(&context.topology, plan.seed);
+        let mut driver = Self {
+            context,
+            plan,
+            attempt: ApplicationAttemptIdProto::new(id, 1),
+            session: session.context("its AM cannot register")?,
+            application: Application::new(master, Arc::clone(&context.topology)),
+            holdings: Holdings::default(),
+        };
+        driver.poll_to_the_end().await.context("allocate failed")?;
+        driver.finish().await.context("its AM cannot unregister")
+    }
+
+    /// Calls are due at a fixed point of each interval, which differs from AM to AM.
+    async fn poll_to_the_end(&mut self) -> Result<()> {
+        let Context { epoch, poll, .. } = *self.context;
+        let phase = poll.mul_f64((self.plan.number as f64 * GOLDEN_RATIO).fract());
+        while !self.application.is_finished() {
+            let now = Instant::now();
+            let overshoot = (now - epoch + phase).as_nanos() % poll.as_nanos();
+            let due = now + poll - Duration::from_nanos(overshoot as u64);
+            let Some(()) = self.context.unless_stopping(sleep_until(due)).await else {
+                break;
+            };
+            let call = self.application.poll(due - epoch);
+            self.allocate(call, due).await?;
+        }
+        Ok(())
+    }
+
+    async fn finish(&mut self) -> Result<()> {
+        // Without a last call, containers would be granted that nobody has counted.
+        let now = Instant::now();
+        let call = self.application.withdraw(now - self.context.epoch);
+        self.allocate(call, now).await?;
+        let is_done = self.application.is_finished() || !self.plan.job.ends();
+        let status = if is_done { AppSucceeded } else { AppKilled };
+        self.session.finish(status).await?;
+        self.context.recorder.lock().counts.applications_finished += u64::from(is_done);
+        Ok(())
+    }
+
+    async fn allocate(&mut self, call: Call, due: Instant) -> Result<()> {
+        let release = |&id| ContainerIdProto::new(self.attempt, id);
+        let request = AllocateRequestProto {
+            ask: call.asks.iter().map(|row| self.ask(row)).collect(),
+            release: call.releases.iter().map(release).collect(),
+            progress: Some(call.progress),
+            ..Default::default()
+        };
+        let sent = Instant::now();
+        let reply = self.session.allocate(request).await?;
+        let answered = Instant::now();
+        let now = answered - self.context.epoch;
+        let metrics = &mut *self.context.recorder.lock();
+        metrics.allocate(sent - due, answered - due, self.context.poll);
+        match reply {
+            Some(reply) => self.take_reply(now, &reply, metrics),
+            None => self.application.resync(),
+        }
+        if let Some(since) = self.application.waiting_since() {
+            metrics.still_waiting(now.saturating_sub(since));
+        }
+        metrics.add_locality(&self.plan.job, self.application.take_locality());
+        metrics.replace_holdings(&mut self.holdings, Holdings::of(&self.application));
+        Ok(())
+    }
+
+    fn take_reply(&mut self, now: Duration, reply: &AllocateResponseProto, metrics: &mut Metrics) {
+        for container in &reply.allocated_containers {
+            let grant = self.grant(container);
+            let start = self.application.grant(now, grant);
+            metrics.granted(start);
+            let Some(start) = start else { continue };
+            let run = start.run_for.map_or(Run::UNTIL_STOPPED, Run::lasting);
+            if let Err(refusal) = self.context.cluster.start_container(container, run) {
+                metrics.refused(first_line(&refusal));
+                self.application.abandon(now, grant.container);
+            }
+        }
+        for status in &reply.completed_container_statuses {
+            let id = status.container_id.unwrap_or_default().id();
+            let ended = self
+                .application
+                .complete(now, id, status.exit_status() == 0);
+            metrics.ended(ended);
+        }
+    }
+
+    fn grant(&self, container: &ContainerProto) -> Grant {
+        let host = container.node_id.as_ref().map_or("", |node| node.host());
+        let memory_mb = container.resource.as_ref().map_or(0, |size| size.memory());
+        Grant {
+            container: container.id.unwrap_or_default().id(),
+            key: AskKey {
+                priority: container.priority.unwrap_or_default().priority(),
+                request_id: container.allocation_request_id(),
+            },
+            node: self.context.node_indexes.get(host).copied(),
+            memory_mb: memory_mb.clamp(0, u32::MAX.into()) as u64,
+        }
+    }
+
+    fn ask(&self, row: &Row) -> ResourceRequestProto {
+        let name = match row.place {
+            Place::Node(node) => self.context.topology.host(node),
+            Place::Rack(rack) => self.context.topology.rack_name(rack),
+            Place::Any => "*",
+        };
+        let Size { memory_mb, vcores } = row.size;
+        ResourceRequestProto {
+            priority: Some(PriorityProto {
+                priority: Some(row.key.priority),
+            }),
+            resource_name: Some(name.to_owned()),
+            capability: Some(resource(memory_mb.into(), vcores as i32)),
+            num_containers: Some(row.count as i32),
+            relax_locality: Some(true),
+            allocation_request_id: Some(row.key.request_id),
+            execution_type_request: Some(ExecutionTypeRequestProto {
+                execution_type: Some(ExecutionTypeProto::Guaranteed.into()),
+                enforce_execution_type: Some(false),
+            }),
+            ..Default::default()
+        }
+    }
+}
+
+impl Drop for Driver<'_> {
+    fn drop(&mut self) {
+        let mut metrics = self.context.recorder.lock();
+        metrics.replace_holdings(&mut self.holdings, Holdings::default());
+    }
+}

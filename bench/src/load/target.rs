@@ -1,0 +1,141 @@
+//! The ResourceManager under load, and what it says about itself.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use hadoop_proto::ipc::client::{Auth, Client, ClientOptions, Error};
+use hadoop_proto::yarn::{
+    GetClusterNodesRequestProto, GetQueueInfoRequestProto, NodeReportProto, NodeStateProto,
+    QueueInfoProto, QueueStateProto,
+};
+use hadoop_proto::{Method, methods};
+use ryarn_conf::{Address, Configuration};
+
+/// A ResourceManager's ports, each as `host:port`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub client: String,
+    pub scheduler: String,
+    pub tracker: String,
+}
+
+impl Target {
+    /// Takes the addresses from a configuration, and judges nothing else in it. Without a
+    /// directory they default to loopback.
+    pub fn configured(conf_dir: Option<&Path>, overrides: &[(String, String)]) -> Result<Self> {
+        let (configuration, _) = Configuration::load(conf_dir, overrides)?;
+        let ha = configuration.get("yarn.resourcemanager.ha.enabled")?;
+        if ha.is_some_and(|ha| ha.trim().eq_ignore_ascii_case("true")) {
+            bail!(
+                "the configuration has several ResourceManagers; name the active one with --host \
+                 or the address flags, in place of --conf"
+            );
+        }
+        let addresses = configuration.addresses()?;
+        let dial = |address: Address| {
+            let mut address = address.advertised;
+            if matches!(&*address.host, "0.0.0.0" | "::") {
+                address.host = "127.0.0.1".to_owned();
+            }
+            address.to_string()
+        };
+        Ok(Self {
+            client: dial(addresses.client),
+            scheduler: dial(addresses.scheduler),
+            tracker: dial(addresses.tracker),
+        })
+    }
+
+    /// The nodes that are in the cluster, whatever their health.
+    pub(super) async fn active_nodes(&self, patience: Duration) -> Result<Vec<NodeReportProto>> {
+        use NodeStateProto::{NsDecommissioning, NsNew, NsRunning, NsUnhealthy};
+        let states = [NsNew, NsRunning, NsUnhealthy, NsDecommissioning];
+        let request = GetClusterNodesRequestProto {
+            node_states: states.map(Into::into).to_vec(),
+        };
+        let reply = self.ask::<methods::GetClusterNodes>(&request, patience);
+        Ok(reply.await?.node_reports)
+    }
+
+    /// The paths of the leaf queues that take applications, sorted.
+    pub(super) async fn running_leaves(&self, patience: Duration) -> Result<Vec<String>> {
+        let request = GetQueueInfoRequestProto {
+            queue_name: Some("root".to_owned()),
+            include_child_queues: Some(true),
+            recursive: Some(true),
+            ..Default::default()
+        };
+        let reply = self
+            .ask::<methods::GetQueueInfo>(&request, patience)
+            .await?;
+        let mut leaves = Vec::new();
+        for child in &reply.queue_info.unwrap_or_default().child_queues {
+            collect_leaves("root", child, &mut leaves);
+        }
+        leaves.sort();
+        Ok(leaves)
+    }
+
+    /// A connection to the client port.
+    pub(super) async fn connect(&self, user: &str) -> Result<Client, Error> {
+        let (auth, options) = (Auth::simple(user), ClientOptions::default());
+        Client::connect(&self.client, methods::APPLICATION_CLIENT, auth, options).await
+    }
+
+    async fn ask<M: Method>(&self, request: &M::Request, limit: Duration) -> Result<M::Response> {
+        let call = async { self.connect("load").await?.call::<M>(request).await };
+        let reply = tokio::time::timeout(limit, call).await;
+        let reply = reply.unwrap_or(Err(Error::Timeout(limit)));
+        reply
+            .map_err(|error| anyhow!(first_line(&error)))
+            .with_context(|| format!("cannot ask the ResourceManager at {}", self.client))
+    }
+}
+
+fn collect_leaves(parent: &str, queue: &QueueInfoProto, leaves: &mut Vec<String>) {
+    // The Fair Scheduler names a queue by its path, and the Capacity Scheduler by its last part.
+    let name = queue.queue_name().rsplit('.').next().unwrap_or_default();
+    let path = format!("{parent}.{name}");
+    if queue.state() != QueueStateProto::QRunning {
+        return;
+    }
+    for child in &queue.child_queues {
+        collect_leaves(&path, child, leaves);
+    }
+    if queue.child_queues.is_empty() {
+        leaves.push(path);
+    }
+}
+
+/// An error without the stack trace that a Java server appends, and fit for a terminal.
+pub(super) fn first_line(error: &impl ToString) -> String {
+    let text = error.to_string();
+    let line = text.trim().lines().next().unwrap_or_default();
+    line.replace(char::is_control, " ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn configured(pairs: &[(&str, &str)]) -> Result<Target> {
+        let own = |&(key, value)| (format!("yarn.resourcemanager.{key}"), String::from(value));
+        Target::configured(None, &pairs.iter().map(own).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn only_the_addresses_of_a_configuration_count() {
+        let target = configured(&[
+            ("scheduler.class", "org.example.FairScheduler"),
+            ("hostname", "0.0.0.0"),
+            ("address", "127.0.0.9:1"),
+        ]);
+        let Target {
+            client, tracker, ..
+        } = target.unwrap();
+        assert_eq!([client, tracker], ["127.0.0.9:1", "127.0.0.1:8031"]);
+        assert!(configured(&[("address", "a:b")]).is_err());
+        assert!(configured(&[("ha.enabled", "true")]).is_err());
+    }
+}

@@ -1,0 +1,7 @@
+//! `ryarn load` as a user runs it, against ryarn and against the stock ResourceManager.
+
+mod endings;
+mod jobs;
+mod refusals;
+mod sessions;
+mod support;
