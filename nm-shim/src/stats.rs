@@ -114,7 +114,7 @@ pub(crate) struct Calls {
     pub stats: Stats,
     pub last_answer: Instant,
     last_failure: Option<Instant>,
-    /// The heartbeat interval last in use.
+    /// The heartbeat interval, for which silence is no sign of trouble.
     pub interval: Duration,
     /// The node and the reason of the latest SHUTDOWN order.
     pub last_shutdown: Option<(String, String)>,
@@ -156,7 +156,6 @@ impl Recorder {
     pub fn heartbeat(&self, beat: &Beat) {
         let mut calls = self.calls();
         calls.last_answer = beat.answered;
-        calls.interval = beat.interval;
         let stats = &mut calls.stats;
         stats.heartbeats += 1;
         stats.heartbeat_bytes += beat.bytes as u64;

@@ -43,6 +43,7 @@ impl Updater {
     /// Runs until the ResourceManager orders a shutdown.
     pub async fn run(self) {
         let mut interval = self.pace.interval(None);
+        self.node.recorder.calls().interval = interval;
         let diagnostics = loop {
             if let Err(diagnostics) = Box::pin(self.register(interval)).await {
                 break diagnostics;
@@ -123,7 +124,10 @@ impl Updater {
             });
             match reply.node_action() {
                 NodeActionProto::Normal => {
-                    *interval = self.pace.interval(reply.next_heart_beat_interval);
+                    let next = self.pace.interval(reply.next_heart_beat_interval);
+                    if std::mem::replace(interval, next) != next {
+                        self.node.recorder.calls().interval = next;
+                    }
                     self.node.obey(reply);
                 }
                 action => return (action, reply.diagnostics_message.take().unwrap_or_default()),
