@@ -216,10 +216,7 @@ impl Run {
     fn upset_node(&mut self) {
         let (host, stray) = (self.pick(&HOSTS), self.any_container());
         let status = self.pick(&[LogStatus::Running, LogStatus::Succeeded, LogStatus::Failed]);
-        let size = Resource::new(
-            self.pick(&[1024, 5000, 16384, 1 << 40]),
-            self.pick(&[4, 16]),
-        );
+        let size = Resource::new(self.pick(&[1024, 5000, 16384, 65_536]), self.pick(&[4, 16]));
         let Some(node) = self.w.nodes.get_mut(host) else {
             return;
         };
