@@ -11,8 +11,9 @@ use crate::Error;
 const MAX_NODES: usize = 1_000_000;
 /// Node ports leave this many descriptors for connections.
 const MIN_CONNECTIONS: usize = 256;
-/// Connections to one address differ only in their local port, and Linux has 28,000 of those.
-const MAX_CONNECTIONS: usize = 25_000;
+/// Connections to one address differ only in their local port. Linux tries its 14,000 even ports
+/// first, so from there on each `connect` searches them all, and stalls the thread for milliseconds.
+const DEFAULT_MAX_CONNECTIONS: usize = 12_000;
 /// Assumed where the limit cannot be read.
 const USUAL_DESCRIPTOR_LIMIT: u64 = 1024;
 
@@ -39,7 +40,7 @@ pub struct SimOptions {
     /// How many nodes, from the first, take launches over RPC; each needs a descriptor. By default
     /// as many as fit. With unmanaged AMs, `Some(0)` leaves all descriptors to the connections.
     pub listening_nodes: Option<usize>,
-    /// The most connections to the ResourceManager. By default as many as fit, up to one per node.
+    /// The most connections to the ResourceManager. By default one per node, up to 12,000.
     pub max_connections: Option<usize>,
     /// Descriptors left to the rest of the process, such as its AMs; at most half of the limit.
     /// A ResourceManager with the same limit has as many left.
@@ -104,7 +105,7 @@ impl SimOptions {
             return Err(Error::Options(message));
         }
         let free = descriptor_limit - self.reserved_descriptors.min(descriptor_limit / 2);
-        let wanted = self.max_connections.unwrap_or(MAX_CONNECTIONS);
+        let wanted = self.max_connections.unwrap_or(DEFAULT_MAX_CONNECTIONS);
         let wanted = wanted.clamp(1, nodes);
         let room = free.saturating_sub(wanted.min(MIN_CONNECTIONS).min(free / 2));
         let able = self.nodes.iter().map_while(SimNode::loopback_address);
@@ -155,7 +156,7 @@ mod tests {
         assert_eq!(budget(9000, None), Ok((9000, 9000)));
         assert_eq!(budget(15_000, None), Ok((15_000, 3000)));
         assert_eq!(budget(50_000, None), Ok((17_744, 256)));
-        assert_eq!(budget(50_000, Some(0)), Ok((0, 18_000)));
+        assert_eq!(budget(50_000, Some(0)), Ok((0, 12_000)));
         assert!(budget(50_000, Some(19_000)).unwrap_err().contains("17744"));
         assert!(budget(0, None).is_err());
     }
