@@ -76,6 +76,11 @@ impl Side {
         if let Some(problem) = measured.problems().first() {
             bail!("{problem}. {}", last_words(&process));
         }
+        let has_worked = report.window.counts.grants > 0 || report.window.mean_containers > 0.0;
+        ensure!(
+            has_worked,
+            "it had granted nothing by the end; give it a longer warm-up"
+        );
         let window = meter.window_start.zip(meter.window_end);
         let (first, last) = window.context("the load ended during its warm-up")?;
         Ok(Self {

@@ -225,7 +225,7 @@ mod tests {
             request_ids: 1,
         });
         let topology = topology(2, 1);
-        let mut application = Application::new(job.master(&topology, 1), topology);
+        let mut application = Application::new(job.master(&topology, seconds(1), 1), topology);
         let key = application.poll(seconds(1)).asks[0].key;
         let grant = move |container, node| Grant {
             container,

@@ -28,18 +28,21 @@ pub(super) struct Churn {
     to_ask: u32,
     /// By request id, which also serves as the task id.
     open: Vec<u32>,
-    /// The first containers get a random part of the lifetime, or all would end together.
+    /// The first containers run for a random part of a turn, or all would end together.
     to_stagger: u32,
+    /// What a turn takes besides the lifetime: a poll to hear of the end, and one to ask again.
+    turnaround: Duration,
 }
 
 impl Churn {
-    pub fn new(job: ChurnJob, random: fastrand::Rng) -> Self {
+    pub fn new(job: ChurnJob, poll: Duration, random: fastrand::Rng) -> Self {
         Self {
             job,
             random,
             to_ask: job.containers,
             open: vec![0; job.request_ids.max(1) as usize],
             to_stagger: job.containers,
+            turnaround: 2 * poll,
         }
     }
 }
@@ -69,7 +72,7 @@ impl Master for Churn {
             return Some(lifetime);
         }
         self.to_stagger -= 1;
-        Some(lifetime.mul_f64(self.random.f64()))
+        Some((lifetime + self.turnaround).mul_f64(self.random.f64()))
     }
 
     fn ended(&mut self, _now: Duration, _task: TaskId, _succeeded: bool) {

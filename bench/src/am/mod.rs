@@ -124,11 +124,12 @@ impl Job {
         }
     }
 
-    /// A master at the start of this job. The same seed gives the same decisions.
-    pub fn master(&self, topology: &Arc<Topology>, seed: u64) -> Box<dyn Master> {
+    /// A master at the start of this job, to be polled every `poll`. The same seed gives the same
+    /// decisions.
+    pub fn master(&self, topology: &Arc<Topology>, poll: Duration, seed: u64) -> Box<dyn Master> {
         let random = fastrand::Rng::with_seed(seed);
         match self {
-            Self::Churn(job) => Box::new(churn::Churn::new(*job, random)),
+            Self::Churn(job) => Box::new(churn::Churn::new(*job, poll, random)),
             Self::MapReduce(job) => Box::new(mapreduce::MapReduce::new(job, topology, random)),
             Self::Spark(job) => Box::new(spark::Spark::new(job, topology, random)),
         }

@@ -46,7 +46,7 @@ impl World {
     pub fn new(job: &Job, nodes: u32, room: usize) -> Self {
         let topology = topology(nodes, 2);
         Self {
-            application: Application::new(job.master(&topology, 7), topology),
+            application: Application::new(job.master(&topology, seconds(1), 7), topology),
             starts: Vec::new(),
             surplus: 0,
             running: BTreeMap::new(),

@@ -72,8 +72,11 @@ pub(super) fn plans(workload: &Workload, leaves: &[String]) -> Vec<Plan> {
 
 /// Runs an application until it ends or the run stops. A failure goes to the recorder.
 pub(super) async fn drive(context: Arc<Context>, plan: Plan) {
-    let mut id = None;
-    if let Err(error) = live(&context, &plan, &mut id).await {
+    let (mut id, entry) = (None, (plan.start, plan.number));
+    context.recorder.lock().starting.insert(entry);
+    let lived = live(&context, &plan, &mut id).await;
+    context.recorder.lock().starting.remove(&entry);
+    if let Err(error) = lived {
         let message = first_line(&format!("{error:#}"));
         let message = format!("application {} in {}: {message}", plan.number, plan.queue);
         context.recorder.lock().fail(message);
@@ -122,12 +125,14 @@ impl<'a> Driver<'a> {
         token: TokenProto,
     ) -> Result<()> {
         let session = Session::open(context, token).await;
-        let master = plan.job.master(&context.topology, plan.seed);
+        let session = session.context("its AM cannot register")?;
+        (context.recorder.lock()).registered(context.epoch.elapsed(), plan.start, plan.number);
+        let master = plan.job.master(&context.topology, context.poll, plan.seed);
         let mut driver = Self {
             context,
             plan,
             attempt: ApplicationAttemptIdProto::new(id, 1),
-            session: session.context("its AM cannot register")?,
+            session,
             application: Application::new(master, Arc::clone(&context.topology)),
             holdings: Holdings::default(),
         };

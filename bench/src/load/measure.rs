@@ -179,7 +179,12 @@ impl Snapshot {
             mean_containers: mean(self.container_seconds - earlier.container_seconds),
             occupancy: mean(self.memory_mb_seconds - earlier.memory_mb_seconds) / cluster_mb,
             generator_cores: mean(self.cpu.saturating_sub(earlier.cpu).as_secs_f64()),
+            oldest_unregistered_ms: (new.starting.first())
+                .map(|&(due, _)| self.at.saturating_sub(due).as_secs_f64() * 1e3),
             latency: Latencies {
+                submit_to_register: Latency::of(
+                    &new.submit_to_register.since(&old.submit_to_register),
+                ),
                 heartbeat: Latency::of(&nodes.heartbeat_latency_us),
                 allocate: Latency::of(&new.allocate.since(&old.allocate)),
                 ask_to_grant: Latency::of(&new.ask_to_grant.since(&old.ask_to_grant)),

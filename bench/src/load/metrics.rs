@@ -1,5 +1,6 @@
 //! What the AMs have seen since the start. Times are in microseconds.
 
+use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -25,6 +26,9 @@ pub(super) struct Metrics {
     /// After each call that left an ask open, the age of the oldest. It shows asks that are never
     /// granted, which `ask_to_grant` cannot.
     pub still_waiting: Times,
+    pub submit_to_register: Times,
+    /// The applications that are due and whose AMs have not registered: since when, and which.
+    pub starting: BTreeSet<(Duration, usize)>,
     pub mapreduce_locality: LocalityCounts,
     pub spark_locality: LocalityCounts,
     /// The first few.
@@ -61,6 +65,11 @@ impl Metrics {
             self.counts.allocates_skipped += 1;
             self.allocate.record(latency);
         }
+    }
+
+    pub fn registered(&mut self, now: Duration, due: Duration, application: usize) {
+        self.starting.remove(&(due, application));
+        self.submit_to_register.record(now.saturating_sub(due));
     }
 
     pub fn granted(&mut self, start: Option<Start>) {

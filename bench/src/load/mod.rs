@@ -3,6 +3,7 @@
 mod driver;
 mod measure;
 mod metrics;
+mod prepare;
 mod session;
 mod submit;
 mod target;
@@ -12,12 +13,11 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, bail, ensure};
-use hadoop_proto::yarn::NodeReportProto;
-use nm_shim::{SimNode, SimOptions, SimulatedCluster};
+use anyhow::{Context as _, Result};
+use nm_shim::SimulatedCluster;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::am::{NodeIndex, Topology};
 use crate::report::{Outcome, Report, Sample, Setup};
@@ -69,7 +69,7 @@ struct Context {
     foreign_hosts: Vec<String>,
     submitter: Submitter,
     recorder: Recorder,
-    /// When the nodes were registered. Times are counted from here.
+    /// When the scheduler had all the nodes. Times are counted from here.
     epoch: Instant,
     poll: Duration,
     patience: Duration,
@@ -86,12 +86,16 @@ pub async fn run(
     interrupt: impl Future<Output = ()>,
 ) -> Result<Report> {
     let mut interrupt = pin!(interrupt);
-    let survey = survey(target, workload, options);
+    let survey = prepare::survey(target, workload, options);
     let (foreign_hosts, leaves) = unless(&mut interrupt, survey).await?;
     watcher.phase(Phase::Registering);
-    let nodes = node_options(workload, options, &foreign_hosts);
+    let nodes = prepare::node_options(workload, options, &foreign_hosts);
     let cluster = Arc::new(SimulatedCluster::spawn(&target.tracker, nodes)?);
-    let topology = await_topology(target, &cluster, options.patience);
+    let topology = async {
+        let topology = prepare::await_topology(target, &cluster, options.patience).await?;
+        prepare::await_scheduler(target, workload, options.patience).await?;
+        Ok(topology)
+    };
     let topology = match unless(&mut interrupt, topology).await {
         Ok(topology) => Arc::new(topology),
         Err(error) => {
@@ -141,79 +145,6 @@ pub async fn run(
     Ok(measurement.report(setup, outcome, applications_left, nodes_left))
 }
 
-/// The hosts of the target's active nodes, and its running leaf queues if they are needed.
-async fn survey(
-    target: &Target,
-    workload: &Workload,
-    options: &Options,
-) -> Result<(Vec<String>, Vec<String>)> {
-    let nodes = target.active_nodes(options.patience).await?;
-    if let Some(node) = nodes.first() {
-        let (count, example) = (nodes.len(), node.node_id.clone().unwrap_or_default());
-        ensure!(
-            options.allow_existing_nodes,
-            "the ResourceManager at {} already has active nodes ({count}, such as {:?}). \
-             Simulated nodes would be given real jobs, and lose them. \
-             Pass --allow-existing-nodes if nothing else uses this cluster",
-            target.client,
-            example.to_string(),
-        );
-        ensure!(
-            workload.groups.iter().all(|group| !group.managed),
-            "managed AMs could be launched on the nodes that are already there; use unmanaged ones"
-        );
-    }
-    let mut leaves = Vec::new();
-    if workload.groups.iter().any(|group| group.queues.is_empty()) {
-        leaves = target.running_leaves(options.patience).await?;
-        ensure!(!leaves.is_empty(), "no leaf queue is running; use --queues");
-    }
-    Ok((nodes.iter().map(host).collect(), leaves))
-}
-
-fn node_options(workload: &Workload, options: &Options, foreign_hosts: &[String]) -> SimOptions {
-    let size = workload.node_size;
-    let taken: HashSet<_> = foreign_hosts.iter().collect();
-    let nodes = (0..).map(|n| SimNode::numbered(n, size.memory_mb.into(), size.vcores as i32));
-    let nodes = nodes.filter(|node| !taken.contains(&node.host));
-    let nodes: Vec<_> = nodes.take(workload.nodes as usize).collect();
-    let launches = workload.groups.iter().any(|group| group.managed);
-    let defaults = SimOptions::with_nodes(nodes);
-    SimOptions {
-        heartbeat_interval: workload.heartbeat,
-        listening_nodes: Some(if launches { defaults.nodes.len() } else { 0 }),
-        max_connections: workload.connections.map(|count| count as usize),
-        reserved_descriptors: defaults.reserved_descriptors + workload.applications() as usize,
-        start_timeout: options.patience,
-        ..defaults
-    }
-}
-
-/// Waits until the target reports every simulated node, and takes its word for their racks.
-async fn await_topology(
-    target: &Target,
-    cluster: &SimulatedCluster,
-    patience: Duration,
-) -> Result<Topology> {
-    cluster.registered().await?;
-    let deadline = Instant::now() + patience;
-    loop {
-        let reports = target.active_nodes(patience).await?;
-        let racks: HashMap<_, _> = reports.iter().map(|n| (host(n), n.rack_name())).collect();
-        let placed = |host: &str| Some((host.to_owned(), racks.get(host)?.to_string()));
-        let nodes: Option<Vec<_>> = cluster.node_ids().map(|id| placed(id.host())).collect();
-        match nodes {
-            Some(nodes) => return Ok(Topology::new(nodes)),
-            None if Instant::now() < deadline => sleep(Duration::from_millis(200)).await,
-            None => bail!(
-                "{} does not list all the nodes that registered at {}",
-                target.client,
-                target.tracker
-            ),
-        }
-    }
-}
-
 /// Starts each application at its time, and returns when all have ended.
 async fn run_applications(context: Arc<Context>, plans: Vec<Plan>) {
     let mut drivers = JoinSet::new();
@@ -243,10 +174,6 @@ async fn unless<T>(interrupt: impl Future, work: impl Future<Output = Result<T>>
         _ = interrupt => None,
     };
     done.context("interrupted before the load began")?
-}
-
-fn host(node: &NodeReportProto) -> String {
-    node.node_id.as_ref().map_or("", |id| id.host()).to_owned()
 }
 
 impl Context {

@@ -99,7 +99,9 @@ impl Submitter {
             let id = launch.id.app_attempt_id.and_then(|id| id.application_id);
             let waiting = id.and_then(|id| self.live().get_mut(&id)?.launch.take());
             // A launch that nobody waits for is dropped, which fails its container.
-            let _ = waiting.map(|waiting| waiting.send(launch));
+            if let Some(waiting) = waiting {
+                let _ = waiting.send(launch);
+            }
         }
         std::future::pending().await
     }

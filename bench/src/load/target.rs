@@ -60,27 +60,41 @@ impl Target {
 
     /// The paths of the leaf queues that take applications, sorted.
     pub(super) async fn running_leaves(&self, patience: Duration) -> Result<Vec<String>> {
-        let request = GetQueueInfoRequestProto {
-            queue_name: Some("root".to_owned()),
-            include_child_queues: Some(true),
-            recursive: Some(true),
-            ..Default::default()
-        };
-        let reply = self
-            .ask::<methods::GetQueueInfo>(&request, patience)
-            .await?;
         let mut leaves = Vec::new();
-        for child in &reply.queue_info.unwrap_or_default().child_queues {
+        for child in &self.root_queue(true, patience).await?.child_queues {
             collect_leaves("root", child, &mut leaves);
         }
         leaves.sort();
         Ok(leaves)
     }
 
+    /// The memory that the scheduler knows of, used or free.
+    pub(super) async fn scheduler_memory_mb(&self, patience: Duration) -> Result<i64> {
+        let root = self.root_queue(false, patience).await?;
+        let root = root.queue_statistics.unwrap_or_default();
+        let parts = [
+            root.available_memory_mb(),
+            root.allocated_memory_mb(),
+            root.reserved_memory_mb(),
+        ];
+        Ok(parts.into_iter().fold(0, i64::saturating_add))
+    }
+
     /// A connection to the client port.
     pub(super) async fn connect(&self, user: &str) -> Result<Client, Error> {
         let (auth, options) = (Auth::simple(user), ClientOptions::default());
         Client::connect(&self.client, methods::APPLICATION_CLIENT, auth, options).await
+    }
+
+    async fn root_queue(&self, with_tree: bool, patience: Duration) -> Result<QueueInfoProto> {
+        let request = GetQueueInfoRequestProto {
+            queue_name: Some("root".to_owned()),
+            include_child_queues: Some(with_tree),
+            recursive: Some(with_tree),
+            ..Default::default()
+        };
+        let reply = self.ask::<methods::GetQueueInfo>(&request, patience);
+        Ok(reply.await?.queue_info.unwrap_or_default())
     }
 
     async fn ask<M: Method>(&self, request: &M::Request, limit: Duration) -> Result<M::Response> {

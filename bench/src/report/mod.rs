@@ -67,7 +67,7 @@ pub enum Outcome {
 /// The figures for a stretch of time.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Window {
-    /// Its start, counted from when the nodes were registered.
+    /// Its start, counted from when the scheduler had all the nodes.
     pub from_s: f64,
     pub seconds: f64,
     #[serde(flatten)]
@@ -85,6 +85,8 @@ pub struct Window {
     /// The mean share of the nodes' memory that the AMs held.
     pub occupancy: f64,
     pub generator_cores: f64,
+    /// At the end, how long the oldest application without a registered AM had been due.
+    pub oldest_unregistered_ms: Option<f64>,
     pub latency: Latencies,
 }
 
@@ -129,6 +131,8 @@ counts! {
 /// Each is `None` if nothing of its kind happened. Calls count from when they were due.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Latencies {
+    /// From when an application is due until its AM has registered.
+    pub submit_to_register: Option<Latency>,
     pub heartbeat: Option<Latency>,
     pub allocate: Option<Latency>,
     /// From the call that carries an ask to the reply that brings its container.

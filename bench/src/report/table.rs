@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Latency, Outcome, Report};
+use super::{Latency, Report};
 
 /// Rows of cells. The first row is the heading, and the first cell of each its label.
 pub(super) type Table = Vec<Vec<String>>;
@@ -66,20 +66,23 @@ impl Report {
     pub(super) fn findings(&self) -> Vec<String> {
         let generator = self.verdict.generator_was_bottleneck.join("; ");
         let behind = self.verdict.fell_behind.join("; ");
-        let is_lost = matches!(self.outcome, Outcome::ResourceManagerLost(_));
-        let verdict = match (generator.is_empty(), behind.is_empty()) {
-            (false, _) => format!(
-                "The generator was the bottleneck, so the figures understate the \
+        let mut verdict = Vec::new();
+        if !generator.is_empty() {
+            verdict.push(format!(
+                "The generator was the bottleneck, so the figures may understate the \
                  ResourceManager: {generator}."
-            ),
-            (true, false) => format!("The ResourceManager fell behind: {behind}."),
-            (true, true) if is_lost => "The ResourceManager was lost.".to_owned(),
-            (true, true) => "The ResourceManager kept up, and so did the generator.".to_owned(),
-        };
+            ));
+        }
+        if !behind.is_empty() {
+            verdict.push(format!("The ResourceManager fell behind: {behind}."));
+        }
+        if verdict.is_empty() && self.problems().is_empty() {
+            verdict.push("The ResourceManager kept up, and so did the generator.".to_owned());
+        }
         let notes = self.notes.iter().map(|note| format!("Note: {note}."));
         let problems = self.problems().into_iter();
         let problems = problems.map(|problem| format!("Problem: {problem}."));
-        [verdict].into_iter().chain(notes).chain(problems).collect()
+        verdict.into_iter().chain(notes).chain(problems).collect()
     }
 
     fn throughput(&self) -> Table {
@@ -109,6 +112,7 @@ impl Report {
         let rows = [
             ("Heartbeat", &latency.heartbeat),
             ("Allocate", &latency.allocate),
+            ("Submit to registration", &latency.submit_to_register),
             ("Ask to grant", &latency.ask_to_grant),
             ("End until the AM hears", &latency.end_to_news),
             ("Generator's lateness", &latency.send_lateness),

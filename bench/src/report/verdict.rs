@@ -7,6 +7,8 @@ use super::{Latency, Setup, Window, figure};
 /// The share of its threads' time beyond which the generator counts as saturated.
 const BUSY: f64 = 0.9;
 const LATE_MS: f64 = 100.0;
+/// An application that takes longer to start is held up, however short the polls are.
+const SLOW_START_MS: f64 = 5000.0;
 /// The share of calls that may be skipped.
 const SKIPPED: f64 = 0.01;
 /// Beyond this occupancy, asks wait for room and not for the ResourceManager.
@@ -67,6 +69,14 @@ fn resource_manager(setup: &Setup, window: &Window) -> Vec<String> {
             figure(wait_ms)
         ));
     }
+    let start_ms = window.oldest_unregistered_ms.unwrap_or(0.0);
+    let start_ms = start_ms.max(p99_ms(&latency.submit_to_register));
+    if start_ms > limit_ms.max(SLOW_START_MS) && window.occupancy < FULL {
+        signs.push(format!(
+            "applications waited {} ms to start",
+            figure(start_ms)
+        ));
+    }
     signs
 }
 
@@ -112,6 +122,7 @@ mod tests {
         assert_eq!(signs(|w| w.heartbeats_skipped = 50), (0, 1));
         assert_eq!(signs(|w| w.latency.end_to_news = p99(5000.0)), (0, 1));
         assert_eq!(signs(|w| w.latency.still_waiting = p99(5000.0)), (0, 1));
+        assert_eq!(signs(|w| w.oldest_unregistered_ms = Some(9000.0)), (0, 1));
         let full = |w: &mut Window| (w.occupancy, w.latency.ask_to_grant) = (1.0, p99(5000.0));
         assert_eq!(signs(full), (0, 0));
     }

@@ -59,7 +59,7 @@ pub struct Workload {
     pub groups: Vec<Group>,
     /// The time between an AM's calls.
     pub poll: Duration,
-    /// From when the nodes are registered until measuring starts.
+    /// From when the scheduler has all the nodes until measuring starts.
     pub warm_up: Duration,
     /// How long to measure; `None` is until the last job ends.
     pub duration: Option<Duration>,
@@ -124,7 +124,7 @@ impl Workload {
         let is_json = start
             .trim_start_matches(['[', ' ', '\t', '\n'])
             .starts_with('{');
-        let parsed = match is_json {
+        let parsed = match is_json || name.ends_with(".json") {
             true => sls::parse(text, flags),
             false => file::parse(text, flags),
         };
