@@ -34,6 +34,11 @@ const PROTOCOLS: &[(&str, &str, &str)] = &[
         "org.apache.hadoop.ipc.ProtocolMetaInfoPB",
     ),
     (
+        "ResourceManagerAdministrationProtocolService",
+        "ADMINISTRATION",
+        "org.apache.hadoop.yarn.server.api.ResourceManagerAdministrationProtocolPB",
+    ),
+    (
         "ResourceTrackerService",
         "RESOURCE_TRACKER",
         "org.apache.hadoop.yarn.server.api.ResourceTrackerPB",
@@ -129,6 +134,9 @@ fn fingerprint(method: &MethodDescriptor) -> u32 {
     ) {
         ("ProtocolInfoService", _) => "ipc.protobuf.ProtocolInfoProtos",
         ("ResourceTrackerService", _) => "yarn.proto.YarnServerCommonServiceProtos",
+        ("ResourceManagerAdministrationProtocolService", _) => {
+            "yarn.proto.YarnServerResourceManagerServiceProtos"
+        }
         (_, "hadoop.common") => "security.proto.SecurityProtos",
         _ => "yarn.proto.YarnServiceProtos",
     };

@@ -155,7 +155,10 @@ fn add_enum(catalogue: &mut Catalogue, scope: &str, enumeration: &EnumDescriptor
 }
 
 fn add_service(catalogue: &mut Catalogue, scope: &str, service: &ServiceDescriptorProto) {
+    // Only a federation's router serves these.
+    let is_for_routers = |name: &str| name.contains("Federation") || name.contains("SubCluster");
     let methods = service.method.iter();
+    let methods = methods.filter(|method| !is_for_routers(method.name()));
     let methods = methods.map(|method| {
         format!(
             "{}({}) returns {}",
