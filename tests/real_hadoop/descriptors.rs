@@ -106,6 +106,11 @@ fn catalogue(encoded: &[u8]) -> Catalogue {
             add_service(&mut catalogue, file.package(), service);
         }
     }
+    // Hadoop has two values called NORMAL in one package, which only separate builds allow.
+    let rename = |line: &String| line.replace("NORMAL_DECOMMISSION", "NORMAL");
+    for members in catalogue.values_mut() {
+        *members = members.iter().map(rename).collect();
+    }
     catalogue
 }
 
