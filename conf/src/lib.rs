@@ -6,12 +6,15 @@
 mod capacity;
 mod configuration;
 mod defaults;
+mod fair;
 mod files;
+mod mapping;
 mod problem;
 mod properties;
 mod read;
 mod resource;
 mod resource_types;
+mod security;
 mod settings;
 mod variables;
 mod xml;
@@ -20,9 +23,12 @@ use std::path::Path;
 
 pub use capacity::*;
 pub use configuration::{Configuration, Property};
+pub use fair::*;
+pub use mapping::*;
 pub use problem::{Errors, Origin, Problem};
 pub use resource::*;
 pub use resource_types::*;
+pub use security::*;
 pub use settings::*;
 pub use variables::ExpansionError;
 

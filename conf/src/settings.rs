@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::{CapacitySettings, Resource, ResourceTypes};
+use crate::{CapacitySettings, FairSettings, Resource, ResourceTypes, SecuritySettings};
 
 const MINUTE_MS: u64 = 60_000;
 const DAY_MS: u64 = 24 * 60 * MINUTE_MS;
@@ -20,6 +20,8 @@ pub struct Settings {
     pub tokens: TokenSettings,
     pub topology: Topology,
     pub scheduler: SchedulerSettings,
+    pub security: SecuritySettings,
+    pub labels: NodeLabelSettings,
     pub ryarn: RyarnSettings,
 }
 
@@ -201,6 +203,11 @@ pub struct ApplicationSettings {
     pub cluster_max_priority: i32,
     /// The upper 24 bits of container ids.
     pub epoch: u64,
+    /// The users who may have an application placed as the user in its `userid=` tag.
+    /// It is empty while tag-based placement is off.
+    pub tag_placement_users: BTreeSet<String>,
+    /// What starts the tag that names an application's workflow.
+    pub workflow_tag_prefix: String,
     pub log_aggregation: LogAggregationSettings,
     pub launcher: LauncherSettings,
 }
@@ -220,6 +227,8 @@ impl Default for ApplicationSettings {
             am_blacklisting_disable_threshold: 0.2,
             cluster_max_priority: 0,
             epoch: 0,
+            tag_placement_users: BTreeSet::new(),
+            workflow_tag_prefix: "workflowid:".to_owned(),
             log_aggregation: LogAggregationSettings::default(),
             launcher: LauncherSettings::default(),
         }
@@ -308,7 +317,8 @@ pub enum Topology {
 /// What every scheduling policy shares, and the policy's own settings.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SchedulerSettings {
-    /// The smallest container. Its memory and vcores are positive.
+    pub kind: SchedulerKind,
+    /// The smallest container. Its memory and vcores are positive, except under the Fair Scheduler.
     pub minimum_allocation: Resource,
     /// The largest container.
     pub maximum_allocation: Resource,
@@ -318,21 +328,49 @@ pub struct SchedulerSettings {
     pub skip_node_multiplier: u64,
     /// How long after the start the largest node begins to cap the maximum allocation.
     pub scheduling_wait_ms: u64,
+    /// The defaults, unless `kind` chooses it.
     pub capacity: CapacitySettings,
+    /// The defaults, unless `kind` chooses it.
+    pub fair: FairSettings,
+}
+
+/// The policy that `yarn.resourcemanager.scheduler.class` names.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum SchedulerKind {
+    #[default]
+    Capacity,
+    Fair,
+    Fifo,
 }
 
 impl Default for SchedulerSettings {
     fn default() -> Self {
         let types = ResourceTypes::default();
         Self {
+            kind: SchedulerKind::Capacity,
             minimum_allocation: types.minimum(),
             maximum_allocation: types.maximum(),
             include_port_in_node_name: false,
             skip_node_multiplier: 2,
             scheduling_wait_ms: 10_000,
             capacity: CapacitySettings::default(),
+            fair: FairSettings::default(),
         }
     }
+}
+
+/// Node labels, whichever the policy.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NodeLabelSettings {
+    pub enabled: bool,
+    /// Partitions that serve only, and all of, the applications submitted with their label.
+    pub exclusive_enforced_partitions: BTreeSet<String>,
+    /// The label of an AM request that has none.
+    pub am_default_label: Option<String>,
+    /// Whether an AM may borrow a node of a non-exclusive partition.
+    pub am_may_borrow: bool,
+    /// `yarn.node-labels.fs-store.root-dir`, if it is set and local.
+    pub store_dir: Option<PathBuf>,
 }
 
 /// The `ryarn.*` keys.

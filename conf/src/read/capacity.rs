@@ -53,6 +53,7 @@ pub(super) fn read(reader: &mut Reader<'_>, types: &ResourceTypes) -> CapacitySe
         .flatten()
         .map_or(default.maximum_offswitch_assignments, |limit| limit.max(1)),
         root: queues::read(reader, types, calculator),
+        ..default
     }
 }
 

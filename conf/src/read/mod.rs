@@ -44,7 +44,10 @@ pub(crate) fn settings(configuration: &Configuration) -> Result<(Settings, Vec<P
                 )
                 .unwrap_or(default.scheduling_wait_ms),
             capacity: capacity::read(reader, &resource_types),
+            ..default
         },
+        security: Default::default(),
+        labels: Default::default(),
         ryarn: server::ryarn(reader),
         resource_types,
         nodes,

@@ -120,6 +120,7 @@ pub(super) fn applications(reader: &mut Reader<'_>) -> ApplicationSettings {
             .unwrap_or(default.epoch),
         log_aggregation: log_aggregation(reader),
         launcher: launcher(reader),
+        ..default
     }
 }
 

@@ -177,7 +177,7 @@ enum Form {
 /// A queue of 0 percent has no form, and goes with any siblings.
 fn form(queue: &QueueSettings) -> Option<Form> {
     match queue.capacity {
-        Capacity::Percent(0.0) => None,
+        Capacity::Percent(0.0) | Capacity::Vector(_) => None,
         Capacity::Percent(_) => Some(Form::Percent),
         Capacity::Weight(_) => Some(Form::Weight),
         Capacity::Absolute(_) => Some(Form::Absolute),

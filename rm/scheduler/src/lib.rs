@@ -21,6 +21,7 @@ mod ledger;
 mod nodes;
 mod offer;
 mod ordering;
+mod placement;
 mod policy;
 mod query;
 mod queues;

@@ -89,7 +89,7 @@ impl Wire {
         };
         let maximum = match details.configured_maximum {
             MaximumCapacity::Absolute(maximum) => maximum,
-            MaximumCapacity::Percent(_) => Resource::ZERO,
+            MaximumCapacity::Percent(_) | MaximumCapacity::Vector(_) => Resource::ZERO,
         };
         QueueConfigurationsProto {
             capacity: Some(share.capacity),

@@ -41,7 +41,7 @@ impl CapacityPolicy {
             total: ledger.partitions[partition].total,
             parent_maximum: match self.rules[parent].rare.maximum_capacity {
                 MaximumCapacity::Absolute(maximum) => maximum,
-                MaximumCapacity::Percent(_) => share.maximum,
+                MaximumCapacity::Percent(_) | MaximumCapacity::Vector(_) => share.maximum,
             },
             parent: share,
             weight_sum: 0.0,
@@ -51,7 +51,7 @@ impl CapacityPolicy {
             match self.rules[child].rare.capacity {
                 Capacity::Weight(weight) => family.weight_sum += weight,
                 Capacity::Absolute(amount) => family.absolute_sum += amount,
-                Capacity::Percent(_) => {}
+                Capacity::Percent(_) | Capacity::Vector(_) => {}
             }
         }
         family
@@ -62,14 +62,14 @@ impl CapacityPolicy {
         let capacity = match rules.capacity {
             Capacity::Percent(percent) => percent / 100.0,
             Capacity::Weight(weight) if family.weight_sum > 0.0 => weight / family.weight_sum,
-            Capacity::Weight(_) => 0.0,
+            Capacity::Weight(_) | Capacity::Vector(_) => 0.0,
             Capacity::Absolute(amount) => {
                 return absolute_share(ledger, amount, rules.maximum_capacity, family);
             }
         };
         let maximum_capacity = match rules.maximum_capacity {
             MaximumCapacity::Percent(percent) => percent / 100.0,
-            MaximumCapacity::Absolute(_) => 1.0,
+            MaximumCapacity::Absolute(_) | MaximumCapacity::Vector(_) => 1.0,
         };
         fraction_of(
             family.total,
@@ -138,7 +138,7 @@ fn absolute_share(
     }
     let maximum = match maximum {
         MaximumCapacity::Absolute(own) => calculator.min(total, own, family.parent_maximum),
-        MaximumCapacity::Percent(_) => family.parent_maximum,
+        MaximumCapacity::Percent(_) | MaximumCapacity::Vector(_) => family.parent_maximum,
     };
     let capacity = calculator.divide(total, &guarantee, &parent.guarantee);
     let maximum_capacity = calculator.divide(total, &maximum, &parent.maximum);
