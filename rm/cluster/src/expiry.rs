@@ -43,6 +43,7 @@ impl Cluster {
                 sweep(self, now_ms.saturating_sub(expiry_ms));
             }
         }
+        self.scheduler.tick(self.clock.now);
         self.end_lifetimes();
         self.roll_keys();
         self.effects.push(Effect::WakeIn {

@@ -5,6 +5,7 @@
 //! event; their docs say which. The core has no socket, file, clock or randomness of its own, so
 //! the same events give the same effects.
 
+mod access;
 mod apps;
 mod call;
 mod clock;
@@ -14,6 +15,7 @@ mod event;
 mod expiry;
 mod keys;
 mod nodes;
+mod refresh;
 mod reports;
 mod store;
 
@@ -22,7 +24,7 @@ use std::sync::Arc;
 use ryarn_conf::Settings;
 pub use ryarn_scheduler::{
     AppCounts, ApplicationId, AskKey, AttemptId, CapacityDetails, ContainerId, ExecutionType,
-    QueueDetails, Resource, Share, Usage,
+    FairDetails, PartitionDetails, QueueDetails, QueueStatus, Resource, Share, Usage,
 };
 use ryarn_scheduler::{Decision, Scheduler};
 

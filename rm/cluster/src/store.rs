@@ -30,6 +30,8 @@ pub struct ApplicationRecord {
     pub submission: Arc<Submission>,
     /// The submission, as the client encoded it.
     pub context: Bytes,
+    /// The queue and the priority in force, which replace those of the context.
+    pub queue: Arc<str>,
     pub priority: i32,
     pub submit_ms: u64,
     pub launch_ms: u64,
@@ -61,7 +63,7 @@ pub struct AttemptRecord {
 /// A step that promises something, and so waits until the writes before it are durable.
 #[derive(Debug)]
 pub(crate) enum AfterStore {
-    Acknowledge(CallId),
+    Answer(CallId, Box<Reply>),
     Admit(ApplicationId),
     Launch(AttemptId),
     ShowOutcome(ApplicationId),
@@ -104,10 +106,10 @@ impl Cluster {
             .pop_front_if(|(ticket, _)| *ticket <= stored)
         {
             match step {
-                AfterStore::Acknowledge(id) => {
+                AfterStore::Answer(id, reply) => {
                     self.effects.push(Effect::Reply {
                         id,
-                        result: Ok(Reply::Done(())),
+                        result: Ok(*reply),
                     });
                 }
                 AfterStore::Admit(id) => self.admit(id),

@@ -22,11 +22,13 @@ impl Cluster {
         let settings = &self.settings.applications;
         let nodes = self.scheduler.ledger().node_count as f32;
         let application = self.apps.get_mut(id);
-        application.attempts.push(Attempt::new(
-            attempt,
-            AttemptState::Scheduled,
-            self.clock.now.wall_ms,
-        ));
+        let partitions = &self.scheduler.ledger().partitions;
+        let am_ask = application.am_asks.iter().find(|ask| ask.place.is_none());
+        let am_partition = am_ask.and_then(|ask| partitions.get(ask.partition));
+        application.attempts.push(Attempt {
+            am_label: am_partition.map(|partition| Arc::clone(&partition.label)),
+            ..Attempt::new(attempt, AttemptState::Scheduled, self.clock.now.wall_ms)
+        });
         // An AM that fails everywhere must not run out of nodes to be tried on.
         let failed_on = &application.am_failed_on;
         let is_short =
@@ -173,10 +175,11 @@ pub(crate) fn grant_of(container: &Container, nodes: &Nodes) -> Grant {
         execution_type,
         ..
     } = *container;
-    let node = Arc::clone(&nodes.table[container.node].address);
+    let node = &nodes.table[container.node];
     Grant {
         id,
-        node,
+        node: Arc::clone(&node.address),
+        label: node.label.clone(),
         size,
         key,
         created_ms,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ryarn_scheduler::{AppKey, Calculator, Ending};
+use ryarn_scheduler::{AppKey, Ending};
 
 use super::Outcome;
 use super::session::Phase;
@@ -56,7 +56,7 @@ impl Cluster {
         Ok(Box::new(MasterRegistered {
             queue: Arc::clone(&scheduler.ledger().queues[queue].path),
             maximum_allocation: scheduler.maximum_allocation(Some(queue), self.clock.now.steady_ms),
-            counts_vcores: scheduler.ledger().calculator != Calculator::Default,
+            counts_vcores: scheduler.counts_vcores(),
             kept: self.hand_over_kept(app),
         }))
     }

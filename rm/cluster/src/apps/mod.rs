@@ -3,6 +3,7 @@
 mod allocate;
 mod asks;
 mod attempts;
+mod changes;
 mod ending;
 mod logs;
 mod master;
@@ -45,6 +46,8 @@ pub(crate) struct Application {
     context: Bytes,
     pub queue: Arc<str>,
     pub priority: i32,
+    /// From `submit_ms`: what was asked for, as its queue and later updates have it.
+    pub lifetime_ms: Option<u64>,
     /// What reports show. It becomes final only when the outcome is stored.
     pub state: ApplicationState,
     pub outcome: Option<Outcome>,
@@ -74,6 +77,8 @@ pub(crate) struct Attempt {
     pub id: AttemptId,
     pub state: AttemptState,
     pub am: Option<Grant>,
+    /// The label that its AM is asked for with, unless that is unmanaged.
+    pub am_label: Option<Arc<str>>,
     pub rpc_address: Option<(Arc<str>, i32)>,
     pub tracking_url: Option<Arc<str>>,
     pub diagnostics: Arc<str>,
@@ -110,8 +115,7 @@ impl Applications {
 
 impl Application {
     pub fn deadline_ms(&self) -> Option<u64> {
-        self.submission
-            .lifetime_ms
+        self.lifetime_ms
             .map(|lifetime_ms| self.submit_ms.saturating_add(lifetime_ms))
     }
 
@@ -144,6 +148,7 @@ impl Attempt {
             id,
             state,
             am: None,
+            am_label: None,
             rpc_address: None,
             tracking_url: None,
             diagnostics: Arc::default(),

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use ryarn_conf::{Acl, Principal};
 
 use crate::{ApplicationId, ApplicationState, Ask, AttemptId, ContainerId, NodeState, Resource};
 
@@ -34,6 +35,8 @@ pub struct Submission {
     pub user: Arc<str>,
     /// The user behind a proxy user.
     pub real_user: Option<String>,
+    /// The same user, with their groups if a rule may need those.
+    pub owner: Arc<Principal>,
     pub name: String,
     pub kind: String,
     /// As it was given: a path or a short name.
@@ -49,8 +52,8 @@ pub struct Submission {
     pub failure_window_ms: Option<u64>,
     pub keeps_containers: bool,
     pub lifetime_ms: Option<u64>,
-    pub view_acl: Option<String>,
-    pub modify_acl: Option<String>,
+    pub view_acl: Option<ApplicationAcl>,
+    pub modify_acl: Option<ApplicationAcl>,
     /// Goes into each container token, as the client encoded it.
     pub log_aggregation_context: Option<Bytes>,
     /// What the client said about who it acts for, as it encoded it.
@@ -62,6 +65,44 @@ impl Submission {
     pub fn is_unmanaged(&self) -> bool {
         self.am_asks.is_none()
     }
+}
+
+/// Who else may view or modify an application.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ApplicationAcl {
+    /// As it was submitted, which is how the AM gets it back.
+    pub text: String,
+    pub acl: Acl,
+}
+
+impl From<String> for ApplicationAcl {
+    fn from(text: String) -> Self {
+        let acl = Acl::parse(&text);
+        Self { text, acl }
+    }
+}
+
+/// Moves an application to another leaf. The answer comes once that is stored.
+#[derive(Clone, Debug)]
+pub struct Move {
+    pub id: ApplicationId,
+    pub queue: String,
+}
+
+/// Changes an application's priority. The answer is the one in force, once that is stored.
+#[derive(Clone, Debug)]
+pub struct SetPriority {
+    pub id: ApplicationId,
+    pub priority: i32,
+}
+
+/// Changes when an application's lifetime ends. The answer is the time in force, once that is
+/// stored.
+#[derive(Clone, Debug)]
+pub struct SetDeadline {
+    pub id: ApplicationId,
+    /// In milliseconds since 1970.
+    pub deadline_ms: u64,
 }
 
 /// Ends an application. The answer comes once that is stored.
@@ -100,6 +141,8 @@ pub struct ApplicationFilter {
     pub started_ms: Option<RangeInclusive<i64>>,
     pub finished_ms: Option<RangeInclusive<i64>>,
     pub only_own: bool,
+    /// Only those that the caller may view.
+    pub only_viewable: bool,
     /// Only those that the scheduler has.
     pub only_live: bool,
 }
@@ -149,3 +192,15 @@ pub struct GetQueue {
 /// How many nodes are in each state.
 #[derive(Clone, Debug)]
 pub struct CountNodes;
+
+/// The caller's rights on each queue.
+#[derive(Clone, Debug)]
+pub struct ListQueueRights;
+
+/// The cluster's node labels.
+#[derive(Clone, Debug)]
+pub struct ListLabels;
+
+/// The nodes that have a label, with it. Port 0 stands for a host that was labelled as a whole.
+#[derive(Clone, Debug)]
+pub struct ListLabelledNodes;

@@ -11,6 +11,12 @@ pub enum CallError {
     NotAuthorized,
     #[error("{0}")]
     InvalidToken(String),
+    /// An ACL does not admit the caller.
+    #[error("{0}")]
+    AccessDenied(String),
+    /// A change to an application, the labels or the settings that cannot be made.
+    #[error("{0}")]
+    InvalidChange(String),
     #[error(
         "Application with id '{0}' doesn't exist in RM. Please check that the job submission was successful."
     )]

@@ -56,7 +56,7 @@ pub struct Ask {
     pub size: Resource,
     pub count: u32,
     pub relax_locality: bool,
-    /// A node label expression that is not empty.
+    /// The node label expression, if one was sent. The empty one is the default partition.
     pub label: Option<String>,
 }
 
@@ -99,6 +99,8 @@ pub struct Grant {
     pub created_ms: u64,
     pub version: i32,
     pub execution_type: ExecutionType,
+    /// The label that it was asked for with; `None` for the default partition.
+    pub label: Option<Arc<str>>,
 }
 
 /// An AM says how its application ended. The answer comes once that is stored.

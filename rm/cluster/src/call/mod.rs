@@ -1,5 +1,6 @@
 //! The calls that the core answers, as checked plain data.
 
+mod admin;
 mod client;
 mod error;
 mod master;
@@ -9,13 +10,17 @@ mod tracker;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use ryarn_conf::Principal;
+
+pub use self::admin::*;
 pub use self::client::*;
 pub use self::error::CallError;
 pub use self::master::*;
 pub use self::reports::*;
 pub use self::tracker::*;
+use crate::access::Access;
 use crate::store::AfterStore;
-use crate::{AttemptId, Cluster, Effect, MasterKey};
+use crate::{AttemptId, Cluster, Effect, MasterKey, NodeId};
 
 /// Names a call until it is answered. The driver chooses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,14 +29,16 @@ pub struct CallId(pub usize);
 /// Who makes a call.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Caller {
-    /// A client or a NodeManager.
+    /// A client or an administrator.
     User {
-        name: Arc<str>,
+        user: Arc<Principal>,
         address: Option<IpAddr>,
     },
+    /// A NodeManager.
+    Node,
     /// An AM, known by its token.
     Master { attempt: AttemptId, key_id: i32 },
-    /// The ResourceManager itself, as it checks a token.
+    /// The ResourceManager itself, as it checks a token or reloads a file.
     ResourceManager,
 }
 
@@ -77,7 +84,10 @@ macro_rules! calls {
 }
 
 calls! {
-    Done(()) for UnregisterNode, FinishMaster, Submit, Kill;
+    Done(()) for UnregisterNode, FinishMaster, Submit, Kill, Move, CheckAdmin, RefreshQueues,
+        SetMaxPriority, SetAdmins, AddLabels, RemoveLabels, ReplaceLabels;
+    Priority(i32) for SetPriority;
+    Deadline(u64) for SetDeadline;
     NodeAdmission(NodeAdmission) for RegisterNode;
     Heartbeat(HeartbeatReply) for Heartbeat;
     AmKey(MasterKey) for FindAmKey;
@@ -91,25 +101,96 @@ calls! {
     Nodes(Page<NodeReport, usize>) for ListNodes;
     Queue(Option<Box<QueueReport>>) for GetQueue;
     NodeCounts(NodeCounts) for CountNodes;
+    QueueRights(Vec<QueueRights>) for ListQueueRights;
+    Labels(Vec<Label>) for ListLabels;
+    LabelledNodes(Vec<(NodeId, Arc<str>)>) for ListLabelledNodes;
 }
 
 impl Cluster {
     /// The one point of authorisation: a request reaches its handler only from the kind of caller
-    /// that may make it, and with that caller.
+    /// that may make it, with that caller, and if the ACLs admit them.
     pub(crate) fn call(&mut self, id: CallId, caller: &Caller, request: Request) {
         let result = match caller {
-            Caller::User { name, address } => self.user_call(name, *address, request),
+            Caller::Node => self.node_call(request),
             Caller::Master { attempt, key_id } => self.master_call(*attempt, *key_id, request),
+            Caller::User { user, address } => self
+                .authorize(user, &request)
+                .and_then(|()| self.user_call(user, *address, request)),
             Caller::ResourceManager => match request {
                 Request::FindAmKey(call) => self.find_am_key(&call).map(Reply::AmKey),
+                Request::RefreshQueues(call) => self.refresh_queues(&call).map(Reply::Done),
                 _ => Err(CallError::NotAuthorized),
             },
         };
         match result {
             // These promise something, which must outlast a restart.
-            Ok(Reply::Done(())) => self.writes.then(AfterStore::Acknowledge(id)),
+            Ok(reply @ (Reply::Done(()) | Reply::Priority(_) | Reply::Deadline(_))) => {
+                self.writes.then(AfterStore::Answer(id, Box::new(reply)));
+            }
             result => self.effects.push(Effect::Reply { id, result }),
         }
+    }
+
+    /// What each request demands of a user. There is no catch-all, so a new one must be listed.
+    fn authorize(&self, user: &Principal, request: &Request) -> Result<(), CallError> {
+        use Request as R;
+        let view = |id| self.check_access(user, id, Access::View);
+        match request {
+            R::Submit(Submit { submission, .. })
+                if submission.user == user.name && *submission.owner == *user =>
+            {
+                Ok(())
+            }
+            R::Kill(Kill { id, .. })
+            | R::SetPriority(SetPriority { id, .. })
+            | R::SetDeadline(SetDeadline { id, .. }) => {
+                self.check_access(user, *id, Access::Modify)
+            }
+            R::Move(call) => {
+                self.check_access(user, call.id, Access::Modify)?;
+                self.check_move_target(user, &call.queue)
+            }
+            R::GetAttempt(call) => view(call.id.application),
+            R::ListAttempts(call) => view(call.application),
+            R::GetContainer(call) => view(call.id.application()),
+            R::ListContainers(call) => view(call.attempt.application),
+            // These leave out what the user may not view.
+            R::GetApplication(_) | R::ListApplications(_) => Ok(()),
+            R::GetNewApplication(_)
+            | R::ListNodes(_)
+            | R::CountNodes(_)
+            | R::GetQueue(_)
+            | R::ListQueueRights(_)
+            | R::ListLabels(_)
+            | R::ListLabelledNodes(_) => Ok(()),
+            R::CheckAdmin(_)
+            | R::RefreshQueues(_)
+            | R::SetMaxPriority(_)
+            | R::SetAdmins(_)
+            | R::AddLabels(_)
+            | R::RemoveLabels(_)
+            | R::ReplaceLabels(_) => self.check_admin(user),
+            R::Submit(_)
+            | R::Heartbeat(_)
+            | R::RegisterNode(_)
+            | R::UnregisterNode(_)
+            | R::FindAmKey(_)
+            | R::RegisterMaster(_)
+            | R::Allocate(_)
+            | R::FinishMaster(_) => Err(CallError::NotAuthorized),
+        }
+    }
+
+    fn node_call(&mut self, request: Request) -> Result<Reply, CallError> {
+        Ok(match request {
+            Request::Heartbeat(call) => Reply::Heartbeat(self.heartbeat(call)),
+            Request::RegisterNode(call) => Reply::NodeAdmission(self.register_node(call)),
+            Request::UnregisterNode(call) => {
+                self.unregister_node(&call);
+                Reply::Done(())
+            }
+            _ => return Err(CallError::NotAuthorized),
+        })
     }
 
     fn master_call(
@@ -130,22 +211,27 @@ impl Cluster {
 
     fn user_call(
         &mut self,
-        user: &str,
+        user: &Principal,
         address: Option<IpAddr>,
         request: Request,
     ) -> Result<Reply, CallError> {
         Ok(match request {
-            Request::Heartbeat(call) => Reply::Heartbeat(self.heartbeat(call)),
-            Request::RegisterNode(call) => Reply::NodeAdmission(self.register_node(call)),
-            Request::UnregisterNode(call) => {
-                self.unregister_node(&call);
+            Request::GetNewApplication(_) => Reply::NewApplication(self.new_application()),
+            Request::Submit(call) => Reply::Done(self.submit(call)?),
+            Request::Kill(call) => Reply::Done(self.kill_for(&user.name, address, &call)?),
+            Request::Move(call) => Reply::Done(self.move_application(&call)?),
+            Request::SetPriority(call) => Reply::Priority(self.set_priority(user, &call)?),
+            Request::SetDeadline(call) => Reply::Deadline(self.set_deadline(&call)?),
+            Request::CheckAdmin(_) => Reply::Done(()),
+            Request::RefreshQueues(call) => Reply::Done(self.refresh_queues(&call)?),
+            Request::SetMaxPriority(call) => Reply::Done(self.set_max_priority(&call)?),
+            Request::SetAdmins(call) => {
+                Arc::make_mut(&mut self.settings).security.admin_acl = call.acl;
                 Reply::Done(())
             }
-            Request::GetNewApplication(_) => Reply::NewApplication(self.new_application()),
-            Request::Submit(call) if *call.submission.user == *user => {
-                Reply::Done(self.submit(call)?)
-            }
-            Request::Kill(call) => Reply::Done(self.kill_for(user, address, &call)?),
+            Request::AddLabels(call) => Reply::Done(self.add_labels(&call)?),
+            Request::RemoveLabels(call) => Reply::Done(self.remove_labels(&call)?),
+            Request::ReplaceLabels(call) => Reply::Done(self.replace_labels(call)?),
             request => {
                 self.scheduler.settled();
                 self.report(user, request)?
@@ -153,7 +239,7 @@ impl Cluster {
         })
     }
 
-    fn report(&self, user: &str, request: Request) -> Result<Reply, CallError> {
+    fn report(&self, user: &Principal, request: Request) -> Result<Reply, CallError> {
         Ok(match request {
             Request::GetApplication(call) => {
                 Reply::Application(Box::new(self.get_application(user, call.id)?))
@@ -168,6 +254,9 @@ impl Cluster {
             Request::ListNodes(call) => Reply::Nodes(self.list_nodes(&call)),
             Request::GetQueue(call) => Reply::Queue(self.get_queue(&call).map(Box::new)),
             Request::CountNodes(_) => Reply::NodeCounts(self.nodes.counts),
+            Request::ListQueueRights(_) => Reply::QueueRights(self.queue_rights(user)),
+            Request::ListLabels(_) => Reply::Labels(self.list_labels()),
+            Request::ListLabelledNodes(_) => Reply::LabelledNodes(self.list_labelled_nodes()),
             _ => return Err(CallError::NotAuthorized),
         })
     }

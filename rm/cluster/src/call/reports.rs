@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use ryarn_conf::QueueState;
-
 use crate::{
-    AppCounts, AttemptId, ContainerId, Grant, MasterKey, NodeAddress, QueueDetails, Resource,
-    Share, Submission, Usage, Utilization,
+    AppCounts, AttemptId, ContainerId, Grant, MasterKey, NodeAddress, QueueDetails, QueueStatus,
+    Resource, Share, Submission, Usage, Utilization,
 };
 
 /// A part of a listing. Each is bounded work, so a long listing does not hold up the loop.
@@ -105,7 +103,10 @@ pub struct ApplicationReport {
     pub submission: Arc<Submission>,
     /// The path, or the submitted name if no queue has it.
     pub queue: Arc<str>,
-    pub queue_exists: bool,
+    /// The label of its AM's request, once its queue has had a say in that.
+    pub am_label: Option<Arc<str>>,
+    /// If not, the report has no attempt, usage or diagnostics.
+    pub is_viewable: bool,
     pub priority: i32,
     pub state: ApplicationState,
     pub final_status: FinalStatus,
@@ -133,6 +134,8 @@ pub struct ApplicationReport {
 pub struct ApplicationUsage {
     pub containers: usize,
     pub used: Resource,
+    pub reserved_containers: u64,
+    pub reserved: Resource,
     /// Of the queue's guarantee.
     pub queue_percent: f32,
     pub cluster_percent: f32,
@@ -167,6 +170,7 @@ pub struct ContainerReport {
 pub struct NodeReport {
     pub address: Arc<NodeAddress>,
     pub rack: Arc<str>,
+    pub label: Option<Arc<str>>,
     pub state: NodeState,
     pub capability: Resource,
     pub used: Resource,
@@ -181,7 +185,7 @@ pub struct NodeReport {
 #[derive(Clone, Debug)]
 pub struct QueueReport {
     pub path: Arc<str>,
-    pub state: QueueState,
+    pub state: QueueStatus,
     pub share: Share,
     pub usage: Usage,
     /// What is left of its guarantee.
@@ -189,5 +193,15 @@ pub struct QueueReport {
     pub apps: AppCounts,
     pub asking_users: u32,
     pub details: QueueDetails,
+    /// Whether the Fair Scheduler's file allows preemption from it.
+    pub is_preemptable: bool,
     pub children: Vec<QueueReport>,
+}
+
+/// What a caller may do in a queue.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct QueueRights {
+    pub path: Arc<str>,
+    pub may_submit: bool,
+    pub may_administer: bool,
 }

@@ -1,6 +1,7 @@
 //! The nodes, usable or not.
 
 mod heartbeat;
+mod labels;
 mod registration;
 
 use std::collections::{BTreeMap, HashMap};
@@ -8,6 +9,7 @@ use std::sync::Arc;
 
 use ryarn_scheduler::{Key, NodeKey, Table};
 
+use self::labels::HostLabels;
 use crate::{
     Completion, ContainerId, NodeAddress, NodeCounts, NodeId, NodeInstructions, NodeState, Orders,
     Resource, RunningSet, Utilization,
@@ -19,6 +21,7 @@ pub(crate) struct Nodes {
     pub table: Table<NodeKey, Node>,
     pub by_id: HashMap<NodeId, NodeKey>,
     pub counts: NodeCounts,
+    labels: HostLabels,
     /// Nodes that became usable or unusable, for AMs to hear of.
     pub changes: NodeLog,
     /// Nodes that registered again, for which AMs need new NM tokens.
@@ -48,6 +51,8 @@ pub(crate) struct Node {
     pub node_utilization: Option<Utilization>,
     pub containers_utilization: Option<Utilization>,
     pub rack: Arc<str>,
+    /// `None` for the default partition.
+    pub label: Option<Arc<str>>,
     pub capability: Resource,
 }
 

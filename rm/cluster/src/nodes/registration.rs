@@ -111,6 +111,7 @@ impl Cluster {
             name,
             rack: Arc::clone(&node.rack),
             total: node.capability,
+            label: node.label.clone().unwrap_or_default(),
         };
         self.nodes.counts.0[before as usize] -= 1;
         self.nodes.counts.0[state as usize] += 1;
@@ -181,6 +182,7 @@ impl Cluster {
             node_utilization: Some(Default::default()),
             containers_utilization: Some(Default::default()),
             rack: Arc::clone(&call.rack),
+            label: self.nodes.labels.of(&call.address.id),
             capability: *call.capability,
         });
         debug_assert!(key.index() < MOST_NODES);

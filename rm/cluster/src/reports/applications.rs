@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use ryarn_conf::Principal;
 use ryarn_scheduler::{AppKey, Container, Ending, Key, PartitionKey};
 
 use super::PAGE_ROWS;
+use crate::access::Access;
 use crate::apps::{Application, Attempt, grant_of};
 use crate::{
-    ApplicationFilter, ApplicationId, ApplicationReport, ApplicationUsage, AttemptId,
-    AttemptReport, AttemptState, CallError, Cluster, ContainerId, ContainerReport, FinalStatus,
-    KeyKind, ListApplications, ListContainers, Page, diagnostics,
+    ApplicationFilter, ApplicationId, ApplicationReport, ApplicationState, ApplicationUsage,
+    AttemptId, AttemptReport, AttemptState, CallError, Cluster, ContainerId, ContainerReport,
+    FinalStatus, KeyKind, ListApplications, ListContainers, Page, Resource, diagnostics,
 };
 
 /// The most containers of the whole cluster that one turn looks through.
@@ -19,7 +21,7 @@ const SCANNED_CONTAINERS: usize = 16 * PAGE_ROWS;
 impl Cluster {
     pub(crate) fn get_application(
         &self,
-        user: &str,
+        user: &Principal,
         id: ApplicationId,
     ) -> Result<ApplicationReport, CallError> {
         Ok(self.application_report(user, self.apps.find(id)?))
@@ -27,7 +29,7 @@ impl Cluster {
 
     pub(crate) fn list_applications(
         &self,
-        user: &str,
+        user: &Principal,
         call: &ListApplications,
     ) -> Page<ApplicationReport, ApplicationId> {
         let mut rest = match call.from {
@@ -122,7 +124,12 @@ impl Cluster {
         Ok((application, attempt.ok_or(CallError::UnknownAttempt(id))?))
     }
 
-    fn passes(&self, filter: &ApplicationFilter, user: &str, application: &Application) -> bool {
+    fn passes(
+        &self,
+        filter: &ApplicationFilter,
+        user: &Principal,
+        application: &Application,
+    ) -> bool {
         fn allows<T: Ord>(set: &BTreeSet<T>, has: impl FnOnce(&BTreeSet<T>) -> bool) -> bool {
             set.is_empty() || has(set)
         }
@@ -155,13 +162,14 @@ impl Cluster {
                 .finished_ms
                 .as_ref()
                 .is_none_or(|range| range.contains(&finish_ms))
-            && (!filter.only_own || *submission.user == *user)
+            && (!filter.only_own || submission.user == user.name)
+            && (!filter.only_viewable || self.has_access(user, application, Access::View))
             && (!filter.only_live || self.apps.live.contains_key(&submission.id))
     }
 
     fn is_in_queue(&self, application: &Application, name: &str) -> bool {
         let ledger = self.scheduler.ledger();
-        let Ok(queue) = ledger.find_queue(name) else {
+        let Ok(queue) = self.queue_named(name) else {
             return *application.queue == *name;
         };
         match self.apps.live.get(&application.submission.id) {
@@ -172,7 +180,26 @@ impl Cluster {
         }
     }
 
-    fn application_report(&self, user: &str, application: &Application) -> ApplicationReport {
+    fn application_report(&self, user: &Principal, application: &Application) -> ApplicationReport {
+        let report = self.whole_report(user, application);
+        if self.has_access(user, application, Access::View) {
+            return report;
+        }
+        ApplicationReport {
+            is_viewable: false,
+            diagnostics: Arc::default(),
+            tracking_url: None,
+            progress: 0.0,
+            attempt: None,
+            usage: None,
+            resource_seconds: Resource::ZERO,
+            log_status: None,
+            am_rm_key: None,
+            ..report
+        }
+    }
+
+    fn whole_report(&self, user: &Principal, application: &Application) -> ApplicationReport {
         let (submission, now) = (&application.submission, self.clock.now);
         let attempt = application.attempts.last();
         let is_open = attempt.is_some_and(|attempt| !attempt.has_ended());
@@ -187,9 +214,14 @@ impl Cluster {
             .as_ref()
             .filter(|_| application.is_over());
         let attempt_report = attempt.map(|attempt| self.attempt_report(application, attempt));
+        let waits = app
+            .filter(|_| application.state == ApplicationState::Running)
+            .and_then(|app| self.why_waiting(app));
         let diagnostics = match (outcome, &attempt_report) {
             (Some(outcome), _) => Arc::clone(&outcome.diagnostics),
-            (None, Some(attempt)) => Arc::clone(&attempt.diagnostics),
+            (None, Some(attempt)) => {
+                waits.map_or_else(|| Arc::clone(&attempt.diagnostics), Into::into)
+            }
             (None, None) => Arc::default(),
         };
         let final_status = match (outcome, attempt.and_then(|attempt| attempt.final_status)) {
@@ -199,7 +231,7 @@ impl Cluster {
             (Some(_), None) => FinalStatus::Failed,
         };
         let awaits_own_am = submission.is_unmanaged()
-            && *submission.user == *user
+            && submission.user == user.name
             && attempt.is_some_and(|attempt| attempt.state == AttemptState::Launched);
         let seconds_left = |ms: u64| {
             if outcome.is_some() {
@@ -212,12 +244,8 @@ impl Cluster {
         ApplicationReport {
             submission: Arc::clone(submission),
             queue: Arc::clone(&application.queue),
-            queue_exists: app.is_some()
-                || self
-                    .scheduler
-                    .ledger()
-                    .find_queue(&application.queue)
-                    .is_ok(),
+            am_label: attempt.and_then(|attempt| attempt.am_label.clone()),
+            is_viewable: true,
             priority: application.priority,
             state: application.state,
             final_status,
@@ -253,11 +281,18 @@ impl Cluster {
             .share
             .guarantee;
         let used = app.used();
+        let usages = || app.accounts.values().map(|account| &account.usage);
+        let percent_of = |whole| {
+            let percent = ledger.calculator.divide(total, &used, whole) * 100.0;
+            if percent.is_finite() { percent } else { 0.0 }
+        };
         ApplicationUsage {
             containers: app.containers.len(),
             used,
-            queue_percent: ledger.calculator.divide(total, &used, guarantee) * 100.0,
-            cluster_percent: ledger.calculator.divide(total, &used, total) * 100.0,
+            reserved_containers: usages().map(|usage| usage.reserved_containers).sum(),
+            reserved: usages().fold(Resource::ZERO, |sum, usage| sum + usage.reserved),
+            queue_percent: percent_of(guarantee),
+            cluster_percent: percent_of(total),
         }
     }
 
@@ -268,13 +303,8 @@ impl Cluster {
             is_unmanaged || matches!(attempt.state, AttemptState::Failed | AttemptState::Killed);
         let diagnostics = match attempt.state {
             AttemptState::Scheduled if !is_unmanaged => {
-                let refusal = self.scheduler.limit_on(self.apps.live[&id.application]);
-                diagnostics::am_waits(
-                    refusal,
-                    self.scheduler.ledger(),
-                    &self.settings.resource_types,
-                )
-                .into()
+                let reason = self.why_waiting(self.apps.live[&id.application]);
+                reason.unwrap_or_default().into()
             }
             AttemptState::AllocatedSaving | AttemptState::Allocated => {
                 diagnostics::AM_ASSIGNED.into()

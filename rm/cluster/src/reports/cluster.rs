@@ -1,11 +1,16 @@
 //! Reports on nodes and queues.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use ryarn_scheduler::{Key, NodeKey, PartitionKey, QueueKey};
+use ryarn_conf::{Principal, SchedulerKind};
+use ryarn_scheduler::{Key, NodeKey, PartitionKey, QueueKey, Right};
 
 use super::PAGE_ROWS;
-use crate::{Cluster, GetQueue, ListNodes, NodeReport, Page, QueueReport, Resource};
+use crate::{
+    Cluster, GetQueue, ListNodes, NodeReport, Page, QueueDetails, QueueReport, QueueRights,
+    Resource,
+};
 
 impl Cluster {
     pub(crate) fn list_nodes(&self, call: &ListNodes) -> Page<NodeReport, usize> {
@@ -30,6 +35,7 @@ impl Cluster {
         Some(NodeReport {
             address: Arc::clone(&node.address),
             rack: Arc::clone(&node.rack),
+            label: node.label.clone(),
             state: node.state,
             capability: node.capability,
             used: usable.map_or(Resource::ZERO, |node| node.used),
@@ -42,42 +48,83 @@ impl Cluster {
     }
 
     pub(crate) fn get_queue(&self, call: &GetQueue) -> Option<QueueReport> {
-        let queue = self.scheduler.ledger().find_queue(&call.name).ok()?;
-        Some(self.queue_report(queue, call.depth))
+        let queue = self.queue_named(&call.name).ok()?;
+        let declared = self.settings.scheduler.fair.root.walk();
+        let unpreemptable = declared
+            .filter(|queue| !queue.preemption.allow_from)
+            .map(|queue| queue.path.as_str())
+            .collect();
+        Some(self.queue_report(queue, call.depth, &unpreemptable))
     }
 
-    fn queue_report(&self, key: QueueKey, depth: usize) -> QueueReport {
+    /// Each queue before its children.
+    pub(crate) fn queue_rights(&self, user: &Principal) -> Vec<QueueRights> {
+        let (mut rest, mut rights) = (Vec::from_iter(self.queue_named("root")), Vec::new());
+        while let Some(key) = rest.pop() {
+            let queue = &self.scheduler.ledger().queues[key];
+            rest.extend(queue.children.iter().rev());
+            let path = match self.settings.scheduler.kind {
+                SchedulerKind::Fifo => "default".into(),
+                _ => Arc::clone(&queue.path),
+            };
+            rights.push(QueueRights {
+                path,
+                may_submit: self.scheduler.has_right(key, user, Right::Submit),
+                may_administer: self.scheduler.has_right(key, user, Right::Administer),
+            });
+        }
+        rights
+    }
+
+    fn queue_report(
+        &self,
+        key: QueueKey,
+        depth: usize,
+        unpreemptable: &HashSet<&str>,
+    ) -> QueueReport {
         let ledger = self.scheduler.ledger();
-        let (queue, total) = (
-            &ledger.queues[key],
-            &ledger.partitions[PartitionKey::DEFAULT].total,
-        );
-        let (share, usage) = {
-            let account = &queue.accounts[PartitionKey::DEFAULT];
-            (account.share.clone(), account.usage.clone())
-        };
-        let has_room = ledger
-            .calculator
-            .compare(total, &share.guarantee, &usage.used)
-            .is_gt();
-        let available = if has_room {
-            share.guarantee - usage.used
-        } else {
-            Resource::ZERO
-        };
+        let queue = &ledger.queues[key];
+        let account = &queue.accounts[PartitionKey::DEFAULT];
+        let mut details = self.scheduler.queue_details(key);
+        if let QueueDetails::Fair(fair) = &mut details {
+            fair.maximum = fair
+                .maximum
+                .min_each(ledger.partitions[PartitionKey::DEFAULT].total);
+        }
         let children = queue.children.iter().filter(|_| depth > 0);
         QueueReport {
             path: Arc::clone(&queue.path),
-            state: queue.state,
-            available: available.max_each(Resource::ZERO),
-            share,
-            usage,
+            state: self.scheduler.queue_state(key),
+            available: self.available(key).max_each(Resource::ZERO),
+            share: account.share.clone(),
+            usage: account.usage.clone(),
             apps: queue.apps.clone(),
             asking_users: queue.asking_users,
-            details: self.scheduler.queue_details(key),
+            details,
+            is_preemptable: !ledger
+                .path_to_root(key)
+                .any(|above| unpreemptable.contains(&*ledger.queues[above].path)),
             children: children
-                .map(|&child| self.queue_report(child, depth - 1))
+                .map(|&child| self.queue_report(child, depth - 1, unpreemptable))
                 .collect(),
+        }
+    }
+
+    /// The Fair Scheduler keeps this figure for root alone.
+    fn available(&self, key: QueueKey) -> Resource {
+        let ledger = self.scheduler.ledger();
+        let total = &ledger.partitions[PartitionKey::DEFAULT].total;
+        let account = &ledger.queues[key].accounts[PartitionKey::DEFAULT];
+        let (guarantee, usage) = (&account.share.guarantee, &account.usage);
+        let held = usage.used + usage.reserved;
+        match self.settings.scheduler.kind {
+            SchedulerKind::Capacity
+                if ledger.calculator.compare(total, guarantee, &held).is_gt() =>
+            {
+                *guarantee - held
+            }
+            SchedulerKind::Fair if key == QueueKey::ROOT => *total - usage.used,
+            _ => Resource::ZERO,
         }
     }
 }
