@@ -6,6 +6,7 @@ mod load;
 mod logging;
 mod node;
 mod serve;
+mod why;
 
 use std::process::ExitCode;
 
@@ -27,6 +28,8 @@ struct Cli {
 enum Command {
     /// Run the ResourceManager in the foreground, until SIGTERM or Ctrl-C
     Serve(serve::Args),
+    /// Ask the ResourceManager why an application waits
+    Why(why::Args),
     /// Run a whole cluster and a job in this process, on free loopback ports
     Demo(demo::Args),
     /// Run a small NodeManager whose containers are processes, until SIGTERM or Ctrl-C
@@ -38,6 +41,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Serve(args) => serve::run(&args),
+        Command::Why(args) => why::run(&args),
         Command::Demo(args) => demo::run(&args),
         Command::Node(args) => node::run(&args),
         Command::Load(args) => load::run(&args),

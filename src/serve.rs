@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::anyhow;
-use ryarn_server::{BoundAddresses, Server};
+use ryarn_server::{BoundAddresses, ConfSource, Server};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
 
@@ -19,7 +19,12 @@ pub struct Args {
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     logging::start("info")?;
-    let loaded = ryarn_conf::load(args.conf.dir(), &args.conf.overrides)
+    let source = ConfSource {
+        dir: args.conf.dir().map(Into::into),
+        overrides: args.conf.overrides.clone(),
+    };
+    let loaded = source
+        .load()
         .map_err(|errors| anyhow!("cannot start on this configuration:\n{errors}"))?;
     for notice in &loaded.notices {
         warn!("{notice}");
@@ -33,7 +38,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         warn!("cannot raise the limit on open files: {error}");
     }
-    let mut server = Server::start(loaded.settings)?;
+    let mut server = Server::start_from(loaded.settings, source)?;
     drop(loaded.configuration);
     let BoundAddresses {
         client,

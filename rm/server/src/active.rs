@@ -12,23 +12,29 @@ use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
 use crate::ServerError;
-use crate::core_loop::{CoreLoop, random, wall_ms};
+use crate::core_loop::{Core, CoreLoop, random, wall_ms};
 use crate::ports::{Port, options};
 use crate::racks::Racks;
 use crate::services::{ClientService, MasterService, TrackerService};
+use crate::users::Users;
 use crate::wire::Wire;
 
 /// Dropping it closes the ports and forgets the state.
 pub struct Active {
     /// The client's, the AMs' and the NodeManagers'.
     pub addresses: [SocketAddr; 3],
-    core: JoinSet<ServerError>,
+    pub core: Core,
+    core_task: JoinSet<ServerError>,
     _ports: JoinSet<()>,
 }
 
 impl Active {
     /// Runs the core on the calling runtime, and everything around it on `io`.
-    pub fn start(settings: &Arc<Settings>, io: &Handle) -> Result<Self, ServerError> {
+    pub fn start(
+        settings: &Arc<Settings>,
+        users: &Arc<Users>,
+        io: &Handle,
+    ) -> Result<Self, ServerError> {
         let addresses = &settings.addresses;
         let client = Port::bind("yarn.resourcemanager.address", &addresses.client, io)?;
         let master = Port::bind(
@@ -74,7 +80,11 @@ impl Active {
             &mut ports,
             io,
         );
-        let service = ClientService { core, wire };
+        let service = ClientService {
+            core: core.clone(),
+            wire,
+            users: Arc::clone(users),
+        };
         client.serve(
             options(ipc, &[APPLICATION_CLIENT], &[Token, Simple]),
             service,
@@ -83,14 +93,15 @@ impl Active {
         );
         Ok(Self {
             addresses: bound,
-            core: core_task,
+            core,
+            core_task,
             _ports: ports,
         })
     }
 
     /// Waits until the core cannot go on.
     pub async fn failure(&mut self) -> ServerError {
-        self.core
+        self.core_task
             .join_next()
             .await
             .and_then(Result::ok)

@@ -1,7 +1,7 @@
 //! The running ResourceManager: the loop's thread, the RPC services and the AM launcher.
 //!
 //! All that is not a decision happens here, around the core: decoding and encoding, tokens, name
-//! look-ups, the rack script, the store and calls to NodeManagers.
+//! and group look-ups, reading files again, the rack script, the store and calls to NodeManagers.
 
 mod active;
 mod core_loop;
@@ -11,20 +11,32 @@ mod launcher;
 mod notices;
 mod ports;
 mod racks;
+mod reload;
 mod services;
 mod store_writer;
+mod users;
 mod wire;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
+use hadoop_proto::ipc::server::AuthMethod;
+use hadoop_proto::methods::ADMINISTRATION;
 use ryarn_conf::Settings;
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::oneshot;
+use tokio::task::JoinSet;
 
 use self::active::Active;
+use self::core_loop::Core;
 pub use self::error::ServerError;
+use self::ports::{Port, options};
+pub use self::reload::ConfSource;
+use self::reload::Reloader;
+use self::services::AdminService;
+use self::users::Users;
+pub use self::users::own_user;
 
 /// Name look-ups block a thread each.
 const MOST_BLOCKING_THREADS: usize = 16;
@@ -48,13 +60,24 @@ pub struct BoundAddresses {
 }
 
 impl Server {
-    /// Starts on threads of its own, and returns when the ports accept connections.
+    /// Starts on threads of its own, and returns when the ports accept connections. It has no
+    /// files, so it refuses the refresh calls.
     pub fn start(settings: Settings) -> Result<Self, ServerError> {
+        Self::spawn(settings, None)
+    }
+
+    /// The same for settings that were loaded from `source`, which refreshes read again.
+    pub fn start_from(settings: Settings, source: ConfSource) -> Result<Self, ServerError> {
+        Self::spawn(settings, Some(source))
+    }
+
+    fn spawn(mut settings: Settings, source: Option<ConfSource>) -> Result<Self, ServerError> {
+        settings.security.admin_acl = users::admins(&settings);
         let (stop, stopped) = oneshot::channel();
         let (ready, started) = std::sync::mpsc::channel();
         let thread = std::thread::Builder::new().name("loop".into());
         let thread = thread
-            .spawn(move || run(Arc::new(settings), ready, stopped))
+            .spawn(move || run(Arc::new(settings), source, ready, stopped))
             .map_err(ServerError::Thread)?;
         match started.recv() {
             Ok(addresses) => Ok(Self {
@@ -104,6 +127,7 @@ fn join(thread: JoinHandle<Result<(), ServerError>>) -> Result<(), ServerError> 
 /// The loop's thread.
 fn run(
     settings: Arc<Settings>,
+    source: Option<ConfSource>,
     ready: std::sync::mpsc::Sender<BoundAddresses>,
     stopped: oneshot::Receiver<()>,
 ) -> Result<(), ServerError> {
@@ -120,8 +144,12 @@ fn run(
     let result = own.block_on(async {
         let io = io.as_ref().unwrap_or(&own).handle();
         // The admin port is outside the active part, because a standby listens on it too.
-        let (admin, _admin_port) = services::serve_admin(&settings, io)?;
-        let mut active = Active::start(&settings, io)?;
+        let key = "yarn.resourcemanager.admin.address";
+        let admin_port = Port::bind(key, &settings.addresses.admin, io)?;
+        let (admin, users) = (admin_port.address, Arc::new(Users::new(&settings)));
+        let mut active = Active::start(&settings, &users, io)?;
+        let core = active.core.clone();
+        let _admin_tasks = serve_admin(admin_port, &settings, source, core, users, io);
         let [client, scheduler, tracker] = active.addresses;
         let _ = ready.send(BoundAddresses {
             client,
@@ -139,6 +167,37 @@ fn run(
         runtime.shutdown_timeout(std::time::Duration::from_secs(1));
     }
     result
+}
+
+/// Serves the admin port and watches the Fair Scheduler's file, until the tasks are dropped.
+fn serve_admin(
+    port: Port,
+    settings: &Settings,
+    source: Option<ConfSource>,
+    core: Core,
+    users: Arc<Users>,
+    io: &Handle,
+) -> JoinSet<()> {
+    let reloader = Arc::new(Reloader::new(
+        settings,
+        source,
+        core.clone(),
+        Arc::clone(&users),
+    ));
+    let mut tasks = JoinSet::new();
+    tasks.spawn_on(Arc::clone(&reloader).watch_fair_file(), io);
+    let options = options(&settings.ipc, &[ADMINISTRATION], &[AuthMethod::Simple]);
+    port.serve(
+        options,
+        AdminService {
+            core,
+            users,
+            reloader,
+        },
+        &mut tasks,
+        io,
+    );
+    tasks
 }
 
 fn runtime(builder: &mut Builder) -> Result<Runtime, ServerError> {

@@ -2,21 +2,23 @@
 
 use std::sync::Arc;
 
-use hadoop_proto::ipc::server::{Call, Service};
+use hadoop_proto::ipc::server::{self, Call, Service};
 use hadoop_proto::yarn::*;
 use hadoop_proto::{Exception, Message, Method, RemoteError, methods as m};
 use ryarn_cluster::{
-    ApplicationFilter, CountNodes, GetApplication, GetAttempt, GetContainer, GetNewApplication,
-    GetQueue, Kill, ListApplications, ListAttempts, ListContainers, ListNodes,
+    ApplicationFilter, GetApplication, GetAttempt, GetContainer, GetNewApplication, Kill,
+    ListApplications, ListAttempts, ListContainers,
 };
 
-use super::{Response, unsupported, user};
+use super::{Response, unsupported};
 use crate::core_loop::Core;
-use crate::wire::{Wire, application_filter, cluster_metrics, ids, node_states, queue_acls};
+use crate::users::{Rules, Users, caller_as};
+use crate::wire::{Wire, application_filter, ids};
 
 pub struct ClientService {
     pub core: Core,
     pub wire: Wire,
+    pub users: Arc<Users>,
 }
 
 impl Service for ClientService {
@@ -26,6 +28,9 @@ impl Service for ClientService {
             m::GetNewApplication::NAME => self.new_application(call).await,
             m::SubmitApplication::NAME => self.submit(call).await,
             m::ForceKillApplication::NAME => self.kill(call).await,
+            m::MoveApplicationAcrossQueues::NAME => self.move_application(call).await,
+            m::UpdateApplicationPriority::NAME => self.set_priority(call).await,
+            m::UpdateApplicationTimeouts::NAME => self.set_timeouts(call).await,
             m::GetApplicationReport::NAME => self.application(call).await,
             m::GetApplications::NAME => self.applications(call).await,
             m::GetApplicationAttemptReport::NAME => self.attempt(call).await,
@@ -36,6 +41,9 @@ impl Service for ClientService {
             m::GetClusterNodes::NAME => self.nodes(call).await,
             m::GetQueueInfo::NAME => self.queue(call).await,
             m::GetQueueUserAcls::NAME => self.queue_acls(call).await,
+            m::GetClusterNodeLabels::NAME => self.labels(call).await,
+            m::GetNodeToLabels::NAME => self.labels_by_node(call).await,
+            m::GetLabelsToNodes::NAME => self.nodes_by_label(call).await,
             m::GetResourceTypeInfo::NAME => {
                 call.decode::<m::GetResourceTypeInfo>()?;
                 let resource_type_info = self.wire.resource_types();
@@ -49,12 +57,27 @@ impl Service for ClientService {
             _ => Err(unsupported(call)),
         }
     }
+
+    async fn authorize(&self, caller: &server::Caller) -> Result<(), RemoteError> {
+        self.users.authorize(caller).await
+    }
 }
 
 impl ClientService {
+    /// Puts a request to the core for the caller, who will be checked against `rules`.
+    pub(super) async fn ask<C: ryarn_cluster::Call>(
+        &self,
+        call: &Call,
+        rules: Rules,
+        request: C,
+    ) -> Result<C::Answer, RemoteError> {
+        let caller = self.users.caller(call, rules).await?;
+        self.core.call(caller, request).await
+    }
+
     async fn new_application(&self, call: &Call) -> Response {
         call.decode::<m::GetNewApplication>()?;
-        let new = self.core.call(user(call), GetNewApplication).await?;
+        let new = self.ask(call, Rules::None, GetNewApplication).await?;
         let response = GetNewApplicationResponseProto {
             application_id: Some(ids::application_proto(new.id)),
             maximum_capability: Some(self.wire.resource_proto(&new.maximum_allocation)),
@@ -63,7 +86,9 @@ impl ClientService {
     }
 
     async fn submit(&self, call: &Call) -> Response {
-        self.core.call(user(call), self.wire.submit(call)?).await?;
+        let owner = self.users.principal(call, Rules::Queues).await?;
+        let request = self.wire.submit(call, Arc::clone(&owner))?;
+        self.core.call(caller_as(call, owner), request).await?;
         Ok(Vec::new())
     }
 
@@ -73,7 +98,8 @@ impl ClientService {
             ids::application(request.application_id)?,
             request.diagnostics.unwrap_or_default(),
         );
-        self.core.call(user(call), Kill { id, reason }).await?;
+        self.ask(call, Rules::Applications, Kill { id, reason })
+            .await?;
         Ok(KillApplicationResponseProto {
             is_kill_completed: Some(true),
         }
@@ -82,7 +108,9 @@ impl ClientService {
 
     async fn application(&self, call: &Call) -> Response {
         let id = ids::application(call.decode::<m::GetApplicationReport>()?.application_id)?;
-        let report = self.core.call(user(call), GetApplication { id }).await?;
+        let report = self
+            .ask(call, Rules::Applications, GetApplication { id })
+            .await?;
         let application_report = Some(self.wire.application_report(&report));
         Ok(GetApplicationReportResponseProto { application_report }.encode_to_vec())
     }
@@ -103,7 +131,7 @@ impl ClientService {
         Ok(response)
     }
 
-    async fn list_applications(
+    pub(super) async fn list_applications(
         &self,
         call: &Call,
         filter: ApplicationFilter,
@@ -115,7 +143,7 @@ impl ClientService {
             from: None,
         };
         loop {
-            let page = self.core.call(user(call), request.clone()).await?;
+            let page = self.ask(call, Rules::Applications, request.clone()).await?;
             take(
                 page.rows
                     .iter()
@@ -136,7 +164,9 @@ impl ClientService {
             call.decode::<m::GetApplicationAttemptReport>()?
                 .application_attempt_id,
         )?;
-        let reports = self.core.call(user(call), GetAttempt { id }).await?;
+        let reports = self
+            .ask(call, Rules::Applications, GetAttempt { id })
+            .await?;
         let application_attempt_report = reports
             .first()
             .map(|report| self.wire.attempt_report(report));
@@ -150,8 +180,7 @@ impl ClientService {
         let application =
             ids::application(call.decode::<m::GetApplicationAttempts>()?.application_id)?;
         let reports = self
-            .core
-            .call(user(call), ListAttempts { application })
+            .ask(call, Rules::Applications, ListAttempts { application })
             .await?;
         let application_attempts = reports
             .iter()
@@ -167,7 +196,9 @@ impl ClientService {
         let id = call.decode::<m::GetContainerReport>()?.container_id;
         let id =
             ids::container(id).map_err(|error| Exception::ContainerNotFound.with(error.message))?;
-        let page = self.core.call(user(call), GetContainer { id }).await?;
+        let page = self
+            .ask(call, Rules::Applications, GetContainer { id })
+            .await?;
         let container_report = page
             .rows
             .first()
@@ -180,8 +211,7 @@ impl ClientService {
         let (mut from, mut response) = (None, Vec::new());
         loop {
             let page = self
-                .core
-                .call(user(call), ListContainers { attempt, from })
+                .ask(call, Rules::Applications, ListContainers { attempt, from })
                 .await?;
             let containers = page
                 .rows
@@ -194,86 +224,5 @@ impl ClientService {
                 return Ok(response);
             }
         }
-    }
-
-    async fn metrics(&self, call: &Call) -> Response {
-        call.decode::<m::GetClusterMetrics>()?;
-        let cluster_metrics = Some(cluster_metrics(
-            self.core.call(user(call), CountNodes).await?,
-        ));
-        Ok(GetClusterMetricsResponseProto { cluster_metrics }.encode_to_vec())
-    }
-
-    async fn nodes(&self, call: &Call) -> Response {
-        let mut response = Vec::new();
-        let Some(states) = node_states(&call.decode::<m::GetClusterNodes>()?) else {
-            return Ok(response);
-        };
-        let mut request = ListNodes { states, from: None };
-        loop {
-            let page = self.core.call(user(call), request.clone()).await?;
-            let node_reports = page
-                .rows
-                .iter()
-                .map(|report| self.wire.node_report(report))
-                .collect();
-            response.extend(GetClusterNodesResponseProto { node_reports }.encode_to_vec());
-            request.from = page.next;
-            if page.next.is_none() {
-                return Ok(response);
-            }
-        }
-    }
-
-    async fn queue(&self, call: &Call) -> Response {
-        let request = call.decode::<m::GetQueueInfo>()?;
-        let depth = match (request.include_child_queues(), request.recursive()) {
-            (false, _) => 0,
-            (true, false) => 1,
-            (true, true) => usize::MAX,
-        };
-        let report = self
-            .core
-            .call(
-                user(call),
-                GetQueue {
-                    name: request.queue_name().into(),
-                    depth,
-                },
-            )
-            .await?;
-        let mut queue_info = report.map(|report| self.wire.queue_info(&report));
-        if let Some(info) = queue_info
-            .as_mut()
-            .filter(|_| request.include_applications())
-        {
-            let queues = [info.queue_path().to_owned()].into();
-            let filter = ApplicationFilter {
-                queues,
-                only_live: true,
-                ..ApplicationFilter::default()
-            };
-            self.list_applications(call, filter, usize::MAX, |page| {
-                info.applications.extend(page)
-            })
-            .await?;
-        }
-        Ok(GetQueueInfoResponseProto { queue_info }.encode_to_vec())
-    }
-
-    async fn queue_acls(&self, call: &Call) -> Response {
-        call.decode::<m::GetQueueUserAcls>()?;
-        let root = self
-            .core
-            .call(
-                user(call),
-                GetQueue {
-                    name: "root".into(),
-                    depth: usize::MAX,
-                },
-            )
-            .await?;
-        let queue_user_acls = root.map(|root| queue_acls(&root)).unwrap_or_default();
-        Ok(GetQueueUserAclsInfoResponseProto { queue_user_acls }.encode_to_vec())
     }
 }

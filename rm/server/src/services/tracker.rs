@@ -3,9 +3,9 @@
 use hadoop_proto::ipc::server::{Call, Service};
 use hadoop_proto::methods::{NodeHeartbeat, RegisterNodeManager, UnRegisterNodeManager};
 use hadoop_proto::{Message, Method};
-use ryarn_cluster::{HeartbeatReply, NodeAdmission, UnregisterNode};
+use ryarn_cluster::{Caller, HeartbeatReply, NodeAdmission, UnregisterNode};
 
-use super::{Response, unsupported, user};
+use super::{Response, unsupported};
 use crate::core_loop::Core;
 use crate::hosts;
 use crate::racks::Racks;
@@ -32,7 +32,7 @@ impl Service for TrackerService {
 impl TrackerService {
     async fn heartbeat(&self, call: &Call) -> Response {
         let heartbeat = self.wire.heartbeat(call.decode_as()?)?;
-        let reply = self.core.call(user(call), heartbeat).await?;
+        let reply = self.core.call(Caller::Node, heartbeat).await?;
         if let HeartbeatReply::Resync { .. } = reply
             && let Some(reason) = Box::pin(self.reason_to_bar(call)).await
         {
@@ -61,7 +61,7 @@ impl TrackerService {
             Ok(()) => {
                 let rack = self.racks.rack_of(&node.host, ip).await;
                 self.core
-                    .call(user(call), self.wire.registration(request, ip, rack)?)
+                    .call(Caller::Node, self.wire.registration(request, ip, rack)?)
                     .await?
             }
             Err(reason) => NodeAdmission::Refused { reason },
@@ -74,7 +74,9 @@ impl TrackerService {
 
     async fn unregister(&self, call: &Call) -> Response {
         let node = ids::node(call.decode::<UnRegisterNodeManager>()?.node_id)?;
-        self.core.call(user(call), UnregisterNode { node }).await?;
+        self.core
+            .call(Caller::Node, UnregisterNode { node })
+            .await?;
         Ok(Vec::new())
     }
 }

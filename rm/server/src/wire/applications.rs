@@ -6,14 +6,14 @@ use std::sync::Arc;
 use hadoop_proto::RemoteError;
 use hadoop_proto::yarn::*;
 use ryarn_cluster::{
-    ApplicationFilter, ApplicationReport, ApplicationState, AttemptReport, AttemptState,
-    ContainerReport, FinalStatus, LogStatus, Resource,
+    ApplicationFilter, ApplicationReport, ApplicationState, ApplicationUsage, AttemptReport,
+    AttemptState, ContainerReport, FinalStatus, LogStatus, Resource,
 };
 
 use super::errors::bad_request;
 use super::grants::{amrm_token, execution_type, priority};
 use super::resources::saturate;
-use super::{NOT_AVAILABLE, Wire, ids};
+use super::{NOT_AVAILABLE, Wire, ids, times};
 
 const NO_LABEL_SET: &str = "<Not set>";
 const DEFAULT_PARTITION: &str = "<DEFAULT_PARTITION>";
@@ -46,17 +46,15 @@ impl Wire {
         let (submission, attempt) = (&report.submission, report.attempt.as_ref());
         let attempt_id = attempt.map_or(submission.id.attempt(-1), |attempt| attempt.id);
         let (host, rpc_port) = rpc_address(attempt);
-        let app_label = submission.label.as_deref().map_or(NO_LABEL_SET, |label| {
-            if label.is_empty() {
-                DEFAULT_PARTITION
-            } else {
-                label
-            }
-        });
-        let am_label = if report.queue_exists {
-            DEFAULT_PARTITION
-        } else {
-            app_label
+        let app_label = shown_label(submission.label.as_deref());
+        let am_label = shown_label(report.am_label.as_deref().or_else(|| {
+            let asks = submission.am_asks.as_ref();
+            let own = asks.and_then(|asks| asks.first()?.label.as_deref());
+            own.or(submission.label.as_deref())
+        }));
+        let diagnostics = match report.is_viewable {
+            true => &report.diagnostics,
+            false => NOT_AVAILABLE,
         };
         ApplicationReportProto {
             application_id: Some(ids::application_proto(submission.id)),
@@ -73,7 +71,7 @@ impl Wire {
             original_tracking_url: Some(url(
                 attempt.and_then(|attempt| attempt.original_tracking_url.as_ref())
             )),
-            diagnostics: Some(report.diagnostics.to_string()),
+            diagnostics: Some(diagnostics.to_owned()),
             submit_time: Some(report.start_ms as i64),
             start_time: Some(report.start_ms as i64),
             launch_time: Some(report.launch_ms as i64),
@@ -157,15 +155,17 @@ impl Wire {
     /// Where the scheduler no longer has the application, the amounts are -1.
     fn usage_report(&self, report: &ApplicationReport) -> ApplicationResourceUsageReportProto {
         let (usage, unknown) = (report.usage.as_ref(), Resource::new(-1, -1));
-        let used = Some(self.resource_proto(usage.map_or(&unknown, |usage| &usage.used)));
+        let amount = |of: fn(&ApplicationUsage) -> Resource| {
+            Some(self.resource_proto(&usage.map_or(unknown, of)))
+        };
         ApplicationResourceUsageReportProto {
             num_used_containers: Some(usage.map_or(-1, |usage| saturate(usage.containers))),
-            num_reserved_containers: Some(usage.map_or(-1, |_| 0)),
-            used_resources: used.clone(),
-            reserved_resources: Some(
-                self.resource_proto(&usage.map_or(unknown, |_| Resource::ZERO)),
+            num_reserved_containers: Some(
+                usage.map_or(-1, |usage| saturate(usage.reserved_containers)),
             ),
-            needed_resources: used,
+            used_resources: amount(|usage| usage.used),
+            reserved_resources: amount(|usage| usage.reserved),
+            needed_resources: amount(|usage| usage.used + usage.reserved),
             memory_seconds: Some(report.resource_seconds.memory_mb()),
             vcore_seconds: Some(report.resource_seconds.vcores()),
             application_resource_usage_map: self.seconds_map(&report.resource_seconds),
@@ -205,6 +205,7 @@ pub fn application_filter(
     let filter = ApplicationFilter {
         states: wanted.map(|&(state, _)| state).collect(),
         only_own: request.scope() == ApplicationsRequestScopeProto::Own,
+        only_viewable: request.scope() == ApplicationsRequestScopeProto::Viewable,
         only_live: false,
         started_ms: range(request.start_begin, request.start_end),
         finished_ms: range(request.finish_begin, request.finish_end),
@@ -236,6 +237,14 @@ pub(super) fn url(url: Option<&Arc<str>>) -> String {
     url.map_or(NOT_AVAILABLE, |url| url).to_owned()
 }
 
+fn shown_label(label: Option<&str>) -> &str {
+    match label {
+        None => NO_LABEL_SET,
+        Some("") => DEFAULT_PARTITION,
+        Some(label) => label,
+    }
+}
+
 fn rpc_address(attempt: Option<&AttemptReport>) -> (String, i32) {
     let address = attempt.and_then(|attempt| attempt.rpc_address.as_ref());
     address.map_or((NOT_AVAILABLE.into(), -1), |(host, port)| {
@@ -257,18 +266,12 @@ fn log_status(status: LogStatus) -> i32 {
 }
 
 fn lifetime(deadline: Option<(u64, u64)>) -> AppTimeoutsMapProto {
-    let local_time = |ms: u64| {
-        let time = jiff::Timestamp::from_millisecond(ms as i64)
-            .ok()?
-            .to_zoned(jiff::tz::TimeZone::system());
-        Some(time.strftime("%Y-%m-%dT%H:%M:%S%.3f%z").to_string())
-    };
     let kind = ApplicationTimeoutTypeProto::AppTimeoutLifetime.into();
     let timeout = ApplicationTimeoutProto {
         application_timeout_type: kind,
         expire_time: Some(
             deadline
-                .and_then(|(ms, _)| local_time(ms))
+                .and_then(|(ms, _)| times::format(ms))
                 .unwrap_or_else(|| "UNLIMITED".into()),
         ),
         remaining_time: Some(deadline.map_or(-1, |(_, seconds)| seconds as i64)),

@@ -102,7 +102,7 @@ impl<'a> ContainerTokens<'a> {
             priority: Some(priority(grant)),
             creation_time: Some(grant.created_ms as i64),
             log_aggregation_context: self.log_context.clone(),
-            node_label_expression: Some(String::new()),
+            node_label_expression: Some(grant.label.as_deref().unwrap_or_default().to_owned()),
             container_type: Some(kind.into()),
             execution_type: Some(execution_type(grant)),
             version: Some(grant.version),

@@ -51,7 +51,7 @@ impl Wire {
             application_ac_ls: acls
                 .map(|(kind, acl)| ApplicationAclMapProto {
                     access_type: Some(kind.into()),
-                    acl: acl.clone(),
+                    acl: acl.as_ref().map(|acl| acl.text.clone()),
                 })
                 .collect(),
             queue: Some(registered.queue.to_string()),
@@ -169,7 +169,8 @@ impl Wire {
             return Err(Exception::InvalidResourceRequest
                 .with("a resource request needs a resource name and a capability"));
         };
-        let label = short(proto.node_label_expression().trim(), "a label expression")?;
+        let label = proto.node_label_expression.as_deref();
+        let label = label.map(|label| short(label.trim(), "a label expression"));
         Ok(Ask {
             key: AskKey {
                 priority: proto.priority.unwrap_or_default().priority(),
@@ -179,7 +180,7 @@ impl Wire {
             size: self.resource(size)?,
             count: proto.num_containers().max(0) as u32,
             relax_locality: proto.relax_locality(),
-            label: (!label.is_empty()).then(|| label.to_owned()),
+            label: label.transpose()?.map(str::to_owned),
         })
     }
 

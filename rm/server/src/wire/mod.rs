@@ -6,11 +6,14 @@ mod cluster;
 mod errors;
 mod grants;
 pub mod ids;
+pub mod labels;
 mod launch;
 mod master;
+mod queues;
 mod records;
 mod resources;
 mod submission;
+pub mod times;
 mod tracker;
 
 use std::sync::Arc;
@@ -18,9 +21,10 @@ use std::sync::Arc;
 use ryarn_conf::Settings;
 
 pub use self::applications::application_filter;
-pub use self::cluster::{cluster_metrics, node_states, queue_acls};
-pub use self::errors::remote_error;
+pub use self::cluster::{cluster_metrics, node_states};
+pub use self::errors::{remote_error, required, short};
 pub use self::master::refuse_updates;
+pub use self::queues::queue_acls;
 pub use self::tracker::shutdown_order;
 
 /// What reports show for a text that is not known.

@@ -106,17 +106,19 @@ fn application(record: &ApplicationRecord) -> Vec<u8> {
     .concat()
 }
 
-/// The submitted context with the priority in force. An ended application's loses what only a
-/// launch needs, its credentials among that.
+/// The submitted context with the queue and priority in force. An ended application's loses what
+/// only a launch needs, its credentials among that.
 fn context(record: &ApplicationRecord) -> Vec<u8> {
     let priority = Some(PriorityProto {
         priority: Some(record.priority),
     });
+    let queue = Some(record.queue.to_string());
     let ended = record
         .final_state
         .and_then(|_| ApplicationSubmissionContextProto::decode(record.context.clone()).ok());
     let Some(context) = ended else {
         let changes = ApplicationSubmissionContextProto {
+            queue,
             priority,
             ..Default::default()
         };
@@ -131,6 +133,7 @@ fn context(record: &ApplicationRecord) -> Vec<u8> {
         ..Default::default()
     });
     ApplicationSubmissionContextProto {
+        queue,
         priority,
         am_container_spec,
         ..context

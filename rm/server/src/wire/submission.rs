@@ -10,6 +10,7 @@ use hadoop_proto::yarn::{
 };
 use hadoop_proto::{Message, RemoteError};
 use ryarn_cluster::{Ask, Submission, Submit};
+use ryarn_conf::Principal;
 
 use super::errors::{bad_request, required, short};
 use super::{Wire, ids};
@@ -30,7 +31,7 @@ struct RawSubmission {
 }
 
 impl Wire {
-    pub fn submit(&self, call: &Call) -> Result<Submit, RemoteError> {
+    pub fn submit(&self, call: &Call, owner: Arc<Principal>) -> Result<Submit, RemoteError> {
         if call.body.len() > MOST_SUBMISSION_BYTES {
             return Err(bad_request(format!(
                 "a submission can have at most {MOST_SUBMISSION_BYTES} bytes"
@@ -39,7 +40,7 @@ impl Wire {
         let context = call
             .decode::<SubmitApplication>()?
             .application_submission_context;
-        let submission = self.submission(required(context, "submission context")?, call)?;
+        let submission = self.submission(required(context, "submission context")?, call, owner)?;
         // A message that is sent in several parts is their concatenation.
         let context = call.decode_as::<RawSubmission>()?.context.concat().into();
         Ok(Submit {
@@ -52,6 +53,7 @@ impl Wire {
         &self,
         context: ApplicationSubmissionContextProto,
         call: &Call,
+        owner: Arc<Principal>,
     ) -> Result<Submission, RemoteError> {
         if context.reservation_id.is_some() {
             return Err(bad_request("ryarn does not support the reservation system"));
@@ -67,7 +69,7 @@ impl Wire {
                 .flat_map(|spec| &spec.application_ac_ls);
             acls.rev()
                 .find(|acl| acl.access_type() == kind)
-                .map(|acl| text(acl.acl(), "an ACL"))
+                .map(|acl| text(acl.acl(), "an ACL").map(Into::into))
                 .transpose()
         };
         let positive = |number: i64| u64::try_from(number).ok().filter(|&number| number > 0);
@@ -81,7 +83,8 @@ impl Wire {
             .map(|label| text(label.trim(), "the label expression"));
         Ok(Submission {
             id: ids::application(context.application_id)?,
-            user: call.caller.user.as_str().into(),
+            user: Arc::clone(&owner.name),
+            owner,
             real_user: call.caller.real_user.clone(),
             name: text(context.application_name(), "the name")?,
             kind: context

@@ -1,0 +1,114 @@
+//! `ryarn why`.
+
+use std::io::Write;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use hadoop_proto::Exception;
+use hadoop_proto::ipc::client::{Auth, Client, ClientOptions, Error};
+use hadoop_proto::methods::{APPLICATION_CLIENT, GetApplicationReport};
+use hadoop_proto::yarn::{
+    ApplicationIdProto, ApplicationReportProto, GetApplicationReportRequestProto,
+    YarnApplicationStateProto as State,
+};
+use ryarn_conf::HostPort;
+
+use crate::conf_args::ConfArgs;
+
+const TIMEOUT: Duration = Duration::from_secs(20);
+
+#[derive(clap::Args, Debug)]
+pub struct Args {
+    /// Such as application_1700000000000_0001
+    #[arg(value_name = "APPLICATION_ID")]
+    application: ApplicationIdProto,
+    #[command(flatten)]
+    conf: ConfArgs,
+}
+
+#[tokio::main(flavor = "current_thread")]
+pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let loaded = ryarn_conf::load(args.conf.dir(), &args.conf.overrides)
+        .map_err(|errors| anyhow!("cannot read this configuration:\n{errors}"))?;
+    let (id, address) = (
+        args.application,
+        &loaded.settings.addresses.client.advertised,
+    );
+    let user = ryarn_server::own_user().context("cannot tell who you are; set HADOOP_USER_NAME")?;
+    let report = fetch(address, &user, id).await;
+    let report = report.map_err(|error| anyhow!(printable(&explain(&error, address, id))))?;
+    std::io::stdout().write_all(describe(&report).as_bytes())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn fetch(
+    address: &HostPort,
+    user: &str,
+    id: ApplicationIdProto,
+) -> Result<ApplicationReportProto, Error> {
+    // To a client, "every interface" means this machine.
+    let host = match address.host.parse() {
+        Ok(IpAddr::V4(ip)) if ip.is_unspecified() => Ipv4Addr::LOCALHOST.to_string(),
+        Ok(IpAddr::V6(ip)) if ip.is_unspecified() => Ipv6Addr::LOCALHOST.to_string(),
+        _ => address.host.clone(),
+    };
+    let options = ClientOptions {
+        connect_timeout: TIMEOUT,
+        call_timeout: Some(TIMEOUT),
+        ..ClientOptions::default()
+    };
+    let auth = Auth::simple(user);
+    let client = Client::connect((host, address.port), APPLICATION_CLIENT, auth, options).await?;
+    let request = GetApplicationReportRequestProto {
+        application_id: Some(id),
+    };
+    let response = client.call::<GetApplicationReport>(&request).await?;
+    let report = response.application_report;
+    report.ok_or_else(|| Error::Protocol("the answer has no report".into()))
+}
+
+fn explain(error: &Error, address: &HostPort, id: ApplicationIdProto) -> String {
+    let server = format!("the ResourceManager at {address}");
+    if error.exception() == Some(Exception::ApplicationNotFound) {
+        return format!("{server} does not know {id}");
+    }
+    // A Java server adds its stack trace.
+    let text = error.to_string();
+    let cause = text.lines().next().unwrap_or_default();
+    match error.is_connection_failure() {
+        true => format!("cannot reach {server} (yarn.resourcemanager.address): {cause}"),
+        false => format!("{server} gave no report: {cause}"),
+    }
+}
+
+fn describe(report: &ApplicationReportProto) -> String {
+    let (state, diagnostics) = (report.yarn_application_state(), report.diagnostics().trim());
+    let has_ended = matches!(state, State::Finished | State::Failed | State::Killed);
+    let attempt = report.current_application_attempt_id.unwrap_or_default();
+    let reason = match diagnostics {
+        "N/A" if attempt.attempt_id() < 0 => "You may not view this application's details.".into(),
+        _ if has_ended => format!("It has ended, so nothing waits.\n{diagnostics}"),
+        "" if state == State::Running => "Nothing waits.".into(),
+        "" => "No reason is given yet; ask again in a moment.".into(),
+        _ => diagnostics.to_owned(),
+    };
+    let reason: String = reason.lines().map(|line| printable(line) + "\n").collect();
+    let queue = printable(report.queue());
+    format!("State: {}\nQueue: {queue}\n{reason}", state.as_str_name())
+}
+
+/// Escapes what could drive a terminal, or reorder the text around it.
+fn printable(text: &str) -> String {
+    let mut shown = String::new();
+    for c in text.chars() {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || c.is_control() && c != '\t' {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
