@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Acl, MAX_RESOURCE_TYPES, MappingRule, Resource, ResourceTypes, WorkflowPriority};
+use crate::{
+    Acl, MAX_RESOURCE_TYPES, MappingRule, Resource, ResourceTypes, Templates, WorkflowPriority,
+};
 
 /// The `yarn.scheduler.capacity.*` keys.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +44,8 @@ pub struct CapacitySettings {
     /// How often unused v2 queues are looked for, and how long they must have been unused;
     /// `None` if that monitor is off.
     pub queue_expiry_ms: Option<u64>,
+    /// For [`Self::dynamic_queue`].
+    pub templates: Templates,
     pub root: QueueSettings,
 }
 
@@ -54,14 +58,14 @@ impl CapacitySettings {
 
     /// The settings of the queue `name` that is created on demand under `parent`, which may be
     /// dynamic itself and whose children are not looked at. The caller counts queues and levels.
+    /// In legacy queue mode, a v2 parent whose declared children have no weights creates nothing.
     pub fn dynamic_queue(
         &self,
         parent: &QueueSettings,
         name: &str,
         is_leaf: bool,
     ) -> Result<QueueSettings, String> {
-        let _ = is_leaf;
-        Err(format!("{} cannot create {name}", parent.path))
+        self.templates.queue(parent, name, is_leaf)
     }
 }
 
@@ -87,6 +91,7 @@ impl Default for CapacitySettings {
             workflow_priorities: Vec::new(),
             queue_management_interval_ms: None,
             queue_expiry_ms: None,
+            templates: Templates::default(),
             root: QueueSettings::parent("root", Capacity::Percent(100.0), vec![default]),
         }
     }
@@ -214,6 +219,25 @@ impl QueueSettings {
     /// Whether the queue takes applications, not queues.
     pub fn is_leaf(&self) -> bool {
         self.children.is_empty() && matches!(self.auto_create, AutoCreate::No)
+    }
+
+    /// A copy of the queue alone.
+    pub fn without_children(&self) -> Self {
+        Self {
+            children: Vec::new(),
+            name: self.name.clone(),
+            path: self.path.clone(),
+            user_weights: self.user_weights.clone(),
+            ordering_partitions: self.ordering_partitions.clone(),
+            accessible_labels: self.accessible_labels.clone(),
+            default_label_expression: self.default_label_expression.clone(),
+            labels: self.labels.clone(),
+            submit_acl: self.submit_acl.clone(),
+            administer_acl: self.administer_acl.clone(),
+            priority_acls: self.priority_acls.clone(),
+            auto_create: self.auto_create.clone(),
+            ..*self
+        }
     }
 
     /// The queue's share of the partition `label`; `""` is the default one.

@@ -5,25 +5,31 @@ use std::path::{Path, PathBuf};
 
 use crate::defaults::{self, current_name};
 use crate::files::Files;
-use crate::problem::{Errors, Origin, Problem};
+use crate::problem::{Origin, Problem};
 use crate::properties::{self, Content, Entry};
 use crate::variables::{self, ExpansionError};
+use crate::{SchedulerKind, read};
 
 const CAPACITY_FILE: &str = "capacity-scheduler.xml";
-const FILES: [&str; 4] = [
-    "core-site.xml",
-    "yarn-site.xml",
-    "resource-types.xml",
-    CAPACITY_FILE,
-];
+const SITE_FILES: [&str; 3] = ["core-site.xml", "yarn-site.xml", "resource-types.xml"];
 
 /// Every key that is set, as Hadoop's `Configuration` would hold it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Configuration {
     properties: HashMap<String, Property>,
     /// The keys that are final, and where they were made so.
     finals: HashMap<String, Origin>,
+    directory: Option<PathBuf>,
     capacity_file: Option<PathBuf>,
+}
+
+/// What is wrong with the files' form.
+#[derive(Default)]
+pub(crate) struct Faults {
+    pub errors: Vec<Problem>,
+    pub notices: Vec<Problem>,
+    /// Whether `capacity-scheduler.xml` could be read only in part.
+    pub capacity_file_is_cut: bool,
 }
 
 /// A key's value, before `${}` is expanded.
@@ -34,24 +40,17 @@ pub struct Property {
 }
 
 impl Configuration {
-    /// Reads the files without judging their values. Returns the notices on their form as well.
-    pub fn load(
-        conf_dir: Option<&Path>,
-        overrides: &[(String, String)],
-    ) -> Result<(Self, Vec<Problem>), Errors> {
-        let mut configuration = Self::default();
+    /// Reads the files without judging their values. A faulty one counts up to its fault.
+    pub(crate) fn load(conf_dir: Option<&Path>, overrides: &[(String, String)]) -> (Self, Faults) {
+        let (mut configuration, mut faults) = (Self::default(), Faults::default());
         for (key, value) in defaults::BUILT_IN {
             configuration.set(key, value, Origin::Default);
         }
-        let mut notices = Vec::new();
         match conf_dir {
-            Some(directory) => configuration.add_directory(directory, &mut notices)?,
+            Some(directory) => configuration.add_directory(directory, overrides, &mut faults),
             None => configuration.set(defaults::HOSTNAME, "127.0.0.1", Origin::Default),
         }
-        for (key, value) in overrides {
-            configuration.set(key.trim(), value, Origin::Override);
-        }
-        Ok((configuration, notices))
+        (configuration.with(overrides), faults)
     }
 
     /// The value of `key`, with `${}` expanded.
@@ -85,7 +84,11 @@ impl Configuration {
         self.capacity_file.as_deref()
     }
 
-    fn set(&mut self, key: &str, value: &str, origin: Origin) {
+    pub(crate) fn directory(&self) -> Option<&Path> {
+        self.directory.as_deref()
+    }
+
+    pub(crate) fn set(&mut self, key: &str, value: &str, origin: Origin) {
         let property = Property {
             value: value.to_owned(),
             origin,
@@ -94,44 +97,62 @@ impl Configuration {
             .insert(current_name(key).to_owned(), property);
     }
 
+    fn with(mut self, overrides: &[(String, String)]) -> Self {
+        for (key, value) in overrides {
+            self.set(key.trim(), value, Origin::Override);
+        }
+        self
+    }
+
     fn add_directory(
         &mut self,
         directory: &Path,
-        notices: &mut Vec<Problem>,
-    ) -> Result<(), Errors> {
+        overrides: &[(String, String)],
+        faults: &mut Faults,
+    ) {
         if let Err(error) = directory.read_dir() {
             let message = format!("the configuration directory cannot be read: {error}");
-            return Err(Errors(vec![Problem::new(Origin::file(directory), message)]));
+            return faults
+                .errors
+                .push(Problem::new(Origin::file(directory), message));
         }
-        let (files, mut errors) = (Files::default(), Vec::new());
+        self.directory = Some(directory.to_owned());
+        let files = Files::default();
         // A link to nowhere is a file that cannot be read, not one that was left out.
-        let present = FILES.map(|name| {
-            directory
-                .join(name)
-                .symlink_metadata()
-                .is_ok()
-                .then_some(name)
-        });
-        for name in present.into_iter().flatten() {
-            let (path, mut content) = (directory.join(name), Content::default());
-            errors.extend(properties::read(&files, directory, &path, &mut content).err());
-            notices.append(&mut content.notices);
-            if name == CAPACITY_FILE {
-                self.capacity_file = Some(path);
-                content
-                    .entries
-                    .retain(|entry| self.suits_capacity_file(entry, notices));
-            }
+        let is_present = |name: &&str| directory.join(name).symlink_metadata().is_ok();
+        for name in SITE_FILES.into_iter().filter(is_present) {
+            self.add_file(&files, directory, name, faults);
+        }
+        let kind = read::chosen_kind(&self.clone().with(overrides));
+        if kind == Some(SchedulerKind::Capacity) && is_present(&CAPACITY_FILE) {
+            let earlier = faults.errors.len();
+            self.capacity_file = Some(directory.join(CAPACITY_FILE));
+            self.add_file(&files, directory, CAPACITY_FILE, faults);
+            faults.capacity_file_is_cut = faults.errors.len() > earlier;
+        } else if kind == Some(SchedulerKind::Capacity) && !SITE_FILES.iter().any(is_present) {
+            let message = format!(
+                "holds none of {}, {CAPACITY_FILE}; the defaults apply",
+                SITE_FILES.join(", ")
+            );
+            faults
+                .notices
+                .push(Problem::new(Origin::file(directory), message));
+        }
+    }
+
+    fn add_file(&mut self, files: &Files, directory: &Path, name: &str, faults: &mut Faults) {
+        let mut content = Content::default();
+        let fault = properties::read(files, directory, &directory.join(name), &mut content).err();
+        faults.errors.extend(fault);
+        faults.notices.append(&mut content.notices);
+        if name == CAPACITY_FILE {
             content
                 .entries
-                .into_iter()
-                .for_each(|entry| self.add(entry, notices));
+                .retain(|entry| self.suits_capacity_file(entry, &mut faults.notices));
         }
-        if present.iter().all(Option::is_none) {
-            let message = format!("holds none of {}; the defaults apply", FILES.join(", "));
-            notices.push(Problem::new(Origin::file(directory), message));
+        for entry in content.entries {
+            self.add(entry, &mut faults.notices);
         }
-        Errors::check(errors)
     }
 
     /// Only the scheduler sees its file: it can set the scheduler's keys and new variables.

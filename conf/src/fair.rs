@@ -44,6 +44,7 @@ impl FairSettings {
     }
 
     /// A queue that the file does not declare. `parent`'s children are not looked at.
+    /// Hadoop creates it only if [`FairPolicy::allows_child`] holds.
     pub fn dynamic_queue(&self, parent: &FairQueue, name: &str, is_leaf: bool) -> FairQueue {
         let mut queue = self.defaults.child(parent, name);
         queue.is_parent = !is_leaf;
@@ -55,7 +56,7 @@ impl FairSettings {
 impl Default for FairSettings {
     fn default() -> Self {
         let defaults = FairDefaults::default();
-        let rule = |kind| FairRule { kind, create: true };
+        let rule = |kind| FairRule::new(kind, true);
         Self {
             allocation_file: None,
             increment: Resource::new(1024, 1),
@@ -238,6 +239,16 @@ pub enum FairPolicy {
     Fifo,
 }
 
+impl FairPolicy {
+    /// Whether a parent with this policy can have a child with the policy `child`.
+    pub fn allows_child(self, child: Self) -> bool {
+        matches!(
+            (self, child),
+            (Self::Drf, _) | (Self::Fair, Self::Fair | Self::Fifo)
+        )
+    }
+}
+
 /// A queue's preemption settings. They are reported; nothing is preempted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct FairPreemption {
@@ -254,29 +265,38 @@ pub struct FairRule {
     pub kind: FairRuleKind,
     /// Without it, only a declared queue will do.
     pub create: bool,
+    /// Gives the queue under which this rule's lies, in place of root.
+    pub parent: Option<Box<FairRule>>,
 }
 
 /// Where a rule looks for the queue's name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FairRuleKind {
     Specified,
+    /// With a parent rule, this is `nestedUserQueue`.
     User,
     PrimaryGroup,
     SecondaryGroupExistingQueue,
-    /// The user's queue, under the parent that the inner rule gives.
-    NestedUserQueue(Box<FairRule>),
     /// A full path.
     Default(String),
     Reject,
 }
 
 impl FairRule {
+    /// A rule without a parent rule.
+    pub fn new(kind: FairRuleKind, create: bool) -> Self {
+        Self {
+            kind,
+            create,
+            parent: None,
+        }
+    }
+
     /// Whether the outcome can depend on the user's groups.
     pub fn uses_groups(&self) -> bool {
-        match &self.kind {
-            FairRuleKind::PrimaryGroup | FairRuleKind::SecondaryGroupExistingQueue => true,
-            FairRuleKind::NestedUserQueue(parent) => parent.uses_groups(),
-            _ => false,
-        }
+        matches!(
+            self.kind,
+            FairRuleKind::PrimaryGroup | FairRuleKind::SecondaryGroupExistingQueue
+        ) || self.parent.as_deref().is_some_and(Self::uses_groups)
     }
 }

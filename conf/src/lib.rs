@@ -26,6 +26,7 @@ pub use configuration::{Configuration, Property};
 pub use fair::*;
 pub use mapping::*;
 pub use problem::{Errors, Origin, Problem};
+pub use read::{Templates, queue_name_fault};
 pub use resource::*;
 pub use resource_types::*;
 pub use security::*;
@@ -45,10 +46,40 @@ pub struct Loaded {
 ///
 /// Without a directory no file is read, and the addresses default to loopback.
 pub fn load(conf_dir: Option<&Path>, overrides: &[(String, String)]) -> Result<Loaded, Errors> {
-    let (configuration, mut notices) = Configuration::load(conf_dir, overrides)?;
-    let (settings, more_notices) = read::settings(&configuration)?;
-    notices.extend(more_notices);
+    check(conf_dir, overrides).map_err(|refused| refused.errors)
+}
+
+/// A configuration on which the ResourceManager cannot start.
+#[derive(Clone, Debug)]
+pub struct Refused {
+    pub errors: Errors,
+    pub notices: Vec<Problem>,
+}
+
+/// Like [`load`], but a refusal has the notices too.
+pub fn check(conf_dir: Option<&Path>, overrides: &[(String, String)]) -> Result<Loaded, Refused> {
+    let (configuration, mut faults) = Configuration::load(conf_dir, overrides);
+    let (settings, mut errors, mut notices) = read::settings(&configuration);
+    if faults.capacity_file_is_cut {
+        // What seems wrong with half a queue tree may be right in the whole.
+        let is_of_tree = |key: &str| {
+            key.starts_with("yarn.scheduler.capacity.root.")
+                || key.starts_with("yarn.scheduler.") && key.contains("mapping")
+        };
+        for problems in [&mut errors, &mut notices] {
+            problems.retain(|problem| !problem.key.as_deref().is_some_and(is_of_tree));
+        }
+    }
+    errors.append(&mut faults.errors);
+    notices.append(&mut faults.notices);
+    problem::sort(&mut errors);
     problem::sort(&mut notices);
+    if !errors.is_empty() {
+        return Err(Refused {
+            errors: Errors(errors),
+            notices,
+        });
+    }
     Ok(Loaded {
         settings,
         notices,

@@ -55,9 +55,11 @@ impl fmt::Display for Origin {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Problem {
     pub origin: Origin,
-    /// Absent if the fault is in the file's syntax.
+    /// In the allocation file, the element's name. Absent if the fault is in the file's syntax.
     pub key: Option<String>,
     pub message: String,
+    /// For a key or element that is not known, the known one that is most like it.
+    pub nearest_key: Option<String>,
 }
 
 impl Problem {
@@ -66,6 +68,7 @@ impl Problem {
             origin,
             key: None,
             message: message.into(),
+            nearest_key: None,
         }
     }
 
@@ -79,10 +82,13 @@ impl Problem {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = match &self.key {
+        let mut text = match &self.key {
             Some(key) => format!("{}: {key}: {}", self.origin, self.message),
             None => format!("{}: {}", self.origin, self.message),
         };
+        if let Some(nearest) = &self.nearest_key {
+            write!(text, "; the nearest known one is {nearest}")?;
+        }
         // A file's text must not forge log lines or drive a terminal.
         text.chars().try_for_each(|c| match c.is_control() {
             true => write!(f, "{}", c.escape_default()),
@@ -94,18 +100,6 @@ impl fmt::Display for Problem {
 /// Every reason for which a configuration is refused. They print one to a line.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Errors(pub Vec<Problem>);
-
-impl Errors {
-    /// Fails if there are any `errors`.
-    pub(crate) fn check(mut errors: Vec<Problem>) -> Result<(), Self> {
-        sort(&mut errors);
-        if errors.is_empty() {
-            Ok(())
-        } else {
-            Err(Self(errors))
-        }
-    }
-}
 
 impl fmt::Display for Errors {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,58 +1,49 @@
 //! From keys and text to settings: a module for each group of keys.
 
 mod addresses;
-mod amounts;
 mod capacity;
+mod fair;
 mod hosts;
-mod labels;
-mod leaves;
-mod queues;
+mod known_keys;
+mod queue_limits;
 mod reader;
 mod resource_types;
+mod scheduler;
+mod security;
 mod server;
-mod shares;
 mod unsupported;
 
+pub use self::capacity::Templates;
+pub use self::queue_limits::name_fault as queue_name_fault;
 use self::reader::Reader;
-use crate::{Configuration, Errors, Problem, SchedulerSettings, Settings};
+pub(crate) use self::scheduler::chosen_kind;
+use crate::{Configuration, Problem, Settings};
 
-/// The settings and the notices on them, or every error.
-pub(crate) fn settings(configuration: &Configuration) -> Result<(Settings, Vec<Problem>), Errors> {
+/// The settings, the errors and the notices. With errors, the settings have gaps.
+pub(crate) fn settings(configuration: &Configuration) -> (Settings, Vec<Problem>, Vec<Problem>) {
     let reader = &mut Reader::new(configuration);
-    let resource_types = resource_types::read(reader);
+    let kind = scheduler::kind(reader);
+    let resource_types = resource_types::read(reader, kind.unwrap_or_default());
     let nodes = server::nodes(reader);
     let applications = server::applications(reader);
-    let default = SchedulerSettings::default();
-    let settings = Settings {
+    let mut settings = Settings {
         addresses: addresses::read(reader),
         ipc: server::ipc(reader),
         tokens: server::tokens(reader, &nodes, &applications),
         topology: hosts::topology(reader),
-        scheduler: SchedulerSettings {
-            minimum_allocation: resource_types.minimum(),
-            maximum_allocation: resource_types.maximum(),
-            include_port_in_node_name: reader
-                .flag("yarn.scheduler.include-port-in-node-name")
-                .unwrap_or(default.include_port_in_node_name),
-            skip_node_multiplier: reader
-                .integer("yarn.scheduler.skip.node.multiplier", 1..=1_000_000)
-                .unwrap_or(default.skip_node_multiplier),
-            scheduling_wait_ms: reader
-                .millis(
-                    "yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms",
-                    0,
-                )
-                .unwrap_or(default.scheduling_wait_ms),
-            capacity: capacity::read(reader, &resource_types),
-            ..default
-        },
-        security: Default::default(),
-        labels: Default::default(),
+        scheduler: scheduler::common(reader, &resource_types),
+        security: security::read(reader),
+        labels: scheduler::labels(reader),
         ryarn: server::ryarn(reader),
         resource_types,
         nodes,
         applications,
     };
-    unsupported::report(reader);
-    Ok((settings, reader.finish()?))
+    if let Some(kind) = kind {
+        scheduler::read_policy(reader, kind, &mut settings);
+    }
+    security::check_group_mapping(reader);
+    unsupported::report(reader, kind, &settings.scheduler.capacity.root);
+    let (errors, notices) = reader.finish();
+    (settings, errors, notices)
 }

@@ -4,19 +4,25 @@ use std::collections::HashSet;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use crate::problem::quote;
+use crate::problem::{quote, shorten};
 use crate::variables::{expand, first_reference};
-use crate::{Configuration, Errors, MAX_AMOUNT, Origin, Problem};
+use crate::{Configuration, MAX_AMOUNT, Origin, Problem};
 
 /// The most that Hadoop's `int` keys hold.
 pub(super) const MAX_INT: i64 = i32::MAX as i64;
 /// Of all the values read, after expansion. Many keys can refer to one long value.
 const MAX_EXPANDED_BYTES: usize = 64 << 20;
 
+/// Each compares a name with hundreds of others.
+const MAX_SUGGESTIONS: usize = 200;
+
 /// A getter gives `None` for a key that is unset or wrong, so that reading can go on with the
 /// default and find the other errors too.
 pub(super) struct Reader<'a> {
     pub configuration: &'a Configuration,
+    /// One of the settings whose effect depends on users' groups, if any does.
+    pub groups_needed_by: Option<String>,
+    suggestions: usize,
     read: HashSet<&'a str>,
     expanded_bytes: usize,
     errors: Vec<Problem>,
@@ -27,6 +33,8 @@ impl<'a> Reader<'a> {
     pub fn new(configuration: &'a Configuration) -> Self {
         Self {
             configuration,
+            groups_needed_by: None,
+            suggestions: 0,
             read: HashSet::new(),
             expanded_bytes: 0,
             errors: Vec::new(),
@@ -34,10 +42,12 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// The notices, unless there were errors.
-    pub fn finish(&mut self) -> Result<Vec<Problem>, Errors> {
-        Errors::check(std::mem::take(&mut self.errors))?;
-        Ok(std::mem::take(&mut self.notices))
+    /// The errors and the notices.
+    pub fn finish(&mut self) -> (Vec<Problem>, Vec<Problem>) {
+        (
+            std::mem::take(&mut self.errors),
+            std::mem::take(&mut self.notices),
+        )
     }
 
     /// The keys that the user has set and no getter has asked for.
@@ -51,8 +61,31 @@ impl<'a> Reader<'a> {
             .collect()
     }
 
+    /// The keys that start with `prefix`, with their values expanded.
+    pub fn expanded_copy(&mut self, prefix: &str) -> Configuration {
+        let mut copy = Configuration::default();
+        let mut bytes = 0;
+        let keys = self.configuration.properties().map(|(key, _)| key);
+        for key in keys.filter(|key| key.starts_with(prefix)) {
+            if let Ok(Some(value)) = self.configuration.get(key) {
+                bytes += value.len();
+                copy.set(key, &value, Origin::Override);
+            }
+            if bytes > MAX_EXPANDED_BYTES {
+                self.error(key, too_much_text());
+                break;
+            }
+        }
+        copy
+    }
+
     /// The value, expanded and trimmed.
     pub fn text(&mut self, key: &str) -> Option<String> {
+        self.untrimmed(key).map(|text| text.trim().to_owned())
+    }
+
+    /// The value, expanded.
+    pub fn untrimmed(&mut self, key: &str) -> Option<String> {
         let (key, property) = self.configuration.entry(key)?;
         self.read.insert(key);
         if self.expanded_bytes > MAX_EXPANDED_BYTES {
@@ -61,18 +94,11 @@ impl<'a> Reader<'a> {
         let expanded = expand(&property.value, self.configuration);
         self.expanded_bytes += expanded.as_ref().map_or(1 << 16, String::len);
         if self.expanded_bytes > MAX_EXPANDED_BYTES {
-            self.error(
-                key,
-                format!(
-                    "the values expand to more than {} MiB",
-                    MAX_EXPANDED_BYTES >> 20
-                ),
-            );
+            self.error(key, too_much_text());
         }
-        let expanded = expanded
+        expanded
             .map_err(|error| self.error(key, error.to_string()))
-            .ok()?;
-        Some(expanded.trim().to_owned())
+            .ok()
     }
 
     /// Reads the value with `parse`, whose error completes the sentence `"value" ...`.
@@ -187,10 +213,51 @@ impl<'a> Reader<'a> {
             .push(Problem::new(self.origin(key), message).with_key(key));
     }
 
-    fn origin(&self, key: &str) -> Origin {
+    pub fn push_error(&mut self, error: Problem) {
+        self.errors.push(error);
+    }
+
+    pub fn push_notice(&mut self, notice: Problem) {
+        self.notices.push(notice);
+    }
+
+    /// Runs `read`, and forgets the errors that it finds in keys without `part` in them.
+    pub fn keeping_errors_of<T>(&mut self, part: &str, read: impl FnOnce(&mut Self) -> T) -> T {
+        let earlier = self.errors.len();
+        let result = read(self);
+        let mut found = self.errors.split_off(earlier);
+        // Beyond the limit nothing more is read, which must not pass unseen.
+        let is_over_limit = self.expanded_bytes > MAX_EXPANDED_BYTES;
+        found.retain(|error| {
+            is_over_limit || error.key.as_ref().is_some_and(|key| key.contains(part))
+        });
+        self.errors.append(&mut found);
+        result
+    }
+
+    /// Notes that the effect of `setting` depends on users' groups.
+    pub fn needs_groups(&mut self, setting: &str) {
+        self.groups_needed_by
+            .get_or_insert_with(|| shorten(setting));
+    }
+
+    /// Whether one more near name may be looked for.
+    pub fn may_suggest(&mut self) -> bool {
+        self.suggestions += 1;
+        self.suggestions <= MAX_SUGGESTIONS
+    }
+
+    pub fn origin(&self, key: &str) -> Origin {
         let property = self.configuration.property(key);
         property.map_or(Origin::Default, |property| property.origin.clone())
     }
+}
+
+fn too_much_text() -> String {
+    format!(
+        "the values expand to more than {} MiB",
+        MAX_EXPANDED_BYTES >> 20
+    )
 }
 
 /// The items of a list, trimmed, without the empty ones.

@@ -5,17 +5,19 @@ use std::collections::HashSet;
 use super::reader::{MAX_INT, Reader, parse_integer, within};
 use crate::problem::quote;
 use crate::{
-    MAX_AMOUNT, MAX_RESOURCE_TYPES, MEMORY, ResourceType, ResourceTypes, VCORES, convert_units,
+    MAX_AMOUNT, MAX_RESOURCE_TYPES, MEMORY, ResourceType, ResourceTypes, SchedulerKind, VCORES,
+    convert_units,
 };
 
 pub(super) const RESOURCE_TYPES: &str = "yarn.resource-types";
 /// Marks a type that names a volume, which Hadoop does not count either.
 const VOLUME_TAG: &str = "system:csi-volume";
 
-pub(super) fn read(reader: &mut Reader<'_>) -> ResourceTypes {
+pub(super) fn read(reader: &mut Reader<'_>, scheduler: SchedulerKind) -> ResourceTypes {
+    let least = i64::from(scheduler != SchedulerKind::Fair);
     let mut types = ResourceTypes::default();
-    read_built_in(reader, &mut types.types[MEMORY], "mb", MAX_AMOUNT);
-    read_built_in(reader, &mut types.types[VCORES], "vcores", MAX_INT);
+    read_built_in(reader, &mut types.types[MEMORY], "mb", least, MAX_AMOUNT);
+    read_built_in(reader, &mut types.types[VCORES], "vcores", least, MAX_INT);
     let names = reader.list(RESOURCE_TYPES).unwrap_or_default();
     let mut seen = HashSet::new();
     for name in &names {
@@ -43,9 +45,15 @@ pub(super) fn read(reader: &mut Reader<'_>) -> ResourceTypes {
 }
 
 /// Memory or vcores. The type's own keys go before the scheduler's, unless they are -1.
-fn read_built_in(reader: &mut Reader<'_>, kind: &mut ResourceType, suffix: &str, most: i64) {
+fn read_built_in(
+    reader: &mut Reader<'_>,
+    kind: &mut ResourceType,
+    suffix: &str,
+    least_minimum: i64,
+    most: i64,
+) {
     let errors = reader.error_count();
-    let mut read_bound = |bound: &str, amount: &mut i64| {
+    let mut read_bound = |bound: &str, least: i64, amount: &mut i64| {
         let own_key = format!("{RESOURCE_TYPES}.{}.{bound}-allocation", kind.name);
         let mut key = format!("yarn.scheduler.{bound}-allocation-{suffix}");
         if reader.text(&own_key).is_some_and(|text| text != "-1") {
@@ -54,11 +62,11 @@ fn read_built_in(reader: &mut Reader<'_>, kind: &mut ResourceType, suffix: &str,
             }
             key = own_key;
         }
-        *amount = reader.integer(&key, 1..=most).unwrap_or(*amount);
+        *amount = reader.integer(&key, least..=most).unwrap_or(*amount);
         key
     };
-    let minimum_key = read_bound("minimum", &mut kind.minimum);
-    let maximum_key = read_bound("maximum", &mut kind.maximum);
+    let minimum_key = read_bound("minimum", least_minimum, &mut kind.minimum);
+    let maximum_key = read_bound("maximum", 1, &mut kind.maximum);
     if reader.error_count() == errors {
         check_bounds(reader, kind, &minimum_key, &maximum_key);
     }

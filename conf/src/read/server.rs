@@ -1,5 +1,7 @@
 //! The keys of the RPC servers, nodes, applications and tokens, and ryarn's own.
 
+use std::collections::BTreeSet;
+
 use super::hosts;
 use super::reader::{MAX_INT, Reader, parse_integer, within};
 use crate::{
@@ -120,8 +122,18 @@ pub(super) fn applications(reader: &mut Reader<'_>) -> ApplicationSettings {
             .unwrap_or(default.epoch),
         log_aggregation: log_aggregation(reader),
         launcher: launcher(reader),
-        ..default
+        tag_placement_users: tag_placement_users(reader),
+        workflow_tag_prefix: reader
+            .string("yarn.workflow-id.tag-prefix")
+            .unwrap_or(default.workflow_tag_prefix),
     }
+}
+
+fn tag_placement_users(reader: &mut Reader<'_>) -> BTreeSet<String> {
+    let key = |name| format!("yarn.resourcemanager.application-tag-based-placement.{name}");
+    let users = reader.list(&key("username.whitelist"));
+    let is_enabled = reader.flag(&key("enable")).unwrap_or(false);
+    users.filter(|_| is_enabled).into_iter().flatten().collect()
 }
 
 fn log_aggregation(reader: &mut Reader<'_>) -> LogAggregationSettings {

@@ -2,8 +2,10 @@
 //!
 //! A feature that arrives reads its keys, and its line in [`RULES`] goes.
 
+use super::known_keys::{QueueKeys, is_known, misspelt_key, nearest_key};
 use super::reader::Reader;
 use crate::problem::quote;
+use crate::{Problem, QueueSettings, SchedulerKind};
 
 /// One line of the table.
 struct Rule {
@@ -19,14 +21,22 @@ enum Verdict {
     /// Running without the feature would be unsafe.
     Stop(&'static str),
     Notice(&'static str),
+    /// No more is known than where the key belongs, and it may be a typo. The reason is given
+    /// unless Hadoop has the key.
+    Unknown(&'static str),
     /// It has no effect on a stock ResourceManager either.
     Silent,
 }
 
 const BLANK: &[&str] = &[""];
 const OFF: &[&str] = &["", "false"];
-const CAPACITY_SCHEDULER: &str =
-    "org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacityScheduler";
+
+/// The keys of one policy, which go before [`RULES`] under another.
+#[rustfmt::skip]
+const POLICY_RULES: &[(SchedulerKind, Rule)] = &[
+    (SchedulerKind::Capacity, notice("cs.* yarn.scheduler.queue-placement-rules* rm.scheduler.monitor.* rm.monitor.capacity.*", OFF, "it is the Capacity Scheduler's")),
+    (SchedulerKind::Fair, notice("yarn.scheduler.fair.* yarn.scheduler.increment-allocation-* yarn.resource-types.*.increment-allocation yarn.scheduler.reservation-threshold.*", OFF, "it is the Fair Scheduler's")),
+];
 
 /// The first line that matches a key decides. A key that matches none is another daemon's.
 #[rustfmt::skip]
@@ -38,71 +48,108 @@ const RULES: &[Rule] = &[
     stop("hadoop.security.saslproperties.resolver.class", &["", "org.apache.hadoop.security.SaslPropertiesResolver"], "RPC would be neither signed nor encrypted"),
     stop("hadoop.security.sasl.mechanism", &["", "DIGEST-MD5"], "DIGEST-MD5 is the only SASL mechanism for tokens"),
     stop("hadoop.security.secret-manager.key-generator.algorithm", &["", "HmacSHA1"], "tokens are signed with HmacSHA1, and NodeManagers would refuse them"),
-    stop("yarn.acl.enable", OFF, "ACLs are not enforced, so anyone could use any queue and kill any application"),
     stop("rm.application-https.policy", &["", "NONE"], "AMs are given no certificates"),
     stop("rm.ha.enabled", OFF, "there is no leader election, so two ResourceManagers could be active at once"),
     stop("yarn.federation.enabled", OFF, "federation is not supported"),
-    stop("rm.scheduler.class", &["", CAPACITY_SCHEDULER], "only the Capacity Scheduler is supported, and queues would not get their shares"),
-    stop("cs.legacy-queue-mode.enabled", &["", "true"], "only legacy queue mode is supported, and queues would not get their shares"),
 
-    // The clients' own keys, ACLs (which are off), and the web address of the other HTTP policy.
-    silent("rm.connect.max-wait.ms rm.connect.retry-interval.ms cs.*.acl_* rm.webapp.address rm.webapp.https.address"),
+    // The clients' own keys, the ACLs of reservations, and the web address of the other HTTP policy.
+    silent("rm.connect.max-wait.ms rm.connect.retry-interval.ms cs.*.acl_*_reservations rm.webapp.address rm.webapp.https.address"),
 
     notice("rm.recovery.enabled rm.store.class rm.*state-store.* hadoop.zk.* rm.fail-fast cs.application.fail-fast", OFF, "applications are not recovered after a restart"),
     notice("rm.work-preserving-recovery.enabled", &["true", "false"], "applications are not recovered after a restart"),
     notice("rm.ha.* rm.cluster-id", OFF, "high availability is not supported"),
-    notice("yarn.node-labels.* rm.node-labels.* cs.*.accessible-node-labels.*", OFF, "node labels play no part in scheduling"),
+    notice("yarn.node-labels.configuration-type", &["", "centralized"], "labels are given to nodes with rmadmin alone"),
     notice("cs.*disable_preemption", &["true", "false"], "nothing is preempted"),
-    notice("rm.scheduler.monitor.* rm.monitor.* cs.*preemption*", OFF, "there are no scheduler monitors, and nothing is preempted"),
-    notice("yarn.scheduler.queue-placement-rules", &["", "user-group"], "applications go to the queue that they name"),
-    notice("cs.queue-mappings* cs.mapping-rule-* yarn.scheduler.queue-placement-rules.* rm.application-tag-based-placement.*", OFF, "applications go to the queue that they name"),
-    notice("cs.workflow-priority-mappings*", OFF, "applications keep the priority that they ask for"),
-    notice("cs.*auto-create-child-queue.* cs.*auto-queue-creation-v2.* cs.*.leaf-queue-template.*", OFF, "queues are not created on demand; one without children is a leaf"),
-    notice("cs.*-application-lifetime", &["", "-1", "0"], "applications have no time limit"),
-    notice("cs.*max-parallel-apps", &["", "2147483647"], "the applications that run at once are not counted"),
-    notice("cs.schedule-asynchronously.* cs.*multi-node-*", OFF, "ryarn.scheduler.pace decides when nodes are offered"),
-    notice("cs.reservations-continue-look-all-nodes", &["", "true"], "it cannot be turned off"),
-    notice("rm.reservation-system.* cs.*.reservable", OFF, "the reservation system is not supported"),
+    notice("rm.monitor.capacity.preemption.* cs.*preemption* yarn.scheduler.fair.*preemption* yarn.scheduler.fair.waitTimeBefore*", OFF, "nothing is preempted"),
+    notice("cs.*.auto-create-child-queue.management-policy", &["", "org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.queuemanagement.GuaranteedOrZeroCapacityOverTimePolicy"], "Java classes cannot be loaded"),
+    notice("rm.application-tag-based-placement.force-lowercase", &["", "true"], "tags are always put in lower case"),
+    notice("yarn.scheduler.fair.continuous-scheduling-* yarn.scheduler.fair.locality-delay-* cs.schedule-asynchronously.* cs.*multi-node-*", OFF, "ryarn.scheduler.pace decides when nodes are offered"),
+    notice("rm.reservation-system.* yarn.acl.reservation-enable cs.*.reservable", OFF, "the reservation system is not supported"),
     notice("rm.opportunistic* rm.nm-container-queuing.*", OFF, "opportunistic containers are not supported"),
     notice("rm.placement-constraints.*", &["", "disabled"], "placement constraints are not supported"),
     notice("yarn.timeline-service.enabled yarn.timeline-service.generic-application-history.enabled yarn.system-metrics-publisher.enabled yarn.rm.system-metrics-publisher.* rm.system-metrics-publisher.*", OFF, "nothing is published to the timeline service"),
     notice("yarn.scheduler.configuration.store.class", &["", "file"], "queues are read from capacity-scheduler.xml alone"),
     notice("rm.configuration.provider-class", &["", "org.apache.hadoop.yarn.LocalConfigurationProvider"], "only the local configuration directory is read"),
-    notice("yarn.scheduler.fair.* yarn.scheduler.increment-allocation-* yarn.resource-types.*.increment-allocation", OFF, "it is the Fair Scheduler's"),
-    notice("yarn.admin.acl", &["*"], "there are no administrators' calls to guard"),
-    notice("hadoop.proxyuser.* rm.proxyuser.*", BLANK, "the rules on who may act for whom are not enforced"),
     notice("hadoop.security.secret-manager.key-length", &["", "64"], "the length of master keys is fixed"),
     notice("rm.*thread-count", BLANK, "ryarn.server.io-threads sets the number of threads"),
-    notice("yarn.authorization-provider rm.*.class rm.*-class rm.application-master-service.processors", BLANK, "Java classes cannot be loaded"),
+    notice("yarn.authorization-provider rm.*.class rm.*-class rm.application-master-service.processors hadoop.security.impersonation.provider.class", BLANK, "Java classes cannot be loaded"),
     notice("net.topology.script.* net.topology.table.*", BLANK, "net.topology.node.switch.mapping.impl chooses another mapping"),
 
-    notice("ryarn.*", &[], "ryarn has no such key"),
-    notice("rm.*enable rm.*enabled yarn.scheduler.*enable yarn.scheduler.*enabled cs.*.enable-size-based-weight", OFF, "ryarn does not know or support this switch"),
-    notice("cs.root*.minimum-user-limit-percent cs.root*.user-limit-factor cs.root*.maximum-applications cs.root*.maximum-am-resource-percent cs.root*.default-application-priority", BLANK, "it counts only on a leaf queue, and there is no such leaf"),
-    notice("cs.root.*", BLANK, "there is no such queue, or no such setting for it"),
-    notice("yarn.resource-types.*", BLANK, "there is no such resource type, or no such setting for it"),
-    notice("rm.* yarn.scheduler.*", BLANK, "ryarn does not know or support this key"),
+    notice("cs.queue-mappings cs.mapping-rule-json cs.mapping-rule-json-file yarn.scheduler.queue-placement-rules.app-name", BLANK, "mapping-rule-format, or mapping-rule-json, chooses other rules"),
+    notice("cs.*.enable-size-based-weight", OFF, "it counts only on a leaf queue with the ordering-policy fair"),
+
+    unknown("ryarn.*", &[], "ryarn has no such key"),
+    unknown("cs.root*template.*", BLANK, "no queue gets this template's value, or there is no such setting"),
+    unknown("cs.root*.auto-create-child-queue.* cs.root*.auto-queue-creation-v2.*", OFF, "there is no such queue that creates queues, or no such setting for it"),
+    unknown("cs.root*.minimum-user-limit-percent cs.root*.user-limit-factor cs.root*.maximum-applications cs.root*.maximum-am-resource-percent cs.root*.default-application-priority", BLANK, "it counts only on a leaf queue, and there is no such leaf"),
+    unknown("cs.root.*", BLANK, "there is no such queue, or no such setting for it"),
+    unknown("yarn.resource-types.*", BLANK, "there is no such resource type, or no such setting for it"),
+    unknown("rm.* yarn.scheduler.* yarn.node-labels.* yarn.acl.* yarn.admin.* hadoop.proxyuser.*", BLANK, "neither ryarn nor Hadoop 3.4 has this key"),
 ];
 
 /// Gives an error or a notice for each unread key that calls for one.
-pub(super) fn report(reader: &mut Reader<'_>) {
-    let patterns: Vec<_> = RULES
+/// Without a `kind`, nothing is said of any policy's keys.
+pub(super) fn report(reader: &mut Reader<'_>, kind: Option<SchedulerKind>, root: &QueueSettings) {
+    let others = POLICY_RULES
         .iter()
-        .flat_map(|rule| {
+        .filter(|(owner, _)| Some(*owner) != kind)
+        .map(|(_, rule)| (rule, kind.is_some()));
+    let patterns: Vec<_> = others
+        .chain(RULES.iter().map(|rule| (rule, true)))
+        .flat_map(|(rule, applies)| {
             rule.keys
                 .split_whitespace()
-                .map(move |pattern| (Pattern::new(pattern), rule))
+                .map(move |pattern| (Pattern::new(pattern), applies.then_some(rule)))
         })
         .collect();
-    for key in reader.unread_keys() {
-        if let Some((_, rule)) = patterns.iter().find(|(pattern, _)| pattern.matches(key)) {
-            rule.apply(reader, key);
+    let queue_keys = QueueKeys::new(root);
+    let mut keys = reader.unread_keys();
+    keys.sort_unstable();
+    for key in keys {
+        match patterns.iter().find(|(pattern, _)| pattern.matches(key)) {
+            Some((_, Some(rule))) => rule.apply(reader, key, &queue_keys),
+            Some((_, None)) => {}
+            None => report_if_misspelt(reader, key),
         }
     }
 }
 
+/// A slip in a key's first parts makes it look like another daemon's.
+fn report_if_misspelt(reader: &mut Reader<'_>, key: &str) {
+    let foreign = [
+        "yarn.nodemanager.",
+        "yarn.timeline-service.",
+        "yarn.client.",
+        "yarn.app.mapreduce.",
+        "yarn.sharedcache.",
+        "yarn.router.",
+    ];
+    let may_be_ours = (key.starts_with('y') || key.starts_with("hadoop.security."))
+        && !foreign.iter().any(|prefix| key.starts_with(prefix));
+    if may_be_ours
+        && !is_known(key)
+        && reader.may_suggest()
+        && let Some(meant) = misspelt_key(key)
+    {
+        report_unknown(
+            reader,
+            key,
+            "neither ryarn nor Hadoop 3.4 has this key",
+            Some(meant.to_owned()),
+        );
+    }
+}
+
+fn report_unknown(reader: &mut Reader<'_>, key: &str, reason: &str, nearest_key: Option<String>) {
+    let notice = Problem::new(reader.origin(key), format!("ignored: {reason}")).with_key(key);
+    reader.push_notice(Problem {
+        nearest_key,
+        ..notice
+    });
+}
+
 impl Rule {
-    fn apply(&self, reader: &mut Reader<'_>, key: &str) {
+    fn apply(&self, reader: &mut Reader<'_>, key: &str, queue_keys: &QueueKeys<'_>) {
         let mut harmful_value = || {
             let value = reader.text(key)?;
             let is_harmless = self
@@ -126,6 +173,23 @@ impl Rule {
                     reader.notice(key, format!("ignored: {reason}"));
                 }
             }
+            Verdict::Unknown(reason) => match harmful_value() {
+                None => {}
+                Some(value) if is_known(key) && value.eq_ignore_ascii_case("false") => {}
+                Some(_) if is_known(key) => reader.notice(
+                    key,
+                    "ignored: Hadoop has this key, and ryarn does not support it",
+                ),
+                Some(_) => {
+                    let nearest = || {
+                        queue_keys
+                            .nearest(key)
+                            .or_else(|| nearest_key(key).map(str::to_owned))
+                    };
+                    let nearest = reader.may_suggest().then(nearest).flatten();
+                    report_unknown(reader, key, reason, nearest);
+                }
+            },
             Verdict::Silent => {}
         }
     }
@@ -148,6 +212,18 @@ const fn notice(
         keys,
         harmless,
         verdict: Verdict::Notice(reason),
+    }
+}
+
+const fn unknown(
+    keys: &'static str,
+    harmless: &'static [&'static str],
+    reason: &'static str,
+) -> Rule {
+    Rule {
+        keys,
+        harmless,
+        verdict: Verdict::Unknown(reason),
     }
 }
 

@@ -1,28 +1,24 @@
 //! The settings that only a leaf uses: its limits, its users' weights and its ordering.
 
-use std::collections::HashMap;
-
-use super::capacity::{PREFIX, limit};
-use super::labels;
-use super::queues::{inherited_key, queue_key};
-use super::reader::{MAX_INT, Reader, parse_float, within};
+use super::scope::{Scope, inherited_key};
 use super::shares::at_most_100;
+use super::{labels, limit};
 use crate::problem::quote;
+use crate::read::reader::{MAX_INT, Reader, parse_float, within};
 use crate::{ApplicationOrdering, QueueSettings};
 
 /// Far above any use, and low enough for products of factors to stay finite.
 pub(super) const MAX_FACTOR: f32 = 1e6;
 
-pub(super) fn read(reader: &mut Reader<'_>, queue: &mut QueueSettings) {
-    let path = queue.path.clone();
-    let key = |setting: &str| queue_key(&path, setting);
+pub(super) fn read(reader: &mut Reader<'_>, scope: &Scope<'_>, queue: &mut QueueSettings) {
+    let key = |setting: &str| scope.key(setting);
     read_limits(reader, queue, key);
     queue.maximum_applications = limit(reader, &key("maximum-applications")).flatten();
     let priority = reader.integer(&key("default-application-priority"), -MAX_INT..=MAX_INT);
     queue.default_application_priority = priority.unwrap_or(0);
-    queue.application_ordering = application_ordering(reader, &path);
-    check_user_weights(reader, queue);
-    labels::check_default(reader, queue);
+    read_ordering(reader, scope, queue);
+    check_user_weights(reader, scope, queue);
+    labels::check_default(reader, scope, queue);
 }
 
 /// The limits that have a key for all leaves, and one for each.
@@ -44,39 +40,45 @@ pub(super) fn read_limits(
     queue.maximum_am_resource_percent = am_share.unwrap_or(queue.maximum_am_resource_percent);
 }
 
-fn application_ordering(reader: &mut Reader<'_>, path: &str) -> ApplicationOrdering {
+fn read_ordering(reader: &mut Reader<'_>, scope: &Scope<'_>, queue: &mut QueueSettings) {
     const POLICY_PACKAGE: &str = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.policy.";
-    let key = queue_key(path, "ordering-policy");
+    let key = scope.key("ordering-policy");
     let Some(policy) = reader.string(&key) else {
-        return ApplicationOrdering::Fifo;
+        return;
     };
-    // In Hadoop a queue that creates its children is a parent, and has a parent's policy.
-    let creates_queues = [
-        "auto-create-child-queue.enabled",
-        "auto-queue-creation-v2.enabled",
-    ]
-    .iter()
-    .any(|switch| reader.is_set(&queue_key(path, switch)));
     match policy.strip_prefix(POLICY_PACKAGE).unwrap_or(&policy) {
-        "fifo" | "FifoOrderingPolicy" => {}
+        // The second differs only for recovered applications.
+        "fifo"
+        | "FifoOrderingPolicy"
+        | "fifo-for-pending-apps"
+        | "FifoOrderingPolicyForPendingApps" => {}
         "fair" | "FairOrderingPolicy" => {
-            let size_based = reader.flag(&format!("{key}.fair.enable-size-based-weight"));
-            return ApplicationOrdering::Fair {
+            let size_based =
+                reader.flag(&scope.key("ordering-policy.fair.enable-size-based-weight"));
+            queue.application_ordering = ApplicationOrdering::Fair {
                 size_based_weight: size_based.unwrap_or(false),
             };
         }
-        name if name.starts_with("fifo-") || policy.contains('.') || creates_queues => {
-            reader.notice(
-                &key,
-                format!(
-                    "ignored: {} is not supported; the order is fifo",
-                    quote(&policy)
-                ),
-            );
+        "fifo-with-partitions" | "FifoOrderingPolicyWithExclusivePartitions" => {
+            let partitions =
+                reader.list(&scope.key("ordering-policy.exclusive-enforced-partitions"));
+            queue.ordering_partitions = partitions.into_iter().flatten().collect();
         }
-        _ => reader.error(&key, format!("{} is not one of fifo, fair", quote(&policy))),
+        _ if policy.contains('.') => reader.notice(
+            &key,
+            format!(
+                "ignored: the class {} cannot be loaded; the order is fifo",
+                quote(&policy)
+            ),
+        ),
+        _ => reader.error(
+            &key,
+            format!(
+                "{} is not one of fifo, fair, fifo-with-partitions, which a leaf can have",
+                quote(&policy)
+            ),
+        ),
     }
-    ApplicationOrdering::Fifo
 }
 
 /// The end of the key that holds a user's weight.
@@ -84,27 +86,13 @@ pub(super) fn weight_setting(user: &str) -> String {
     format!("user-settings.{user}.weight")
 }
 
-/// Finds the users with weights in one pass, as a search for each queue would be quadratic.
-pub(super) fn weight_keys<'c>(reader: &Reader<'c>) -> HashMap<&'c str, Vec<&'c str>> {
-    let mut users: HashMap<_, Vec<_>> = HashMap::new();
-    for (key, _) in reader.configuration.properties() {
-        let inside = key
-            .strip_prefix(PREFIX)
-            .and_then(|rest| rest.strip_suffix(".weight"));
-        if let Some((path, user)) = inside.and_then(|inside| inside.split_once(".user-settings.")) {
-            users.entry(path).or_default().push(user);
-        }
-    }
-    users
-}
-
 /// No user may weigh more than the number of users who can be active at once.
-fn check_user_weights(reader: &mut Reader<'_>, leaf: &QueueSettings) {
+fn check_user_weights(reader: &mut Reader<'_>, scope: &Scope<'_>, leaf: &QueueSettings) {
     let most = 100.0 / leaf.minimum_user_limit_percent;
     let Some((user, weight)) = leaf.user_weights.iter().find(|&(_, &weight)| weight > most) else {
         return;
     };
-    let key = inherited_key(reader, &leaf.path, &weight_setting(user));
+    let key = inherited_key(reader, scope, &weight_setting(user));
     let message = format!(
         "{weight} is above {most}, which is 100 / the minimum-user-limit-percent of {}",
         leaf.path

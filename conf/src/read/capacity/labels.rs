@@ -1,16 +1,21 @@
 //! The node labels that a queue may use.
 
-use super::queues::{inherited_key, queue_key};
-use super::reader::Reader;
+use super::scope::{Scope, inherited_key};
 use crate::QueueSettings;
 use crate::problem::quote;
+use crate::read::reader::Reader;
 
 const ANY: &str = "*";
 const ACCESSIBLE: &str = "accessible-node-labels";
 const DEFAULT_EXPRESSION: &str = "default-node-label-expression";
 
-pub(super) fn read(reader: &mut Reader<'_>, queue: &mut QueueSettings, parent: &QueueSettings) {
-    let key = queue_key(&queue.path, ACCESSIBLE);
+pub(super) fn read(
+    reader: &mut Reader<'_>,
+    scope: &Scope<'_>,
+    queue: &mut QueueSettings,
+    parent: &QueueSettings,
+) {
+    let key = scope.key(ACCESSIBLE);
     // Root can always use every label.
     queue.accessible_labels = match reader.list(&key).filter(|_| queue.path != "root") {
         Some(labels) if labels.iter().any(|label| label == ANY) => [ANY.to_owned()].into(),
@@ -31,7 +36,7 @@ pub(super) fn read(reader: &mut Reader<'_>, queue: &mut QueueSettings, parent: &
             ),
         );
     }
-    let key = queue_key(&queue.path, DEFAULT_EXPRESSION);
+    let key = scope.key(DEFAULT_EXPRESSION);
     queue.default_label_expression = if reader.is_set(&key) {
         reader.string(&key)
     } else if queue
@@ -42,23 +47,17 @@ pub(super) fn read(reader: &mut Reader<'_>, queue: &mut QueueSettings, parent: &
     } else {
         None
     };
-    if queue.default_label_expression.is_some() && reader.is_set(&key) {
-        reader.notice(
-            &key,
-            "only reported: node labels play no part in scheduling",
-        );
-    }
 }
 
 /// Checks that a leaf can use the labels of its default expression.
-pub(super) fn check_default(reader: &mut Reader<'_>, leaf: &QueueSettings) {
+pub(super) fn check_default(reader: &mut Reader<'_>, scope: &Scope<'_>, leaf: &QueueSettings) {
     let mut labels = leaf
         .default_label_expression
         .iter()
         .flat_map(|expression| expression.split("&&"))
         .map(str::trim);
     if let Some(label) = labels.find(|label| !label.is_empty() && !can_use(leaf, label)) {
-        let key = inherited_key(reader, &leaf.path, DEFAULT_EXPRESSION);
+        let key = inherited_key(reader, scope, DEFAULT_EXPRESSION);
         let message = format!(
             "{} is not among the {ACCESSIBLE} of {}",
             quote(label),

@@ -1,8 +1,12 @@
-//! The two ways in which a queue's keys spell out resources.
+//! The ways in which a queue's keys spell out resources.
 
-use super::reader::items;
+use super::shares::MAX_WEIGHT;
 use crate::problem::quote;
-use crate::{MAX_AMOUNT, MEMORY, Resource, ResourceTypes, UnitError};
+use crate::read::reader::{items, parse_float, within};
+use crate::{
+    CapacityVector, MAX_AMOUNT, MAX_RESOURCE_TYPES, MEMORY, Portion, Resource, ResourceTypes,
+    UnitError,
+};
 
 /// `memory=10Gi,vcores=12`, the inside of an absolute capacity's brackets.
 ///
@@ -16,7 +20,10 @@ pub(super) fn parse_absolute(
     for item in items(text) {
         let (name, amount, units) = split_entry(item)?;
         if units == "%" || units == "w" {
-            return Err("is a capacity vector, which legacy queue mode does not have".to_owned());
+            return Err(
+                "is a capacity vector, which needs legacy-queue-mode.enabled to be false"
+                    .to_owned(),
+            );
         }
         match types
             .index_of(name)
@@ -28,6 +35,42 @@ pub(super) fn parse_absolute(
         }
     }
     Ok(resource)
+}
+
+/// `memory=50%,vcores=2w,gpu=1`, the inside of a capacity vector's brackets.
+///
+/// An entry with an unknown type is added to `dropped`.
+pub(super) fn parse_vector(
+    text: &str,
+    types: &ResourceTypes,
+    dropped: &mut Vec<String>,
+) -> Result<CapacityVector, String> {
+    let mut vector = CapacityVector([Portion::Absolute(0); MAX_RESOURCE_TYPES]);
+    for item in items(&text.replace(' ', "")) {
+        let refuse = |fault: String| format!("has {}, whose amount {fault}", quote(item));
+        let (name, value) = item
+            .split_once('=')
+            .ok_or_else(|| refuse("is missing".to_owned()))?;
+        let Some(index) = types.index_of(name) else {
+            dropped.push(item.to_owned());
+            continue;
+        };
+        let digits = value.trim_end_matches(|c: char| c.is_ascii_alphabetic() || c == '%');
+        let number = |most| {
+            parse_float(digits)
+                .and_then(|number| within(number, 0.0..=most))
+                .map_err(refuse)
+        };
+        vector.0[index] = match &value[digits.len()..] {
+            "%" => Portion::Percent(number(100.0)?),
+            "w" => Portion::Weight(number(MAX_WEIGHT)?),
+            units => {
+                let amount = in_own_unit(types, index, number(MAX_AMOUNT as f32)? as i64, units);
+                Portion::Absolute(amount.map_err(|error| refuse(format!("has no value: {error}")))?)
+            }
+        };
+    }
+    Ok(vector)
 }
 
 /// `memory-mb=4G,vcores=2`, a queue's largest container. Types that it does not name are 0.

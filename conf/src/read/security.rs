@@ -1,0 +1,187 @@
+//! The keys of ACLs, proxy users and groups.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::{IpAddr, ToSocketAddrs};
+
+use ipnet::IpNet;
+
+use super::reader::{Reader, items};
+use crate::problem::quote;
+use crate::{Acl, GroupSettings, MAX_AMOUNT, ProxyUser, ProxyUsers, SecuritySettings};
+
+const GROUP_MAPPING: &str = "hadoop.security.group.mapping";
+/// The classes that ask the operating system, as ryarn does.
+const UNIX_MAPPINGS: [&str; 3] = [
+    "JniBasedUnixGroupsMappingWithFallback",
+    "JniBasedUnixGroupsMapping",
+    "ShellBasedUnixGroupsMapping",
+];
+/// For each key, the first goes before the second.
+const PROXY_PREFIXES: [&str; 2] = ["yarn.resourcemanager.proxyuser.", "hadoop.proxyuser."];
+/// Each costs a look-up while the configuration is loaded.
+const MAX_HOST_NAMES: usize = 1000;
+
+pub(super) fn read(reader: &mut Reader<'_>) -> SecuritySettings {
+    let default = SecuritySettings::default();
+    let acls_enabled = reader
+        .flag("yarn.acl.enable")
+        .unwrap_or(default.acls_enabled);
+    SecuritySettings {
+        acls_enabled,
+        admin_acl: read_acl(reader, "yarn.admin.acl", acls_enabled).unwrap_or(default.admin_acl),
+        proxy_users: proxy_users(reader),
+        groups: groups(reader),
+    }
+}
+
+pub(super) fn read_acl(reader: &mut Reader<'_>, key: &str, is_enforced: bool) -> Option<Acl> {
+    let text = reader.untrimmed(key)?;
+    let acl = Acl::parse(&text);
+    if is_enforced && acl.names_groups() {
+        reader.needs_groups(key);
+        if text.starts_with('\n') {
+            reader.notice(
+                key,
+                "the value is indented, so the names after its first space count as groups",
+            );
+        }
+    }
+    Some(acl)
+}
+
+/// Runs after all that can use groups has been read.
+pub(super) fn check_group_mapping(reader: &mut Reader<'_>) {
+    let Some(class) = reader.string(GROUP_MAPPING) else {
+        return;
+    };
+    let name = class.strip_prefix("org.apache.hadoop.security.");
+    if name.is_some_and(|name| UNIX_MAPPINGS.contains(&name)) {
+        return;
+    }
+    let reason = "groups come from the operating system";
+    match reader.groups_needed_by.clone() {
+        Some(user) => reader.error(
+            GROUP_MAPPING,
+            format!(
+                "{} cannot be honoured: {reason}, and {user} depends on them",
+                quote(&class)
+            ),
+        ),
+        None => reader.notice(GROUP_MAPPING, format!("ignored: {reason}")),
+    }
+}
+
+fn groups(reader: &mut Reader<'_>) -> GroupSettings {
+    let default = GroupSettings::default();
+    let mut secs = |key| {
+        reader
+            .integer(key, -MAX_AMOUNT..=MAX_AMOUNT)
+            .map(|secs: i64| secs.max(0) as u64)
+    };
+    GroupSettings {
+        cache_secs: secs("hadoop.security.groups.cache.secs").unwrap_or(default.cache_secs),
+        negative_cache_secs: secs("hadoop.security.groups.negative-cache.secs")
+            .unwrap_or(default.negative_cache_secs),
+        static_overrides: reader
+            .parse(
+                "hadoop.user.group.static.mapping.overrides",
+                parse_overrides,
+            )
+            .unwrap_or(default.static_overrides),
+    }
+}
+
+/// `ann=staff,ops;bob=;`
+fn parse_overrides(text: &str) -> Result<BTreeMap<String, Vec<String>>, String> {
+    let entries = text
+        .split(';')
+        .map(str::trim)
+        .filter(|entry| !entry.is_empty());
+    entries
+        .map(|entry| {
+            let (user, groups) = entry.split_once('=').unwrap_or((entry, ""));
+            if user.trim().is_empty() || groups.contains('=') {
+                return Err(format!(
+                    "has {} where user=group,group belongs",
+                    quote(entry)
+                ));
+            }
+            Ok((
+                user.trim().to_owned(),
+                items(groups).map(str::to_owned).collect(),
+            ))
+        })
+        .collect()
+}
+
+fn proxy_users(reader: &mut Reader<'_>) -> ProxyUsers {
+    let names: BTreeSet<_> = (reader.configuration.properties())
+        .filter_map(|(key, _)| {
+            PROXY_PREFIXES
+                .iter()
+                .find_map(|prefix| key.strip_prefix(prefix))?
+                .rsplit_once('.')
+        })
+        .filter(|(_, setting)| ["users", "groups", "hosts"].contains(setting))
+        .map(|(name, _)| name)
+        .collect();
+    let mut resolved = BTreeMap::new();
+    let mut users = BTreeMap::new();
+    for name in names {
+        let mut read = |setting| {
+            let [own, common] = PROXY_PREFIXES.map(|prefix| format!("{prefix}{name}.{setting}"));
+            let (own_text, common_text) = (reader.text(&own), reader.text(&common));
+            own_text.map_or((common, common_text.unwrap_or_default()), |text| {
+                (own, text)
+            })
+        };
+        let [(_, user_list), (groups_key, group_list), (hosts_key, hosts)] =
+            ["users", "groups", "hosts"].map(&mut read);
+        let mut user = ProxyUser {
+            acts_for: Acl::from_lists(&user_list, &group_list),
+            from_anywhere: hosts == "*",
+            networks: Vec::new(),
+        };
+        if user.acts_for.names_groups() {
+            reader.needs_groups(&groups_key);
+        }
+        for host in items(&hosts).filter(|_| hosts != "*") {
+            match networks(host, &mut resolved) {
+                Ok(found) if found.is_empty() => reader.notice(
+                    &hosts_key,
+                    format!("ignored: {} does not resolve", quote(host)),
+                ),
+                Ok(found) => user.networks.extend(found),
+                Err(fault) => reader.error(&hosts_key, fault),
+            }
+        }
+        users.insert(name.to_owned(), user);
+    }
+    ProxyUsers(users)
+}
+
+/// An address, a CIDR range, or the addresses of a name.
+fn networks(host: &str, resolved: &mut BTreeMap<String, Vec<IpNet>>) -> Result<Vec<IpNet>, String> {
+    if host.contains('/') {
+        let network = host
+            .parse()
+            .map_err(|_| format!("{} is not a range such as 10.0.0.0/8", quote(host)))?;
+        return Ok(vec![network]);
+    }
+    if let Ok(address) = host.parse::<IpAddr>() {
+        return Ok(vec![address.to_canonical().into()]);
+    }
+    if resolved.len() == MAX_HOST_NAMES && !resolved.contains_key(host) {
+        return Err(format!(
+            "proxy users have more than {MAX_HOST_NAMES} host names; use addresses or ranges"
+        ));
+    }
+    let look_up = || {
+        let addresses = (host, 0).to_socket_addrs().into_iter().flatten();
+        addresses.map(|address| address.ip().into()).collect()
+    };
+    Ok(resolved
+        .entry(host.to_owned())
+        .or_insert_with(look_up)
+        .clone())
+}
