@@ -1,6 +1,15 @@
 //! Which queue an application goes to. These are pure functions of the rules and the queue tree.
 
-use ryarn_conf::{CapacitySettings, FairSettings, Principal};
+mod capacity;
+mod fair;
+
+use ryarn_conf::Principal;
+
+pub use self::capacity::capacity_queue;
+pub use self::fair::fair_queue;
+
+/// The submitted name that asks for no queue. `root.default` does ask for one.
+const UNSPECIFIED: &str = "default";
 
 /// The queues that exist now, dynamic ones included.
 pub trait QueueTree {
@@ -40,22 +49,47 @@ pub struct PlacementRequest<'a> {
     pub application_name: &'a str,
 }
 
-/// The full path that the mapping rules give, maybe of a queue to be created. With `None` the
-/// submitted queue stands. An error is a rejection.
-pub fn capacity_queue(
-    _settings: &CapacitySettings,
-    _request: &PlacementRequest<'_>,
-    _tree: &dyn QueueTree,
-) -> Result<Option<String>, String> {
-    Ok(None)
+/// A user's or group's name as one part of a path.
+fn path_part(name: &str) -> String {
+    name.replace('.', "_dot_")
 }
 
-/// The full path that the placement rules give, maybe of a queue to be created. An error is a
-/// rejection.
-pub fn fair_queue(
-    _settings: &FairSettings,
-    request: &PlacementRequest<'_>,
-    _tree: &dyn QueueTree,
-) -> Result<String, String> {
-    Err(format!("no rule places the queue {}", request.queue))
+#[cfg(test)]
+mod testing {
+    use super::*;
+
+    /// Paths, each with `:parent`, `:v1`, `:v2` or `:dynamic` unless it is a declared leaf.
+    pub struct Paths(pub &'static str);
+
+    impl QueueTree for Paths {
+        fn find(&self, name: &str) -> Found<'_> {
+            let queues = self
+                .0
+                .split_whitespace()
+                .map(|word| word.split_once(':').unwrap_or((word, "")));
+            let found: Vec<_> = queues
+                .filter(|(path, _)| *path == name || path.rsplit('.').next() == Some(name))
+                .collect();
+            match found[..] {
+                [] => Found::Missing,
+                [(path, kind)] => Found::Queue {
+                    path,
+                    is_leaf: kind.is_empty() || kind == "dynamic",
+                    is_dynamic: kind == "dynamic",
+                    creates: match kind {
+                        "v1" => Creates::V1,
+                        "v2" => Creates::V2 { max_depth: 2 },
+                        _ => Creates::No,
+                    },
+                },
+                _ => Found::Ambiguous,
+            }
+        }
+    }
+
+    /// `user` is a name and then its groups, apart by spaces.
+    pub fn principal(user: &str) -> Principal {
+        let words: Vec<_> = user.split(' ').collect();
+        Principal::new(words[0], &words[1..])
+    }
 }
