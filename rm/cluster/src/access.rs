@@ -63,11 +63,8 @@ impl Cluster {
             || self.administers(user, &application.queue)
     }
 
-    /// The Fair Scheduler checks this even while ACLs are off.
     pub(crate) fn check_move_target(&self, user: &Principal, name: &str) -> Result<(), CallError> {
-        let is_checked = self.settings.security.acls_enabled
-            || self.settings.scheduler.kind == SchedulerKind::Fair;
-        if !is_checked {
+        if !self.settings.security.acls_enabled {
             return Ok(());
         }
         let queue = self.queue_named(name).map_err(|_| {

@@ -142,7 +142,7 @@ impl World {
             nm_key_id: Some(1),
             log_reports: Vec::new(),
         };
-        call(index, user("yarn"), heartbeat)
+        call(index, Caller::Node, heartbeat)
     }
 
     fn allocate(&mut self, index: usize) -> Event {
@@ -223,7 +223,7 @@ impl World {
             completed: Vec::new(),
             log_reports: Vec::new(),
         };
-        self.play(vec![call(index, user("yarn"), registration)]);
+        self.play(vec![call(index, Caller::Node, registration)]);
     }
 
     fn add_am(&mut self, index: usize, leaves: &[String]) {
@@ -235,6 +235,7 @@ impl World {
         let submission = Submission {
             id,
             user: name.as_str().into(),
+            owner: Arc::new(ryarn_conf::Principal::new(&name, &[])),
             real_user: None,
             name: "churn".into(),
             kind: "YARN".into(),
@@ -348,7 +349,7 @@ fn healthy() -> Health {
 
 fn user(name: &str) -> Caller {
     Caller::User {
-        name: name.into(),
+        user: Arc::new(ryarn_conf::Principal::new(name, &[])),
         address: None,
     }
 }

@@ -118,9 +118,9 @@ fn fair_queue(report: &QueueReport, details: &FairDetails) -> QueueInfoProto {
         current_capacity: Some(details.current_capacity),
         weight: Some(details.weight),
         min_resource_memory: Some(details.minimum.memory_mb()),
-        min_resource_v_core: Some(saturate(details.minimum.vcores())),
+        // YARN sends the maximum's vcores in the minimum's field, and none in their own.
+        min_resource_v_core: Some(saturate(details.maximum.vcores())),
         max_resource_memory: Some(details.maximum.memory_mb()),
-        max_resource_v_core: Some(saturate(details.maximum.vcores())),
         reserved_resource_memory: Some(reserved.memory_mb()),
         reserved_resource_v_core: Some(saturate(reserved.vcores())),
         steady_fair_share_memory: Some(details.steady_share.memory_mb()),
