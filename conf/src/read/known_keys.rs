@@ -56,7 +56,7 @@ pub(super) fn nearest<'a>(
     name: &str,
     candidates: impl Iterator<Item = &'a str>,
 ) -> Option<&'a str> {
-    closest(name, candidates, (name.len() * 2 / 5).max(1))
+    closest(name, candidates, (name.len() / 4).max(1))
 }
 
 fn closest<'a>(

@@ -26,6 +26,7 @@ pub(super) fn read(reader: &mut Reader<'_>) -> SecuritySettings {
     let acls_enabled = reader
         .flag("yarn.acl.enable")
         .unwrap_or(default.acls_enabled);
+    check_authorizer(reader, acls_enabled);
     SecuritySettings {
         acls_enabled,
         admin_acl: read_acl(reader, "yarn.admin.acl", acls_enabled).unwrap_or(default.admin_acl),
@@ -68,6 +69,16 @@ pub(super) fn check_group_mapping(reader: &mut Reader<'_>) {
             ),
         ),
         None => reader.notice(GROUP_MAPPING, format!("ignored: {reason}")),
+    }
+}
+
+/// With another authorizer, such as Ranger's, the rules that count are not in these files.
+fn check_authorizer(reader: &mut Reader<'_>, acls_enabled: bool) {
+    let key = "yarn.authorization-provider";
+    match reader.string(key).as_deref() {
+        None | Some("org.apache.hadoop.yarn.security.ConfiguredYarnAuthorizer") => {}
+        Some(class) if acls_enabled => reader.error(key, format!("{} cannot be honoured: Java classes cannot be loaded, so its rules would not be enforced", quote(class))),
+        Some(_) => reader.notice(key, "ignored: Java classes cannot be loaded"),
     }
 }
 

@@ -2,8 +2,10 @@
 //!
 //! A feature that arrives reads its keys, and its line in [`RULES`] goes.
 
+use std::collections::HashSet;
+
 use super::known_keys::{QueueKeys, is_known, misspelt_key, nearest_key};
-use super::reader::Reader;
+use super::reader::{Reader, items};
 use crate::problem::quote;
 use crate::{Problem, QueueSettings, SchedulerKind};
 
@@ -71,8 +73,9 @@ const RULES: &[Rule] = &[
     notice("yarn.scheduler.configuration.store.class", &["", "file"], "queues are read from capacity-scheduler.xml alone"),
     notice("rm.configuration.provider-class", &["", "org.apache.hadoop.yarn.LocalConfigurationProvider"], "only the local configuration directory is read"),
     notice("hadoop.security.secret-manager.key-length", &["", "64"], "the length of master keys is fixed"),
+    notice("rm.webapp.proxyuser.*", BLANK, "web callers are not authenticated, so none acts for another"),
     notice("rm.*thread-count", BLANK, "ryarn.server.io-threads sets the number of threads"),
-    notice("yarn.authorization-provider rm.*.class rm.*-class rm.application-master-service.processors hadoop.security.impersonation.provider.class", BLANK, "Java classes cannot be loaded"),
+    notice("rm.*.class rm.*-class rm.application-master-service.processors hadoop.security.impersonation.provider.class", BLANK, "Java classes cannot be loaded"),
     notice("net.topology.script.* net.topology.table.*", BLANK, "net.topology.node.switch.mapping.impl chooses another mapping"),
 
     notice("cs.queue-mappings cs.mapping-rule-json cs.mapping-rule-json-file yarn.scheduler.queue-placement-rules.app-name", BLANK, "mapping-rule-format, or mapping-rule-json, chooses other rules"),
@@ -105,7 +108,21 @@ pub(super) fn report(reader: &mut Reader<'_>, kind: Option<SchedulerKind>, root:
     let queue_keys = QueueKeys::new(root);
     let mut keys = reader.unread_keys();
     keys.sort_unstable();
+    let ha_ids = reader
+        .configuration
+        .get("yarn.resourcemanager.ha.rm-ids")
+        .ok()
+        .flatten()
+        .unwrap_or_default();
+    let ha_ids: HashSet<_> = items(&ha_ids).collect();
     for key in keys {
+        if key
+            .rsplit_once('.')
+            .is_some_and(|(stem, id)| ha_ids.contains(id) && is_known(stem))
+        {
+            reader.notice(key, "ignored: high availability is not supported");
+            continue;
+        }
         match patterns.iter().find(|(pattern, _)| pattern.matches(key)) {
             Some((_, Some(rule))) => rule.apply(reader, key, &queue_keys),
             Some((_, None)) => {}
@@ -181,10 +198,11 @@ impl Rule {
                     "ignored: Hadoop has this key, and ryarn does not support it",
                 ),
                 Some(_) => {
-                    let nearest = || {
-                        queue_keys
-                            .nearest(key)
-                            .or_else(|| nearest_key(key).map(str::to_owned))
+                    let nearest = || match queue_keys.nearest(key) {
+                        None if !key.contains(".capacity.root.") => {
+                            nearest_key(key).map(str::to_owned)
+                        }
+                        found => found,
                     };
                     let nearest = reader.may_suggest().then(nearest).flatten();
                     report_unknown(reader, key, reason, nearest);

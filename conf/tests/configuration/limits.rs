@@ -2,10 +2,42 @@
 
 use ryarn_conf::Settings;
 
-use crate::{assert_has, directory, load, load_words, xml};
+use crate::{FAIR, assert_has, directory, load, load_words, xml};
 
 fn refusal(text: &str) -> String {
     load(&[("yarn-site.xml", text)]).unwrap_err()
+}
+
+#[test]
+fn the_schedulers_files_have_the_same_limits() {
+    let wide = format!(
+        "<!DOCTYPE c [<!ENTITY e '{}'>]><c>{}</c>",
+        "x".repeat(100_000),
+        "&e;".repeat(10_000)
+    );
+    for (name, site) in [
+        ("capacity-scheduler.xml", xml(&[])),
+        ("fair-scheduler.xml", xml(&[FAIR])),
+    ] {
+        for (text, reason) in [
+            (wide.clone(), "more than 16 MiB"),
+            (
+                r#"<!DOCTYPE c [<!ENTITY a SYSTEM "part">]><c>&a;</c>"#.to_owned(),
+                "loop",
+            ),
+            (
+                "<queue name='q'>".repeat(100_000),
+                "nest more than 100 deep",
+            ),
+        ] {
+            let files = [
+                ("yarn-site.xml", site.clone()),
+                (name, text),
+                ("part", "&a;".to_owned()),
+            ];
+            assert_has(&load(&files).unwrap_err(), reason);
+        }
+    }
 }
 
 #[test]
@@ -148,6 +180,41 @@ fn damaged_files_load_or_are_refused_by_name() {
         match load(&[("capacity-scheduler.xml", bytes)]) {
             Ok(loaded) => assert!(!loaded.settings.scheduler.capacity.root.is_leaf()),
             Err(errors) => assert_has(&errors, "capacity-scheduler.xml"),
+        }
+    }
+}
+
+#[test]
+fn damaged_allocation_files_load_or_are_refused_by_name() {
+    let example = include_str!("../../examples/fair/fair-scheduler.xml");
+    let pieces = [
+        "<",
+        ">",
+        "/",
+        "\"",
+        "%",
+        "é",
+        ",",
+        "=",
+        ".",
+        "-",
+        " ",
+        "99999999999999999999",
+    ];
+    let mut random = fastrand::Rng::with_seed(2);
+    for _ in 0..1000 {
+        let mut bytes = example.as_bytes().to_vec();
+        let start = random.usize(..bytes.len() - 3);
+        bytes.splice(
+            start..start + random.usize(..3),
+            random.choice(pieces).unwrap().bytes(),
+        );
+        match load(&[
+            ("yarn-site.xml", xml(&[FAIR]).into_bytes()),
+            ("fair-scheduler.xml", bytes),
+        ]) {
+            Ok(loaded) => assert!(!loaded.settings.scheduler.fair.placement_rules.is_empty()),
+            Err(errors) => assert_has(&errors, "fair-scheduler.xml"),
         }
     }
 }

@@ -1,8 +1,11 @@
 //! Configuration as a user meets it: files in, and settings, notices or errors out.
 
+mod dynamic;
+mod fair;
 mod limits;
 mod queues;
 mod samples;
+mod security;
 mod settings;
 mod syntax;
 
@@ -10,6 +13,12 @@ use std::path::Path;
 
 use ryarn_conf::{Errors, Loaded, Problem};
 use tempfile::TempDir;
+
+/// The key and value that choose the Fair Scheduler.
+const FAIR: (&str, &str) = (
+    "yarn.resourcemanager.scheduler.class",
+    "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler",
+);
 
 /// A directory that holds `files`.
 fn directory(files: &[(&str, impl AsRef<[u8]>)]) -> TempDir {

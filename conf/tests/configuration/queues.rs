@@ -1,7 +1,8 @@
 //! The queue tree: inheritance, and the rules on capacities.
 
 use ryarn_conf::{
-    Capacity, Errors, Loaded, MaximumCapacity, QueueOrdering, QueueSettings, QueueState, Resource,
+    Capacity, Errors, Loaded, MaximumCapacity, Portion, QueueOrdering, QueueSettings, QueueState,
+    Resource,
 };
 
 use crate::{assert_has, keys, load, load_words, xml};
@@ -74,6 +75,57 @@ fn reads_each_form_of_capacity() {
     }
     let loaded = tree("root.queues=a,b root.a.capacity=1w").unwrap();
     assert_eq!(queue(&loaded, "root.b").capacity, Capacity::Weight(0.0));
+}
+
+#[test]
+fn outside_legacy_mode_forms_mix_and_brackets_are_vectors() {
+    let loaded = tree("legacy-queue-mode.enabled=false root.queues=a,b,c root.a.capacity=[memory=1Gi,vcores=2.5w] root.b.capacity=30").unwrap();
+    let portions = queue(&loaded, "root.a").capacity.vector().0;
+    assert_eq!(
+        portions[..3],
+        [
+            Portion::Absolute(1024),
+            Portion::Weight(2.5),
+            Portion::Absolute(0)
+        ]
+    );
+    assert_eq!(queue(&loaded, "root.c").capacity, Capacity::Percent(0.0));
+}
+
+#[test]
+fn lifetimes_and_parallel_limits() {
+    let loaded = tree(
+        "root.queues=a,b,c,d root.a.capacity=100 root.maximum-application-lifetime=100 root.default-application-lifetime=60
+         root.b.maximum-application-lifetime=30 root.c.maximum-application-lifetime=0 root.d.default-application-lifetime=0
+         max-parallel-apps=5 root.a.max-parallel-apps=2 user.max-parallel-apps=3 user.ann.lee.max-parallel-apps=1",
+    )
+    .unwrap();
+    let capacity = &loaded.settings.scheduler.capacity;
+    let limits = |queue: &QueueSettings| {
+        (
+            queue.maximum_lifetime_secs,
+            queue.default_lifetime_secs,
+            queue.max_parallel_apps.unwrap(),
+        )
+    };
+    assert_eq!(
+        capacity
+            .root
+            .children
+            .iter()
+            .map(limits)
+            .collect::<Vec<_>>(),
+        [
+            (Some(100), Some(60), 2),
+            (Some(30), Some(30), 5),
+            (None, None, 5),
+            (Some(100), Some(100), 5)
+        ]
+    );
+    assert_eq!(
+        ["ann.lee", "bob"].map(|user| capacity.max_parallel_apps_of(user)),
+        [Some(1), Some(3)]
+    );
 }
 
 #[test]
@@ -151,6 +203,40 @@ fn refuses_a_faulty_tree_with_one_error() {
             "\"y\" is not among",
         ),
         ("root.queues=a,a", "listed twice"),
+        (
+            "root.a.accessible-node-labels.x.capacity=60",
+            "add up to 60, not 100, for the label \"x\"",
+        ),
+        (
+            "root.a.accessible-node-labels.x.capacity=-1",
+            "is not between 0 and 100",
+        ),
+        ("root.a.accessible-node-labels.x.capacity=1w", "mix forms"),
+        (
+            "root.maximum-application-lifetime=5 root.a.default-application-lifetime=6",
+            "6 is above",
+        ),
+        (
+            "root.a.acl_application_max_priority=[user=u]",
+            "without max_priority",
+        ),
+        ("queue-mappings=u:ann", "is not u:user:queue"),
+        ("queue-mappings=u:ann:c", "no queue is called \"c\""),
+        ("queue-mappings=u:ann:root", "is not a leaf"),
+        ("queue-mappings=u:ann:root.c", "root cannot create it"),
+        ("queue-mappings=u:%user:a.%user", "root.a, which is a leaf"),
+        (
+            "mapping-rule-format=json mapping-rule-json={",
+            "malformed JSON",
+        ),
+        (
+            r#"mapping-rule-format=json mapping-rule-json={"rules":[{"type":"user","matches":"*"}]}"#,
+            "rule 1 needs the field policy",
+        ),
+        (
+            "legacy-queue-mode.enabled=false root.a.maximum-capacity=[memory=1w]",
+            "cannot be a weight",
+        ),
         ("root.queues=a.b", "holds a dot"),
     ];
     for (words, message) in cases {

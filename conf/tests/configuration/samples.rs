@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use ryarn_conf::{ApplicationOrdering, Calculator, Capacity, Resource, Settings};
+use ryarn_conf::{Acl, ApplicationOrdering, Calculator, Capacity, Resource, Settings};
 
-use crate::{assert_has, load};
+use crate::{FAIR, assert_has, load, xml};
 
 fn example(name: &str) -> Settings {
     let directory = Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -81,16 +81,20 @@ fn the_corpus_of_scheduler_files_fares_as_on_hadoop() {
                 assert_has(&loaded.unwrap_err(), "ordering-policy: \"fifo\"")
             }
             "extracted-weights-auto-queues" => {
-                assert_has(&loaded.unwrap_err(), "legacy-queue-mode")
+                assert_has(&loaded.unwrap_err(), "root.production.ordering-policy")
             }
-            // Hadoop refuses this one for the capacities of a label, which play no part here.
-            "hdp22-label-minus-one" => {
-                assert_has(&loaded.unwrap().notices[1].message, "node labels")
-            }
+            "hdp22-label-minus-one" => assert_has(
+                &loaded.unwrap_err(),
+                "add up to 0, not 100, for the label \"default\"",
+            ),
             "hadoop-stock" => {
                 let loaded = loaded.unwrap();
                 assert_eq!(loaded.notices, []);
-                assert_eq!(loaded.settings.scheduler, Settings::default().scheduler);
+                let mut expected = Settings::default().scheduler;
+                let default = &mut expected.capacity.root.children[0];
+                default.state_is_explicit = true;
+                (default.submit_acl, default.administer_acl) = (Acl::everyone(), Acl::everyone());
+                assert_eq!(loaded.settings.scheduler, expected);
             }
             _ => assert!(loaded.is_ok(), "{name}: {}", loaded.unwrap_err()),
         }
@@ -103,11 +107,32 @@ fn the_corpus_of_site_files_is_refused_only_for_a_reason() {
     for (name, content) in corpus("site") {
         let loaded = load(&[("yarn-site.xml", content)]);
         let reason = match name.as_str() {
-            "ha-kerberos-fusioninsight" | "hdp-ambari" => "ACLs are not enforced",
-            "ha-fair-chinese" => "no leader election",
-            "cdh-cloudera-manager" => "only the Capacity Scheduler",
+            "ha-kerberos-fusioninsight" | "ha-fair-chinese" => "no leader election",
+            "cdh-cloudera-manager" => "nodes_allow.txt: cannot be read",
+            "hdp-ambari" => "its rules would not be enforced",
             "dynoyarn-variables" => "\"${rmHost}\", which is not defined",
             "resource-types-gpu" | "resource-types-units-tags" => "DominantResourceCalculator",
+            _ => {
+                assert!(loaded.is_ok(), "{name}: {}", loaded.unwrap_err());
+                continue;
+            }
+        };
+        assert_has(&loaded.unwrap_err(), reason);
+    }
+}
+
+#[test]
+#[cfg_attr(not(has_corpus), ignore = "../shared/conf-corpus is not there")]
+fn the_corpus_of_allocation_files_fares_as_on_hadoop() {
+    for (name, content) in corpus("fair") {
+        let loaded = load(&[
+            ("yarn-site.xml", xml(&[FAIR]).into_bytes()),
+            ("fair-scheduler.xml", content),
+        ]);
+        let reason = match name.as_str() {
+            "cm-percent" => "can never be reached",
+            "doc-example-nested-rules" => "maxAMShare: only a leaf can have it",
+            "min-share-preemption" => "fifo cannot be the default",
             _ => {
                 assert!(loaded.is_ok(), "{name}: {}", loaded.unwrap_err());
                 continue;

@@ -109,11 +109,11 @@ fn a_wrong_or_unsafe_value_stops_the_start_and_is_the_one_blamed() {
         "hadoop.rpc.protection=authentication,privacy",
         "hadoop.security.sasl.mechanism=SCRAM-SHA-256",
         "hadoop.security.secret-manager.key-generator.algorithm=HmacSHA256",
-        "yarn.acl.enable=true",
+        "hadoop.proxyuser.a.hosts=10.0.0.0/99",
         "yarn.federation.enabled=true",
         "yarn.resourcemanager.ha.enabled=true",
         "yarn.resourcemanager.scheduler.class=a.FairScheduler",
-        "yarn.scheduler.capacity.legacy-queue-mode.enabled=false",
+        "yarn.scheduler.queue-placement-rules=a.B",
     ] {
         let errors = load_words("", word).unwrap_err();
         assert_eq!(keys(&errors.0), [word.split('=').next().unwrap()]);
@@ -124,13 +124,12 @@ fn a_wrong_or_unsafe_value_stops_the_start_and_is_the_one_blamed() {
 fn what_is_not_honoured_gets_a_notice() {
     for word in [
         "yarn.resourcemanager.recovery.enabled=true",
-        "yarn.node-labels.enabled=true",
+        "yarn.node-labels.fs-store.root-dir=hdfs:///labels",
         "yarn.resourcemanager.scheduler.monitor.enable=true",
         "yarn.timeline-service.enabled=true",
-        "yarn.scheduler.capacity.queue-mappings=u:a:b",
+        "yarn.scheduler.capacity.workflow-priority-mappings=w:root.default:1",
         "yarn.scheduler.capacity.root.auto-queue-creation-v2.enabled=true",
-        "yarn.scheduler.capacity.root.default.maximum-application-lifetime=60",
-        "yarn.scheduler.capacity.max-parallel-apps=3",
+        "yarn.scheduler.fair.assignmultiple=true",
         "yarn.scheduler.capacity.root.missing.capacity=3",
         "net.topology.node.switch.mapping.impl=com.example.Racks",
         "yarn.resourcemanager.nodes.exclude-path=no-such-file",
@@ -147,8 +146,46 @@ fn what_is_not_honoured_gets_a_notice() {
 fn other_daemons_keys_and_switches_that_are_off_get_none() {
     let words = "yarn.nodemanager.resource.memory-mb=1 yarn.resourcemanager.connect.max-wait.ms=1 fs.defaultFS=x
         yarn.resourcemanager.recovery.enabled=false yarn.acl.enable=FALSE hadoop.security.authentication=simple
-        yarn.scheduler.capacity.root.default.acl_submit_applications=* yarn.resourcemanager.resource-profiles.enabled=false";
+        yarn.scheduler.capacity.root.acl_submit_applications=* yarn.resourcemanager.resource-profiles.enabled=false";
     assert_eq!(settings(words), Settings::default());
+}
+
+#[test]
+fn a_typo_is_told_from_a_key_that_is_not_supported() {
+    let notice = |key: &str| {
+        load_words("", &format!("{key}=7"))
+            .unwrap()
+            .notices
+            .remove(0)
+    };
+    for (key, meant) in [
+        (
+            "resourcemanager.am.max-attemps",
+            "resourcemanager.am.max-attempts",
+        ),
+        ("resourcemanger.hostname", "resourcemanager.hostname"),
+        ("acl.enabled", "acl.enable"),
+        (
+            "scheduler.capacity.root.default.capacty",
+            "scheduler.capacity.root.default.capacity",
+        ),
+        (
+            "scheduler.capacity.root.defualt.state",
+            "scheduler.capacity.root.default.state",
+        ),
+        (
+            "scheduler.capacity.default.priority",
+            "scheduler.capacity.root.default.priority",
+        ),
+    ] {
+        assert_eq!(
+            notice(&format!("yarn.{key}")).nearest_key,
+            Some(format!("yarn.{meant}"))
+        );
+    }
+    let known = notice("yarn.resourcemanager.delegation.key.update-interval");
+    assert_has(&known.message, "Hadoop has this key");
+    assert_eq!(known.nearest_key, None);
 }
 
 #[test]

@@ -127,7 +127,7 @@ pub(super) fn read_v1_template(
         &as_running(parent),
         true,
     );
-    sums::check_own(reader, context, &scope, &leaf, maximum);
+    sums::check_own(reader, context, &scope, &leaf, parent, maximum);
     let is_absolute = |queue: &QueueSettings| matches!(queue.capacity, Capacity::Absolute(_));
     if context.is_legacy && is_absolute(&leaf) && !is_absolute(parent) {
         reader.error(

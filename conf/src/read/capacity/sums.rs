@@ -17,11 +17,13 @@ pub(super) fn check_own(
     context: &Context,
     scope: &Scope<'_>,
     queue: &QueueSettings,
+    parent: &QueueSettings,
     parents_maximum: Option<Resource>,
 ) -> Option<Resource> {
     let is_absolute = |label: &str| matches!(queue.label(label).capacity, Capacity::Absolute(_));
     for label in queue.labels.keys() {
-        check_maximum(reader, context, scope, queue, label, None);
+        let above = amounts(parent.label(label).maximum_capacity.vector());
+        check_maximum(reader, context, scope, queue, label, above);
         if is_absolute(label) != is_absolute("") && queue.path != "root" {
             let message = "a queue's capacities must be absolute in all its partitions, or in none";
             let key = scope.key(&label_setting(label, "capacity"));

@@ -72,7 +72,14 @@ impl Tree<'_, '_> {
             parent,
             is_leaf,
         );
-        let maximum = sums::check_own(self.reader, self.context, &scope, &queue, parents_maximum);
+        let maximum = sums::check_own(
+            self.reader,
+            self.context,
+            &scope,
+            &queue,
+            parent,
+            parents_maximum,
+        );
         dynamic::read_v1_template(self.reader, self.context, &mut queue, maximum);
         if is_leaf {
             return (queue, is_valid);
