@@ -1,5 +1,6 @@
 //! The `ryarn` command. Each subcommand has a file, which only wires crates together.
 
+mod check;
 mod conf_args;
 mod demo;
 mod load;
@@ -28,6 +29,8 @@ struct Cli {
 enum Command {
     /// Run the ResourceManager in the foreground, until SIGTERM or Ctrl-C
     Serve(serve::Args),
+    /// Validate the configuration, and print the queues and the settings that have no effect
+    Check(check::Args),
     /// Ask the ResourceManager why an application waits
     Why(why::Args),
     /// Run a whole cluster and a job in this process, on free loopback ports
@@ -41,6 +44,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Serve(args) => serve::run(&args),
+        Command::Check(args) => check::run(&args),
         Command::Why(args) => why::run(&args),
         Command::Demo(args) => demo::run(&args),
         Command::Node(args) => node::run(&args),
