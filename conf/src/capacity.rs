@@ -34,6 +34,9 @@ pub struct CapacitySettings {
     pub default_user_max_parallel_apps: Option<u32>,
     /// By user name.
     pub user_max_parallel_apps: BTreeMap<String, u32>,
+    /// Every path whose `state` key says STOPPED, be it of a declared queue or not. With it a
+    /// refresh can stop a queue and remove it in one step.
+    pub stopped_paths: BTreeSet<String>,
     pub mapping_rules: Vec<MappingRule>,
     /// Whether the rules also run for an application that names a queue.
     pub mapping_overrides_queue: bool,
@@ -86,6 +89,7 @@ impl Default for CapacitySettings {
             legacy_queue_mode: true,
             default_user_max_parallel_apps: None,
             user_max_parallel_apps: BTreeMap::new(),
+            stopped_paths: BTreeSet::new(),
             mapping_rules: Vec::new(),
             mapping_overrides_queue: false,
             workflow_priorities: Vec::new(),

@@ -80,19 +80,11 @@ impl Cluster {
         )))
     }
 
-    /// The queue that a client means by `name`, which each policy reads in its own way.
+    /// The queue that a client means by `name`. The FIFO Scheduler shows no root.
     pub(crate) fn queue_named(&self, name: &str) -> Result<QueueKey, Rejection> {
-        let ledger = self.scheduler.ledger();
-        match self.settings.scheduler.kind {
-            SchedulerKind::Fifo => {
-                let only = ledger.queues[QueueKey::ROOT].children.first();
-                Ok(only.copied().unwrap_or(QueueKey::ROOT))
-            }
-            SchedulerKind::Fair if name != "root" && !name.starts_with("root.") => {
-                ledger.find_queue(&format!("root.{name}"))
-            }
-            _ => ledger.find_queue(name),
-        }
+        let is_fifo = self.settings.scheduler.kind == SchedulerKind::Fifo;
+        let name = if is_fifo { "default" } else { name };
+        self.scheduler.ledger().find_queue(name)
     }
 
     fn administers(&self, user: &Principal, queue: &str) -> bool {

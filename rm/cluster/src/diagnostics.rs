@@ -1,12 +1,11 @@
 //! The diagnostics of applications, attempts and containers.
 //!
 //! The `yarn` command prints these, and scripts and AMs match on them, so where YARN has a fixed
-//! wording for an outcome it is part of the interface. Why an application waits is our own.
+//! wording for an outcome it is part of the interface.
 
 use std::fmt::Write;
 
-use ryarn_conf::ResourceTypes;
-use ryarn_scheduler::{EndCause, Ledger, Refusal, Rejection};
+use ryarn_scheduler::{EndCause, Rejection};
 
 use crate::{ApplicationId, AttemptId, Completion, Submission};
 
@@ -112,6 +111,9 @@ pub fn rejected(submission: &Submission, rejection: &Rejection) -> String {
         Rejection::AmbiguousQueue => format!(
             "Application {id} submitted by user {user} to ambiguous queue: {name} please use full queue path instead."
         ),
+        Rejection::Refused(cause) | Rejection::Denied(cause) => {
+            format!("Application {id} submitted by user {user} is refused: {cause}")
+        }
         Rejection::NotALeaf => {
             format!("Application {id} submitted by user : {user} to non-leaf queue : {name}")
         }
@@ -128,54 +130,6 @@ pub fn rejected(submission: &Submission, rejection: &Rejection) -> String {
             format!("Queue {queue} already has {limit} applications from user {user}, {refused}")
         }
     }
-}
-
-/// Why an attempt has no container for its AM yet.
-pub fn am_waits(refusal: Option<Refusal>, ledger: &Ledger, types: &ResourceTypes) -> String {
-    let of = |used, limit| format!("{} of {}", types.format(used), types.format(limit));
-    let cause = match refusal {
-        Some(Refusal::NoNodes) => "the cluster has no usable nodes".into(),
-        Some(Refusal::QueueAmLimit { used, limit }) => {
-            format!(
-                "the queue's AMs use {} (maximum-am-resource-percent)",
-                of(used, limit)
-            )
-        }
-        Some(Refusal::UserAmLimit { used, limit }) => format!(
-            "the user's AMs use {} (maximum-am-resource-percent, user-limit-factor)",
-            of(used, limit)
-        ),
-        Some(Refusal::QueueMaximum {
-            queue,
-            used,
-            maximum,
-        }) => {
-            format!(
-                "queue {} uses {}, its maximum",
-                ledger.queues[queue].path,
-                of(used, maximum)
-            )
-        }
-        Some(Refusal::ParentFull { queue }) => {
-            format!(
-                "the queues above {} have nothing left for it",
-                ledger.queues[queue].path
-            )
-        }
-        Some(Refusal::QueueRoom { size, room }) => {
-            format!(
-                "it needs {}, and the queue may take only {}",
-                types.format(size),
-                types.format(room)
-            )
-        }
-        Some(Refusal::UserLimit { used, limit }) => format!(
-            "the user holds {} in the queue (user-limit-factor, minimum-user-limit-percent)",
-            of(used, limit)
-        ),
-        _ => "it needs its turn on a node with enough room".into(),
-    };
-    format!("The AM waits for a container: {cause}.")
 }
 
 #[cfg(test)]

@@ -18,6 +18,7 @@ mod nodes;
 mod refresh;
 mod reports;
 mod store;
+mod why;
 
 use std::sync::Arc;
 

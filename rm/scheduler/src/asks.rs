@@ -28,7 +28,7 @@ pub struct AskKey {
 }
 
 /// How close a container is to where it was asked for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Locality {
     NodeLocal,
     RackLocal,
@@ -41,6 +41,8 @@ pub struct Origin {
     pub locality: Locality,
     pub rack_relaxes: bool,
     pub any_relaxes: bool,
+    /// The partition that was asked for. A container on loan is in another.
+    pub partition: PartitionKey,
 }
 
 /// What is wanted at one place.
@@ -57,10 +59,20 @@ pub struct Ask {
     /// The real demand. The other rows are preferences within it.
     pub any: Row,
     pub partition: PartitionKey,
-    /// The offers that it has let pass while waiting for a better place.
-    pub missed_offers: u32,
+    pub wait: Wait,
     /// By host or rack name.
     pub places: Places,
+}
+
+/// How long an ask has waited for a better place.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Wait {
+    /// The offers that it has let pass.
+    pub missed_offers: u32,
+    /// Under a policy that relaxes in steps, how far it has come.
+    pub allowed: Option<Locality>,
+    /// For an ask without a label, the offers since its last grant on a node without one.
+    pub unlabelled_offers: u32,
 }
 
 pub type Places = HashMap<Arc<str>, Row>;
@@ -95,13 +107,25 @@ impl AskTable {
 
     /// The next key with demand after `key`, or the first.
     #[inline]
-    pub fn next_after(&mut self, key: Option<AskKey>) -> Option<(AskKey, &mut Ask)> {
+    pub fn next_after(&self, key: Option<AskKey>) -> Option<(AskKey, &Ask)> {
         use std::ops::Bound::{Excluded, Unbounded};
         let next = match key {
-            None => self.open.iter_mut().next(),
-            Some(key) => self.open.range_mut((Excluded(key), Unbounded)).next(),
+            None => self.open.first_key_value(),
+            Some(key) => self.open.range((Excluded(key), Unbounded)).next(),
         };
         next.map(|(key, ask)| (*key, ask))
+    }
+
+    /// A key's rows, if it has demand.
+    pub fn get(&self, key: AskKey) -> Option<&Ask> {
+        self.open.get(&key)
+    }
+
+    #[inline]
+    pub fn set_wait(&mut self, key: AskKey, wait: Wait) {
+        if let Some(ask) = self.open.get_mut(&key) {
+            ask.wait = wait;
+        }
     }
 
     /// How many containers a key wants at a place, or in all.
@@ -156,7 +180,7 @@ impl AskTable {
             Ask {
                 any,
                 partition,
-                missed_offers: 0,
+                wait: Wait::default(),
                 places,
             },
         );
@@ -171,7 +195,7 @@ impl AskTable {
         key: AskKey,
         locality: Locality,
         [host, rack]: [&str; 2],
-        restart_wait: bool,
+        after_grant: impl FnOnce(Wait) -> Wait,
     ) -> (Demand, Origin) {
         let ask = self
             .open
@@ -182,6 +206,7 @@ impl AskTable {
             locality,
             rack_relaxes: true,
             any_relaxes,
+            partition: ask.partition,
         };
         if locality != Locality::OffSwitch {
             self.rows -= ask.places.len();
@@ -191,9 +216,7 @@ impl AskTable {
             }
             self.rows += ask.places.len();
         }
-        if restart_wait {
-            ask.missed_offers = 0;
-        }
+        ask.wait = after_grant(ask.wait);
         let met = Demand {
             count: 1,
             ..ask.demand()

@@ -128,8 +128,32 @@ impl Calculator {
     }
 
     /// The size of the container that an ask of `size` gets.
-    pub fn normalize(self, size: &Resource, minimum: &Resource, maximum: &Resource) -> Resource {
-        self.each(|i| round_up(size[i].max(minimum[i]), minimum[i]).min(maximum[i]))
+    pub fn normalize(
+        self,
+        size: &Resource,
+        minimum: &Resource,
+        step: &Resource,
+        maximum: &Resource,
+    ) -> Resource {
+        self.each(|i| round_up(size[i].max(minimum[i]), step[i]).min(maximum[i]))
+    }
+
+    /// The largest quotient among the counted types.
+    pub fn ratio(self, a: &Resource, b: &Resource) -> f32 {
+        let quotient = |i: usize| {
+            if a[i] == 0 {
+                0.0
+            } else {
+                a[i] as f32 / b[i] as f32
+            }
+        };
+        (0..self.types()).map(quotient).fold(0.0, f32::max)
+    }
+
+    /// Lowers each counted amount to its bound.
+    #[inline]
+    pub fn lower(self, amounts: &mut Resource, bound: impl Fn(usize) -> i64) {
+        (0..self.types()).for_each(|i| amounts[i] = amounts[i].min(bound(i)));
     }
 
     /// A resource from its counted amounts. Memory alone comes with one vcore, as in YARN.
@@ -218,19 +242,19 @@ mod tests {
         let (ask, maximum) = (Resource::new(1500, 3), Resource::new(8000, 4));
         let default = Calculator::Default;
         assert_eq!(
-            default.normalize(&ask, &MINIMUM, &maximum),
+            default.normalize(&ask, &MINIMUM, &MINIMUM, &maximum),
             Resource::new(2048, 1)
         );
         assert_eq!(
-            DOMINANT.normalize(&ask, &MINIMUM, &maximum),
+            DOMINANT.normalize(&ask, &MINIMUM, &MINIMUM, &maximum),
             Resource::new(2048, 3)
         );
         assert_eq!(
-            DOMINANT.normalize(&Resource::ZERO, &MINIMUM, &maximum),
+            DOMINANT.normalize(&Resource::ZERO, &MINIMUM, &MINIMUM, &maximum),
             MINIMUM
         );
         assert_eq!(
-            DOMINANT.normalize(&Resource::new(7999, 4), &MINIMUM, &maximum),
+            DOMINANT.normalize(&Resource::new(7999, 4), &MINIMUM, &MINIMUM, &maximum),
             maximum
         );
     }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::asks::{Origin, Row};
+use crate::asks::{Origin, Row, Wait};
 use crate::offer::Placement;
+use crate::policy::Action;
 use crate::{
     Adoption, Container, ContainerId, ContainerKey, ContainerState, Decision, EndCause,
-    ExecutionType, Locality, NodeKey, Scheduler,
+    ExecutionType, Locality, NodeKey, PartitionKey, Scheduler,
 };
 
 impl Scheduler {
@@ -30,29 +31,50 @@ impl Scheduler {
         Some(container)
     }
 
-    /// Grants the container of a placement that has just been checked. The caller reorders the
-    /// application.
+    /// Carries out a placement that has just been checked. The caller reorders the application.
     #[inline]
     pub(crate) fn commit(&mut self, placement: &Placement) {
+        match placement.action {
+            Action::Reserve => self.reserve(placement),
+            Action::Grant { instead_of } => {
+                instead_of.inspect(|&node| self.unreserve(node));
+                self.grant(placement);
+            }
+        }
+    }
+
+    #[inline]
+    fn grant(&mut self, placement: &Placement) {
         let &Placement {
             app: app_key,
             node: node_key,
             key,
             locality,
             size,
+            ..
         } = placement;
         let (app, node) = (&mut self.ledger.apps[app_key], &self.ledger.nodes[node_key]);
-        let restart_wait = self.policy.restarts_wait(locality);
+        let after_grant = |wait: Wait| {
+            let unlabelled_offers = if node.partition == PartitionKey::DEFAULT {
+                0
+            } else {
+                wait.unlabelled_offers
+            };
+            Wait {
+                unlabelled_offers,
+                ..self.policy.after_grant(wait, locality)
+            }
+        };
         let (met, origin) = app
             .asks
-            .satisfy(key, locality, [&node.name, &node.rack], restart_wait);
+            .satisfy(key, locality, [&node.name, &node.rack], after_grant);
         let attempt = app.attempt.as_mut().expect("only an attempt asks");
         attempt.granted += 1;
         let id = app
             .id
             .attempt(attempt.number)
             .container(self.config.container_base + attempt.granted);
-        let (is_first, is_am) = (attempt.granted == 1, std::mem::take(&mut attempt.awaits_am));
+        let (is_first, is_am) = (attempt.granted == 1, attempt.awaits_am);
         let container = Container {
             id,
             app: app_key,
@@ -70,13 +92,19 @@ impl Scheduler {
             // The hosts that the AM preferred say nothing about its own asks.
             app.asks = Default::default();
         }
+        let leaf = app.queue;
+        if is_am {
+            self.change_attempt(app_key, |attempt| attempt.awaits_am = false);
+        }
         if is_first {
-            let leaf = app.queue;
             self.ledger.count_apps(leaf, |counts| counts.running += 1);
         }
         let container = self
             .ledger
             .add_container(container, Some(&met), self.now.steady_ms);
+        if is_am {
+            self.unreserve_all(app_key);
+        }
         self.decisions.push(Decision::Granted {
             app: app_key,
             container,
@@ -180,6 +208,6 @@ impl Scheduler {
             count,
             relax_locality: origin.any_relaxes,
         };
-        self.set_demand(container.app, key, row, container.partition);
+        self.set_demand(container.app, key, row, origin.partition);
     }
 }

@@ -2,7 +2,7 @@
 
 use ryarn_conf::Pace;
 
-use crate::offer::Offer;
+use crate::offer::{Offer, OfferKind};
 use crate::{AppKey, NodeKey, PartitionKey, ResourceRequest, Scheduler};
 
 /// The most early grants for one call, so that no call holds up the loop. The rest come with
@@ -42,16 +42,11 @@ impl Scheduler {
         let Some(host) = ask.place.as_deref() else {
             return;
         };
-        for node in self
-            .ledger
-            .node_names
-            .get(host)
-            .cloned()
-            .unwrap_or_default()
-        {
+        for node in self.ledger.hosts.get(host).cloned().unwrap_or_default() {
             while self.decisions.len() < end
                 && self.ledger.apps[app].asks.count(ask.key, Some(host)) > 0
                 && self.is_live(node)
+                && self.ledger.nodes[node].reservation.is_none()
                 && self.offer_node_early(app, node) == Outcome::Granted
             {}
         }
@@ -88,15 +83,15 @@ impl Scheduler {
             self.ledger.nodes[node].partition,
         );
         let room = self.policy.early_room(&self.ledger, leaf, partition);
-        let mut offer = Offer::new(node, partition, true);
+        let mut offer = Offer::new(node, partition, OfferKind::Early);
         self.offer_to_leaf(&mut offer, leaf, &room);
-        match offer.placement() {
+        match &offer.placement {
             Some(placement) => {
                 self.commit(placement);
                 self.reorder_in_leaf(placement.app);
                 Outcome::Granted
             }
-            None if offer.other_nodes_may_do() => Outcome::NotHere,
+            None if offer.was_choosy || offer.smallest_wanted.is_some() => Outcome::NotHere,
             None => Outcome::NotNow,
         }
     }

@@ -77,6 +77,8 @@ pub struct NodeSpec {
     /// What asks call it: the host, with the port if so configured.
     pub name: Arc<str>,
     pub rack: Arc<str>,
+    /// Empty for the default partition.
+    pub label: Arc<str>,
     pub total: Resource,
 }
 
@@ -97,7 +99,7 @@ pub struct Adoption {
 pub struct AppSpec<'a> {
     pub id: ApplicationId,
     pub user: &'a Arc<str>,
-    /// A path, or a short name that only one queue has.
+    /// The path of the leaf that it was [placed](crate::Scheduler::place) in.
     pub queue: &'a str,
     /// Higher goes first.
     pub priority: i32,

@@ -9,17 +9,23 @@
     reason = "a refusal carries its numbers, and offers must not allocate"
 )]
 
+mod admission;
 mod apps;
 mod asks;
+mod attempts;
 mod calculator;
 mod containers;
 mod early;
 mod event;
+mod explain;
 mod fit;
 mod ids;
+mod labels;
 mod ledger;
+mod loans;
 mod nodes;
 mod offer;
+mod offer_asks;
 mod ordering;
 mod placement;
 mod policy;
@@ -28,21 +34,27 @@ mod query;
 mod queues;
 mod ranking;
 mod refusal;
+mod reservations;
 mod table;
 
-use ryarn_conf::{Pace, Settings};
-pub use ryarn_conf::{QueueSettings, Resource};
+use std::collections::BTreeSet;
 
+pub use ryarn_conf::Resource;
+use ryarn_conf::{Pace, SchedulerKind, Settings};
+
+pub use self::admission::Terms;
 pub use self::asks::{AskKey, Locality, ResourceRequest};
 pub use self::calculator::Calculator;
 pub use self::event::*;
+pub use self::explain::{Holdup, WaitingAsk};
 pub use self::ids::*;
 pub use self::ledger::{
-    App, AppCounts, Container, ContainerState, ExecutionType, Ledger, Node, Queue, Share, Usage,
-    User,
+    App, AppCounts, Container, ContainerState, ExecutionType, Ledger, Node, Queue, QueueRules,
+    Reservation, Share, Usage, User,
 };
 use self::policy::Policy;
-pub use self::policy::{CapacityDetails, QueueDetails};
+pub use self::policy::{Applicant, CapacityDetails, FairDetails, PartitionDetails, QueueDetails};
+pub use self::queues::{QueueStatus, Right};
 pub use self::refusal::{Refusal, Rejection};
 pub use self::table::{Key, Table, prefetch};
 
@@ -65,7 +77,12 @@ pub struct Scheduler {
 
 /// The settings that the engine itself reads.
 struct Config {
+    kind: SchedulerKind,
     pace: Pace,
+    acls_enabled: bool,
+    am_may_borrow: bool,
+    /// Who may have an application placed as the user in its tag.
+    tag_placement_users: BTreeSet<String>,
     maximum_allocation: Resource,
     /// Until then, large nodes may not have registered yet.
     scheduling_wait_ms: u64,
@@ -78,10 +95,19 @@ struct Config {
 impl Scheduler {
     /// A scheduler with the configured queues, and no nodes.
     pub fn new(settings: &Settings) -> Self {
-        let (policy, ledger) = policy::from_settings(settings);
+        let mut policy = policy::from_settings(settings);
+        let mut ledger = Ledger::new(policy.traits(), settings);
+        policy
+            .configure(&mut ledger, settings)
+            .expect("only a change of queues can be refused");
+        policy.compute_shares(&mut ledger);
         let scheduler = &settings.scheduler;
         let config = Config {
+            kind: scheduler.kind,
             pace: settings.ryarn.pace,
+            acls_enabled: settings.security.acls_enabled,
+            am_may_borrow: settings.labels.am_may_borrow,
+            tag_placement_users: settings.applications.tag_placement_users.clone(),
             maximum_allocation: scheduler.maximum_allocation,
             scheduling_wait_ms: scheduler.scheduling_wait_ms,
             stale_node_ms: scheduler

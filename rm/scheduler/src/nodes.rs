@@ -4,7 +4,7 @@ use ryarn_conf::Resource;
 
 use crate::{
     Adoption, Container, ContainerId, ContainerState, Decision, EndCause, Node, NodeKey, NodeSpec,
-    PartitionKey, QueueKey, Scheduler,
+    QueueKey, Scheduler,
 };
 
 impl Scheduler {
@@ -12,7 +12,8 @@ impl Scheduler {
         let node = Node {
             name: spec.name,
             rack: spec.rack,
-            partition: PartitionKey::DEFAULT,
+            partition: self.partition_for(&spec.label),
+            reservation: None,
             total: spec.total,
             used: Resource::ZERO,
             free: spec.total,
@@ -28,6 +29,7 @@ impl Scheduler {
     }
 
     pub(crate) fn remove_node(&mut self, key: NodeKey) {
+        self.unreserve(key);
         for container in self.ledger.nodes[key]
             .containers
             .in_order(&self.ledger.containers)
@@ -50,7 +52,8 @@ impl Scheduler {
 
     /// The node's containers stay, and count in the new partition.
     pub(crate) fn relabel_node(&mut self, key: NodeKey, label: &str) {
-        let partition = self.ledger.partition_for(label);
+        let partition = self.partition_for(label);
+        self.unreserve(key);
         self.ledger.discount_node(key);
         let before = std::mem::replace(&mut self.ledger.nodes[key].partition, partition);
         self.ledger.count_node(key);

@@ -1,18 +1,19 @@
 //! Placement: finding who should have a node's free room.
 //!
-//! An offer walks down the orders and ends in a [`Placement`] or in nothing. It leaves the ledger
-//! as it was, so the caller may commit the placement or drop it.
+//! An offer walks down the orders and ends in a [`Placement`] or in nothing. It leaves the ledger's
+//! accounts as they were, so the caller may commit the placement or drop it.
 
 use ryarn_conf::Resource;
 
-use crate::asks::Ask;
-use crate::fit::Fit;
-use crate::policy::{NextTaker, Tally};
+use crate::policy::{Action, NextTaker, Tally};
 use crate::{
     AppKey, AskKey, Locality, NodeKey, PartitionKey, QueueKey, Refusal, Scheduler, UserKey,
 };
 
-/// A container that may be granted, as things stand.
+/// The most containers for one heartbeat, whatever the policy allows.
+const MOST_PER_HEARTBEAT: u32 = 10_000;
+
+/// A container that may be granted or reserved, as things stand.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Placement {
     pub app: AppKey,
@@ -20,22 +21,33 @@ pub(crate) struct Placement {
     pub key: AskKey,
     pub locality: Locality,
     pub size: Resource,
+    pub action: Action,
 }
 
 /// One node on its way through the queues.
 pub(crate) struct Offer {
-    node: NodeKey,
-    partition: PartitionKey,
-    /// Early offers relax no locality, and never pass over an application that wants the room.
-    is_early: bool,
+    pub node: NodeKey,
+    pub partition: PartitionKey,
+    pub kind: OfferKind,
+    /// Who got the heartbeat's last container.
+    pub last_served: Option<(AppKey, AskKey)>,
     /// The answer, once there is one.
-    placement: Option<Placement>,
-    /// Whether a refusal was about this node, so that another node might do better.
-    was_choosy: bool,
+    pub placement: Option<Placement>,
+    /// Whether a refusal was about this node or this moment, so that another offer might do better.
+    pub was_choosy: bool,
     /// The smallest container that did not fit the node.
-    smallest_wanted: Option<Resource>,
+    pub smallest_wanted: Option<Resource>,
     /// The room that the queue just tried keeps from those tried after it.
-    withheld: Option<Resource>,
+    pub withheld: Option<Resource>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum OfferKind {
+    Heartbeat,
+    /// Relaxes no locality, reserves nothing, and never passes over an application that waits.
+    Early,
+    /// A node of a non-exclusive partition, to asks for the default one.
+    Loan,
 }
 
 /// How a queue answered an offer.
@@ -48,26 +60,19 @@ pub(crate) enum Answer {
 }
 
 impl Offer {
-    pub(crate) fn new(node: NodeKey, partition: PartitionKey, is_early: bool) -> Self {
-        let (placement, smallest_wanted, withheld) = (None, None, None);
+    #[inline]
+    pub(crate) fn new(node: NodeKey, partition: PartitionKey, kind: OfferKind) -> Self {
+        let (last_served, placement, smallest_wanted, withheld) = (None, None, None, None);
         Self {
             node,
             partition,
-            is_early,
+            kind,
+            last_served,
             placement,
             was_choosy: false,
             smallest_wanted,
             withheld,
         }
-    }
-
-    pub(crate) fn placement(&self) -> Option<&Placement> {
-        self.placement.as_ref()
-    }
-
-    /// Whether the node itself was the trouble.
-    pub(crate) fn other_nodes_may_do(&self) -> bool {
-        self.was_choosy || self.smallest_wanted.is_some()
     }
 }
 
@@ -75,40 +80,71 @@ impl Scheduler {
     /// Grants what one heartbeat may be given.
     #[inline]
     pub(crate) fn fill(&mut self, node: NodeKey) {
+        if self.ledger.nodes[node].reservation.is_some() && !self.serve_reservation(node) {
+            return;
+        }
         let partition = self.ledger.nodes[node].partition;
-        let mut tally = Tally::default();
-        while self.is_worth_offering(node, partition) {
-            let mut offer = Offer::new(node, partition, false);
-            self.offer_to_queue(&mut offer, QueueKey::ROOT, &Resource::ZERO);
-            let Some(placement) = offer.placement() else {
-                let nothing_fits = Resource::ZERO.map(|_| i64::MAX);
-                let wanted = offer.smallest_wanted.unwrap_or(nothing_fits);
-                self.ledger.partitions[partition].smallest_wanted =
-                    (!offer.was_choosy).then_some(wanted);
-                return;
-            };
-            self.commit(placement);
+        let mut tally = Tally {
+            free_before: self.ledger.nodes[node].free,
+            ..Tally::default()
+        };
+        let mut last_served = None;
+        while let Some(placement) = self
+            .offer(node, partition, last_served)
+            .or_else(|| self.offer_on_loan(node, partition))
+        {
+            self.commit(&placement);
             self.reorder(placement.app);
+            last_served = Some((placement.app, placement.key));
             tally.containers += 1;
             tally.off_switch += u32::from(placement.locality == Locality::OffSwitch);
-            if !self.policy.offers_again(&tally) {
+            tally.granted += placement.size;
+            let is_done =
+                placement.action == Action::Reserve || tally.containers >= MOST_PER_HEARTBEAT;
+            if is_done || !self.policy.offers_again(&tally) {
                 return;
             }
         }
+    }
+
+    #[inline]
+    fn offer(
+        &mut self,
+        node: NodeKey,
+        partition: PartitionKey,
+        last_served: Option<(AppKey, AskKey)>,
+    ) -> Option<Placement> {
+        if !self.is_worth_offering(node, partition) {
+            return None;
+        }
+        let mut offer = Offer {
+            last_served,
+            ..Offer::new(node, partition, OfferKind::Heartbeat)
+        };
+        self.offer_to_queue(&mut offer, QueueKey::ROOT, &Resource::ZERO);
+        if offer.placement.is_none() {
+            let wanted = offer
+                .smallest_wanted
+                .unwrap_or(Resource::ZERO.map(|_| i64::MAX));
+            self.ledger.partitions[partition].smallest_wanted =
+                (!offer.was_choosy).then_some(wanted);
+        }
+        offer.placement
     }
 
     /// Constant work, which is all that a heartbeat costs when nothing can be placed.
     #[inline]
     fn is_worth_offering(&self, node: NodeKey, partition: PartitionKey) -> bool {
         let ledger = &self.ledger;
-        let wanted = ledger.partitions[partition].smallest_wanted.as_ref();
+        let least = (!ledger.traits.offers_full_nodes).then_some(&ledger.minimum_allocation);
+        let wanted = ledger.partitions[partition]
+            .smallest_wanted
+            .as_ref()
+            .or(least);
         !ledger.queues[QueueKey::ROOT].accounts[partition]
             .order
             .is_empty()
-            && ledger.calculator.fits(
-                wanted.unwrap_or(&ledger.minimum_allocation),
-                &ledger.nodes[node].free,
-            )
+            && wanted.is_none_or(|wanted| ledger.calculator.fits(wanted, &ledger.nodes[node].free))
     }
 
     fn offer_to_queue(
@@ -176,32 +212,37 @@ impl Scheduler {
         let (partition, mark) = (offer.partition, self.set_aside.len());
         let mut answer = Answer::Blocked;
         while let Some((user, _)) = self.ledger.queues[leaf].accounts[partition].order.head() {
-            let user = UserKey(user);
-            let Some((app, _)) = self.ledger.users[user].accounts[partition].order.head() else {
+            let (user, account) = (
+                UserKey(user),
+                &self.ledger.users[UserKey(user)].accounts[partition],
+            );
+            let Some((app, _)) = account.order.head() else {
                 break;
             };
-            if self
+            let over_limit = self
                 .policy
-                .check_user(&self.ledger, user, partition)
-                .is_err()
+                .check_user(&self.ledger, user, partition, false)
+                .err();
+            if over_limit.is_some()
+                && !(account.reservations > 0 && self.policy.looks_past_reservations())
             {
                 // All the user's applications are passed over in one step.
                 self.unseat_user(user, partition);
                 self.set_aside.push(app);
                 continue;
             }
-            match self.offer_to_app(offer, AppKey(app), room) {
-                None => answer = Answer::Taken,
-                Some(NextTaker::Queue) => answer = Answer::Passed,
-                Some(NextTaker::Ask | NextTaker::App) => {
-                    answer = Answer::Passed;
-                    self.unseat_app(AppKey(app), partition);
-                    self.seat_user(user, partition);
-                    self.set_aside.push(app);
-                    continue;
-                }
+            let next = self.offer_to_app(offer, AppKey(app), room, over_limit.as_ref());
+            answer = if next.is_none() {
+                Answer::Taken
+            } else {
+                Answer::Passed
+            };
+            if matches!(next, None | Some(NextTaker::Queue)) {
+                break;
             }
-            break;
+            self.unseat_app(AppKey(app), partition);
+            self.seat_user(user, partition);
+            self.set_aside.push(app);
         }
         while self.set_aside.len() > mark {
             let Some(app) = self.set_aside.pop().map(AppKey) else {
@@ -211,90 +252,5 @@ impl Scheduler {
             self.seat_user(self.ledger.apps[app].user, partition);
         }
         answer
-    }
-
-    /// Tries an application's asks in their order. Says who is next, unless one takes the node.
-    #[inline]
-    fn offer_to_app(
-        &mut self,
-        offer: &mut Offer,
-        key: AppKey,
-        room: &Resource,
-    ) -> Option<NextTaker> {
-        let (node, app) = (&self.ledger.nodes[offer.node], &mut self.ledger.apps[key]);
-        let fit = Fit {
-            policy: &*self.policy,
-            calculator: self.ledger.calculator,
-            node,
-            nodes: self.ledger.node_count,
-            is_blacklisted: app.refuses(node),
-            may_relax: !offer.is_early,
-        };
-        let mut previous = None;
-        while let Some((ask_key, ask)) = app.asks.next_after(previous) {
-            previous = Some(ask_key);
-            let verdict = fit.check(ask, room);
-            let next = verdict
-                .as_ref()
-                .err()
-                .map(|refusal| self.policy.after_refusal(refusal));
-            let was_waiting = !fit.is_blacklisted && matches!(next, None | Some(NextTaker::App));
-            ask.missed_offers = ask
-                .missed_offers
-                .saturating_add(u32::from(was_waiting && !offer.is_early));
-            let refusal = match verdict {
-                Ok((locality, size)) => {
-                    let placement = Placement {
-                        app: key,
-                        node: offer.node,
-                        key: ask_key,
-                        locality,
-                        size,
-                    };
-                    return self.accept(offer, placement);
-                }
-                Err(refusal) => refusal,
-            };
-            offer.note(&refusal, ask);
-            match next {
-                Some(NextTaker::Ask) => {}
-                _ if offer.is_early => return Some(NextTaker::Queue),
-                _ => return next,
-            }
-        }
-        Some(if offer.is_early {
-            NextTaker::Queue
-        } else {
-            NextTaker::App
-        })
-    }
-
-    #[inline]
-    fn accept(&self, offer: &mut Offer, placement: Placement) -> Option<NextTaker> {
-        let Placement { app, ref size, .. } = placement;
-        if offer.is_early
-            && !self
-                .policy
-                .is_plainly_due(&self.ledger, app, offer.partition, size)
-        {
-            return Some(NextTaker::App);
-        }
-        offer.placement = Some(placement);
-        None
-    }
-}
-
-impl Offer {
-    /// Remembers what a refusal says about later offers.
-    fn note(&mut self, refusal: &Refusal, ask: &Ask) {
-        match refusal {
-            Refusal::OtherPartition => {}
-            Refusal::QueueRoom { room, .. } => self.withheld = Some(room.max_each(Resource::ZERO)),
-            Refusal::NodeRoom { size } if ask.places.is_empty() => {
-                self.smallest_wanted =
-                    Some(self.smallest_wanted.map_or(*size, |s| s.min_each(*size)));
-            }
-            _ => self.was_choosy = true,
-        }
     }
 }

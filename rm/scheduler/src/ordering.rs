@@ -33,6 +33,7 @@ impl Scheduler {
     /// Ranks `leaf` and the queues above it.
     #[inline]
     pub(crate) fn reorder_queues(&mut self, leaf: QueueKey) {
+        self.policy.leaf_changed(&self.ledger, leaf);
         for partition in self.ledger.partitions.keys() {
             let mut next = Some(leaf);
             while let Some(queue) = next {
@@ -54,7 +55,7 @@ impl Scheduler {
     pub(crate) fn seat_app(&mut self, key: AppKey, partition: PartitionKey) -> bool {
         let app = &mut self.ledger.apps[key];
         let has_demand = app.accounts[partition].usage.pending_containers > 0 && app.is_active();
-        let rank = has_demand.then(|| self.policy.app_rank(app));
+        let rank = has_demand.then(|| self.policy.app_rank(app, &self.ledger.size));
         let order = &mut self.ledger.users[app.user].accounts[partition].order;
         let seat = &mut app.accounts[partition].seat;
         *seat = order.set(*seat, key.0, rank);
@@ -128,7 +129,7 @@ impl Scheduler {
             let has_demand = account.usage.pending_containers > 0 && app.is_active();
             let order = &user.accounts[partition].order;
             let is_right = account.seat.map(|seat| order.rank_of(seat))
-                == has_demand.then(|| self.policy.app_rank(app));
+                == has_demand.then(|| self.policy.app_rank(app, &ledger.size));
             if !is_right || user.accounts[partition].seat.is_some() == order.is_empty() {
                 return Err(format!("{} or its user is out of order", app.id));
             }
@@ -155,7 +156,10 @@ impl Scheduler {
         let total = &ledger.partitions[partition].total;
         let user_is_blocked = |&user| {
             ledger.users[user].accounts[partition].order.is_empty()
-                || self.policy.check_user(ledger, user, partition).is_err()
+                || self
+                    .policy
+                    .check_user(ledger, user, partition, false)
+                    .is_err()
         };
         self.policy
             .queue_room(ledger, key, partition, total)

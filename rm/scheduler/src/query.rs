@@ -2,7 +2,7 @@
 
 use ryarn_conf::Resource;
 
-use crate::{AppKey, Ledger, PartitionKey, QueueDetails, QueueKey, Refusal, Scheduler};
+use crate::{AppKey, Calculator, Ledger, PartitionKey, QueueDetails, QueueKey, Scheduler};
 
 impl Scheduler {
     /// The ledger. Its shares may lag behind the nodes: [`settled`](Self::settled) comes first
@@ -19,6 +19,11 @@ impl Scheduler {
         self
     }
 
+    /// Whether scheduling counts more than memory.
+    pub fn counts_vcores(&self) -> bool {
+        self.ledger.calculator != Calculator::Default
+    }
+
     /// The largest container that can be asked for, in a queue or in the cluster.
     #[inline]
     pub fn maximum_allocation(&self, queue: Option<QueueKey>, steady_ms: u64) -> Resource {
@@ -26,9 +31,8 @@ impl Scheduler {
         if self.ledger.node_count > 0 && steady_ms > self.config.scheduling_wait_ms {
             maximum = maximum.min_each(self.largest_node);
         }
-        queue.map_or(maximum, |queue| {
-            maximum.min_each(self.ledger.queues[queue].maximum_allocation)
-        })
+        let own = queue.and_then(|queue| self.ledger.queues[queue].rules.maximum_allocation);
+        own.map_or(maximum, |own| own.min_each(maximum))
     }
 
     /// The size of the container that an ask of `size` gets.
@@ -37,42 +41,30 @@ impl Scheduler {
         self.policy.normalize(&self.ledger, size, maximum)
     }
 
-    /// The priority of an application that names none.
-    pub fn default_priority(&self, queue: QueueKey) -> i32 {
-        self.policy.default_priority(queue)
+    /// Whether a queue's maximum has none at all of a type that a container needs.
+    #[inline]
+    pub fn rules_out(&self, queue: QueueKey, size: &Resource) -> bool {
+        self.policy.rules_out(queue, size)
     }
 
-    /// What an application could still get.
+    /// What an application could still get, of the partitions that it uses or asks for.
     #[inline]
-    pub fn headroom(&self, app: AppKey) -> Resource {
-        self.policy.headroom(&self.ledger, app)
+    pub fn headroom(&self, key: AppKey) -> Resource {
+        let app = &self.ledger.apps[key];
+        let mut asked = app
+            .accounts
+            .keys()
+            .filter(|&partition| app.accounts[partition].was_asked_for);
+        let first = asked.next().unwrap_or(PartitionKey::DEFAULT);
+        let headroom = |partition| self.policy.headroom(&self.ledger, app, partition);
+        asked
+            .map(headroom)
+            .fold(headroom(first), |sum, part| sum + part)
     }
 
     /// A queue as its policy sees it.
     pub fn queue_details(&self, queue: QueueKey) -> QueueDetails {
         self.policy.details(&self.ledger, queue)
-    }
-
-    /// The limit that holds an application's first ask back, by the checks that an offer makes.
-    /// With `None`, it waits only for its turn on a node that has room.
-    pub fn limit_on(&self, key: AppKey) -> Option<Refusal> {
-        let (ledger, app) = (&self.ledger, self.ledger.apps.get(key)?);
-        if !app.is_active() {
-            return self.policy.check_activation(ledger, key).err();
-        }
-        let (_, ask) = app.asks.open().next()?;
-        let check = || {
-            let room = self.room_of(app.queue, ask.partition)?;
-            self.policy.check_user(ledger, app.user, ask.partition)?;
-            match ledger.calculator.fits(&ask.any.size, &room) {
-                true => Ok(()),
-                false => Err(Refusal::QueueRoom {
-                    size: ask.any.size,
-                    room,
-                }),
-            }
-        };
-        check().err()
     }
 
     /// Recounts the ledger and the orders, and describes the first disagreement.
@@ -83,14 +75,5 @@ impl Scheduler {
             .partitions
             .keys()
             .try_for_each(|partition| self.audit_orders(partition))
-    }
-
-    fn room_of(&self, queue: QueueKey, partition: PartitionKey) -> Result<Resource, Refusal> {
-        let parent_room = match self.ledger.queues[queue].parent {
-            Some(parent) => self.room_of(parent, partition)?,
-            None => Resource::ZERO,
-        };
-        self.policy
-            .queue_room(&self.ledger, queue, partition, &parent_room)
     }
 }

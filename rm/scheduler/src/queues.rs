@@ -1,46 +1,128 @@
 //! Queues coming and going, and their shares following the cluster.
 
-use crate::{QueueKey, QueueSettings, Scheduler};
+use ryarn_conf::{Principal, QueueState, Settings};
+
+use crate::{Now, QueueKey, Scheduler};
+
+/// Whether a queue takes applications.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum QueueStatus {
+    Running,
+    /// Stopped, with applications that are still served.
+    Draining,
+    Stopped,
+}
+
+/// What an ACL of a queue allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Right {
+    Submit,
+    Administer,
+}
 
 impl Scheduler {
-    /// Adds a queue, and those below it, under a parent queue. Gives `None` if `parent` is a leaf
-    /// or the path is taken.
-    pub fn add_queue(&mut self, parent: QueueKey, queue: &QueueSettings) -> Option<QueueKey> {
-        if self.ledger.queues.get(parent)?.is_leaf() || self.ledger.find_queue(&queue.path).is_ok()
-        {
-            return None;
+    /// Applies new settings to the queues: all of them or, with an error, none. The policy, its
+    /// calculator and the minimum allocation stay as they were at the start.
+    pub fn refresh(&mut self, settings: &Settings) -> Result<(), String> {
+        if settings.scheduler.kind != self.config.kind {
+            return Err(
+                "yarn.resourcemanager.scheduler.class cannot change without a restart".into(),
+            );
         }
-        self.shares_are_stale = true;
-        Some(self.policy.add_queue(&mut self.ledger, Some(parent), queue))
+        if !self
+            .config
+            .maximum_allocation
+            .fits_in(settings.scheduler.maximum_allocation)
+        {
+            return Err("the maximum allocation cannot be lowered without a restart".into());
+        }
+        self.policy.configure(&mut self.ledger, settings)?;
+        self.config.maximum_allocation = settings.scheduler.maximum_allocation;
+        self.ledger.highest_priority = settings.applications.cluster_max_priority;
+        self.follow_new_rules();
+        Ok(())
     }
 
-    /// Removes a leaf, unless it has applications or is its parent's last child. Says whether it did.
-    pub fn remove_queue(&mut self, key: QueueKey) -> bool {
-        let is_removable = self.ledger.queues.get(key).is_some_and(|queue| {
-            let has_sibling = |parent| self.ledger.queues[parent].children.len() > 1;
-            queue.is_leaf() && queue.apps.live == 0 && queue.parent.is_some_and(has_sibling)
-        });
-        if is_removable {
-            self.ledger.remove_queue(key);
+    /// Lets the policy do its periodic work.
+    pub fn tick(&mut self, now: Now) {
+        self.now = now;
+        if self.policy.tick(&mut self.ledger, now.steady_ms) {
             self.shares_are_stale = true;
+            self.settle();
         }
-        is_removable
+    }
+
+    /// Whether a queue takes applications.
+    pub fn queue_state(&self, key: QueueKey) -> QueueStatus {
+        let queue = &self.ledger.queues[key];
+        match queue.rules.state {
+            QueueState::Running => QueueStatus::Running,
+            QueueState::Stopped if queue.apps.live > 0 => QueueStatus::Draining,
+            QueueState::Stopped => QueueStatus::Stopped,
+        }
+    }
+
+    /// Whether the ACL of the queue, or of one above it, gives the user a right.
+    pub fn has_right(&self, queue: QueueKey, user: &Principal, right: Right) -> bool {
+        let mut rules = self
+            .ledger
+            .path_to_root(queue)
+            .map(|queue| &self.ledger.queues[queue].rules);
+        rules.any(|rules| {
+            if right == Right::Submit {
+                &rules.submit_acl
+            } else {
+                &rules.administer_acl
+            }
+            .allows(user)
+        })
+    }
+
+    /// The longest lifetime that a queue allows.
+    pub fn maximum_lifetime_s(&self, queue: QueueKey) -> Option<u64> {
+        self.ledger.queues[queue].rules.maximum_lifetime_s
     }
 
     /// Brings shares, orders and activations up to date with the nodes and queues.
     #[inline]
     pub(crate) fn settle(&mut self) {
-        if self.shares_are_stale {
+        while self.shares_are_stale {
             self.recompute_shares();
         }
+    }
+
+    /// Users' weights, orderings and limits may all have changed.
+    fn follow_new_rules(&mut self) {
+        self.policy.compute_shares(&mut self.ledger);
+        let apps = self.ledger.apps.keys();
+        let users: Vec<_> = apps.iter().map(|&app| self.withdraw(app)).collect();
+        apps.iter()
+            .zip(users)
+            .for_each(|(&app, user)| self.enrol(app, &user));
+        self.release_held();
+        self.shares_are_stale = true;
+        self.settle();
     }
 
     #[cold]
     fn recompute_shares(&mut self) {
         self.shares_are_stale = false;
-        self.largest_node = self.ledger.largest_node();
+        let partitions = || self.ledger.partitions.values();
+        self.largest_node = partitions()
+            .map(|partition| partition.largest_node())
+            .fold(Default::default(), crate::Resource::max_each);
+        let size = partitions().map(|partition| partition.total).sum();
+        let is_resized = std::mem::replace(&mut self.ledger.size, size) != size;
         self.ledger.recount_dominant_use();
         self.policy.compute_shares(&mut self.ledger);
+        if is_resized && self.ledger.traits.shares_follow_activity {
+            // Such a policy may also rank applications by their share of the cluster.
+            self.ledger
+                .apps
+                .keys()
+                .into_iter()
+                .for_each(|app| self.reorder_in_leaf(app));
+        }
         for partition in self.ledger.partitions.keys() {
             self.ledger.partitions[partition].smallest_wanted = None;
             self.reseat_subtree(QueueKey::ROOT, partition);

@@ -39,6 +39,13 @@ impl Ranking {
         self.len == 0
     }
 
+    /// The members and their ranks, in no useful order.
+    pub fn members(&self) -> impl Iterator<Item = (u32, Rank)> {
+        self.cells[..self.len]
+            .iter()
+            .map(|cell| (cell.member, cell.rank))
+    }
+
     /// The rank held by a seat.
     pub fn rank_of(&self, seat: Seat) -> Rank {
         self.cells[self.position(seat)].rank

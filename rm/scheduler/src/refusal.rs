@@ -9,12 +9,22 @@ use crate::QueueKey;
 /// Why an ask waits. Every limit and placement rule gives one of these.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Refusal {
-    /// The partition has no resources at all.
+    /// The partition has no nodes.
     NoNodes,
+    /// A queue runs as many applications as it may.
+    QueueRunLimit { queue: QueueKey, limit: u32 },
+    /// The user runs as many applications as they may.
+    UserRunLimit { limit: u32 },
     /// One more AM would pass the queue's share for AMs.
     QueueAmLimit { used: Resource, limit: Resource },
     /// One more AM would pass the user's share for AMs.
     UserAmLimit { used: Resource, limit: Resource },
+    /// The limits on AMs have eased, and are tried again when an attempt or a node comes or goes.
+    AwaitsActivation,
+    /// The container is larger than every node of its partition.
+    AboveEveryNode { largest: Resource },
+    /// The container is larger than a queue's whole maximum.
+    AboveQueueMaximum { queue: QueueKey, maximum: Resource },
     /// The queue is at its own maximum.
     QueueMaximum {
         queue: QueueKey,
@@ -25,39 +35,51 @@ pub enum Refusal {
     ParentFull { queue: QueueKey },
     /// The container is larger than what the queue may still take.
     QueueRoom { size: Resource, room: Resource },
+    /// The partition is all in use. The numbers are the queue's.
+    ClusterFull { used: Resource, share: Resource },
     /// The user holds more than their limit in the queue.
     UserLimit { used: Resource, limit: Resource },
     /// The ask is for another partition than the node's.
     OtherPartition,
+    /// The ask has not waited long enough to borrow a node of another partition.
+    LoanWait,
     /// The application does not want the node, or its rack.
     Blacklisted,
     /// The ask insists on other hosts or racks.
     StrictLocality,
-    /// The ask still waits for a better place.
-    LocalityWait,
+    /// The ask still waits for a better place. A strict one will never leave its racks.
+    LocalityWait { is_strict: bool },
+    /// The container is larger than the whole node.
+    NodeTooSmall,
     /// The container is larger than the node's free room.
     NodeRoom { size: Resource },
+    /// The ask holds as many nodes as it may. `moves_on` says that the next ask is tried.
+    AllReserved { moves_on: bool },
+    /// Nothing is in its way but those ahead of it, and the pace of heartbeats.
+    AwaitsTurn,
 }
 
 /// Why an application is not admitted.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Rejection {
+    #[error("there is no such queue")]
     UnknownQueue,
-    /// Several queues have this short name.
+    #[error("several queues have this short name")]
     AmbiguousQueue,
+    #[error("it is not a leaf queue")]
     NotALeaf,
-    Stopped {
-        queue: Arc<str>,
-    },
-    ClusterLimit {
-        limit: u32,
-    },
-    QueueLimit {
-        queue: Arc<str>,
-        limit: u32,
-    },
-    UserLimit {
-        queue: Arc<str>,
-        limit: u32,
-    },
+    #[error("the queue {queue} is STOPPED")]
+    Stopped { queue: Arc<str> },
+    #[error("the cluster has {limit} applications, which is its limit")]
+    ClusterLimit { limit: u32 },
+    #[error("the queue {queue} has {limit} applications, which is its limit")]
+    QueueLimit { queue: Arc<str>, limit: u32 },
+    #[error("the user has {limit} applications in the queue {queue}, which is their limit")]
+    UserLimit { queue: Arc<str>, limit: u32 },
+    /// Any other cause. As with those above, the submission is taken and the application fails.
+    #[error("{0}")]
+    Refused(String),
+    /// The submission itself fails.
+    #[error("{0}")]
+    Denied(String),
 }

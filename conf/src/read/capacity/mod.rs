@@ -115,6 +115,7 @@ pub(super) fn read(reader: &mut Reader<'_>, settings: &Settings) -> CapacitySett
     let (root, is_whole) = tree::read(reader, &context);
     let (queue_management_interval_ms, queue_expiry_ms) = monitors(reader);
     CapacitySettings {
+        stopped_paths: stopped_paths(reader.configuration),
         calculator: context.calculator,
         legacy_queue_mode: context.is_legacy,
         maximum_applications: reader
@@ -245,4 +246,13 @@ fn calculator(reader: &mut Reader<'_>, types: &ResourceTypes) -> Calculator {
         reader.error(reader.culprit(&key, RESOURCE_TYPES), message);
     }
     calculator
+}
+
+fn stopped_paths(configuration: &crate::Configuration) -> std::collections::BTreeSet<String> {
+    let stopped = |key: &str| {
+        let path = key.strip_prefix(PREFIX)?.strip_suffix(".state")?;
+        let state = configuration.get(key).ok()??;
+        state.trim().eq_ignore_ascii_case("STOPPED").then(|| path.to_owned())
+    };
+    configuration.properties().filter_map(|(key, _)| stopped(key)).collect()
 }

@@ -136,20 +136,16 @@ impl Cluster {
         }
         let mut asks = Vec::with_capacity(call.asks.len());
         if !call.asks.is_empty() {
-            let maximum = |queue| {
-                self.scheduler
-                    .maximum_allocation(queue, self.clock.now.steady_ms)
-            };
-            let (in_queue, in_cluster) = (maximum(Some(scheduled.queue)), maximum(None));
-            let default_label = session
-                .submission
-                .label
-                .as_ref()
-                .filter(|label| !label.is_empty());
-            for mut ask in call.asks.drain(..) {
-                ask.label = ask.label.or_else(|| default_label.cloned());
-                asks.push(self.check_ask(ask, &in_queue, &in_cluster)?);
+            let rules = self.ask_rules(&session.submission, Some(scheduled.queue));
+            for ask in call.asks.drain(..) {
+                asks.push(self.check_ask(ask, &rules)?);
             }
+        }
+        if asks
+            .iter()
+            .any(|ask| ask.count > 0 && self.scheduler.rules_out(scheduled.queue, &ask.size))
+        {
+            return Err(CallError::RuledOut);
         }
         if call.blacklist_additions.iter().any(|place| &**place == "*") {
             return Err(CallError::InvalidBlacklist);
@@ -224,14 +220,26 @@ impl Cluster {
     fn empty_allocation(&self, app: AppKey, response_id: i32) -> Allocation {
         let ledger = self.scheduler.ledger();
         let root = &ledger.queues[QueueKey::ROOT].accounts[PartitionKey::DEFAULT];
+        let rules = self
+            .settings
+            .labels
+            .enabled
+            .then(|| &ledger.queues[ledger.apps[app].queue].rules);
+        let default_label = rules
+            .and_then(|rules| rules.default_label.as_deref())
+            .filter(|label| !label.is_empty());
         Allocation {
             response_id,
             grants: self.no_grants(app),
             completed: Vec::new(),
             updated_nodes: Vec::new(),
             headroom: self.scheduler.headroom(app),
-            cluster_nodes: ledger.node_count,
-            cluster_vcores: root.share.maximum.vcores(),
+            cluster_nodes: default_label.map_or(ledger.node_count, |label| {
+                ledger
+                    .find_partition(label)
+                    .map_or(0, |partition| ledger.partitions[partition].node_count)
+            }),
+            cluster_vcores: ledger.partitions[PartitionKey::DEFAULT].total.vcores(),
             cluster_pending_containers: root.usage.pending_containers,
             priority: ledger.apps[app].priority,
             am_rm_key: None,

@@ -24,7 +24,7 @@ impl Cluster {
         let application = self.apps.get_mut(id);
         let partitions = &self.scheduler.ledger().partitions;
         let am_ask = application.am_asks.iter().find(|ask| ask.place.is_none());
-        let am_partition = am_ask.and_then(|ask| partitions.get(ask.partition));
+        let am_partition = am_ask.map(|ask| &partitions[ask.partition]);
         application.attempts.push(Attempt {
             am_label: am_partition.map(|partition| Arc::clone(&partition.label)),
             ..Attempt::new(attempt, AttemptState::Scheduled, self.clock.now.wall_ms)

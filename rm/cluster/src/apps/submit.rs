@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use ryarn_scheduler::{AppSpec, Ending, SchedulerEvent};
+use ryarn_conf::SchedulerKind;
+use ryarn_scheduler::{AppSpec, Applicant, Ending, Rejection, SchedulerEvent, Terms};
 
 use super::{Application, Outcome, Session};
 use crate::store::AfterStore;
@@ -40,20 +41,43 @@ impl Cluster {
             return Ok(());
         }
         self.check_tags(&submission)?;
-        let scheduler = self.scheduler.settled();
-        let queue = scheduler.ledger().find_queue(&submission.queue).ok();
-        let path = queue.map(|queue| Arc::clone(&scheduler.ledger().queues[queue].path));
-        let priority = submission
-            .priority
-            .or(queue.map(|queue| scheduler.default_priority(queue)));
-        let maximum = scheduler.maximum_allocation(queue, self.clock.now.steady_ms);
+        // First against the cluster alone, so that a hopeless submission creates no queue.
+        self.scheduler.settled();
+        self.check_am_asks(&submission, None)?;
+        let terms = self.place(&submission)?;
+        let queue = terms.as_ref().map(|terms| terms.queue).ok().or(self
+            .scheduler
+            .ledger()
+            .find_queue(&submission.queue)
+            .ok());
+        let am_asks = self.check_am_asks(&submission, queue)?;
+        let terms = terms.and_then(|terms| {
+            match am_asks
+                .iter()
+                .any(|ask| self.scheduler.rules_out(terms.queue, &ask.size))
+            {
+                true => Err(Rejection::Refused(
+                    "the queue's maximum has none of a resource that the AM needs".into(),
+                )),
+                false => Ok(terms),
+            }
+        });
+        // The FIFO Scheduler shows its one queue by whatever name was submitted.
+        let path = queue
+            .filter(|_| self.settings.scheduler.kind != SchedulerKind::Fifo)
+            .map(|queue| &self.scheduler.ledger().queues[queue].path);
+        let highest_priority = self.settings.applications.cluster_max_priority;
         let application = Application {
-            am_asks: self.check_am_asks(&submission, &maximum)?,
+            am_asks,
             context,
-            queue: path.unwrap_or_else(|| submission.queue.as_str().into()),
-            priority: priority
-                .unwrap_or(0)
-                .min(self.settings.applications.cluster_max_priority),
+            queue: path.map_or_else(|| submission.queue.as_str().into(), Arc::clone),
+            priority: terms.as_ref().map_or(
+                submission.priority.unwrap_or(0).min(highest_priority),
+                |terms| terms.priority,
+            ),
+            lifetime_ms: terms
+                .as_ref()
+                .map_or(submission.lifetime_ms, |terms| terms.lifetime_ms),
             state: ApplicationState::NewSaving,
             outcome: None,
             submit_ms: self.clock.now.wall_ms,
@@ -71,9 +95,56 @@ impl Cluster {
                 .map(|deadline_ms| (deadline_ms, id)),
         );
         self.apps.all.insert(id, Box::new(application));
-        self.store_application(id);
-        self.writes.then(AfterStore::Admit(id));
+        match terms {
+            Ok(_) => {
+                self.store_application(id);
+                self.writes.then(AfterStore::Admit(id));
+            }
+            Err(rejection) => self.reject(id, &rejection),
+        }
         Ok(())
+    }
+
+    /// The outer error fails the call; with the inner one, the application is taken and fails.
+    fn place(&mut self, submission: &Submission) -> Result<Result<Terms, Rejection>, CallError> {
+        let Submission {
+            owner,
+            queue,
+            name,
+            tags,
+            priority,
+            lifetime_ms,
+            ..
+        } = submission;
+        let applicant = Applicant {
+            user: owner,
+            queue,
+            name,
+            tags,
+            priority: *priority,
+        };
+        match self
+            .scheduler
+            .place(&applicant, *lifetime_ms, self.clock.now.steady_ms)
+        {
+            Err(Rejection::Denied(fault)) => Err(CallError::InvalidSubmission(format!(
+                "{} is refused: {fault}",
+                submission.id
+            ))),
+            placed => Ok(placed),
+        }
+    }
+
+    fn reject(&mut self, id: ApplicationId, rejection: &Rejection) {
+        let diagnostics =
+            diagnostics::rejected(&self.apps.get_mut(id).submission, rejection).into();
+        self.decide_outcome(
+            id,
+            Outcome {
+                ending: Ending::Failed,
+                diagnostics,
+            },
+        );
     }
 
     /// Hands a stored application to the scheduler.
@@ -83,22 +154,18 @@ impl Cluster {
             return;
         }
         let (submission, priority) = (Arc::clone(&application.submission), application.priority);
-        let app = self.apps.sessions.next_key();
+        let (queue, app) = (
+            Arc::clone(&application.queue),
+            self.apps.sessions.next_key(),
+        );
         let spec = AppSpec {
             id,
             user: &submission.user,
-            queue: &submission.queue,
+            queue: &queue,
             priority,
         };
         if let Some(rejection) = self.schedule(SchedulerEvent::AppAdded { app, spec }) {
-            let diagnostics = diagnostics::rejected(&submission, &rejection).into();
-            return self.decide_outcome(
-                id,
-                Outcome {
-                    ending: Ending::Failed,
-                    diagnostics,
-                },
-            );
+            return self.reject(id, &rejection);
         }
         self.apps
             .sessions
@@ -135,6 +202,7 @@ impl Cluster {
         let record = ApplicationRecord {
             submission: Arc::clone(&application.submission),
             context: application.context.clone(),
+            queue: Arc::clone(&application.queue),
             priority: application.priority,
             submit_ms: application.submit_ms,
             launch_ms: application.launch_ms,

@@ -43,10 +43,10 @@ pub enum CallError {
     },
     #[error("Invalid resource request: {0}")]
     InvalidAsk(String),
-    #[error(
-        "Invalid resource request: it has the label expression {0:?}, but node labels are not enabled"
-    )]
+    #[error("Invalid resource request: {0}")]
     InvalidLabel(String),
+    #[error("the queue's maximum has none of a resource that is asked for")]
+    RuledOut,
     #[error("* cannot be blacklisted")]
     InvalidBlacklist,
     #[error("{container} cannot be released by {attempt}, to which it was not granted")]

@@ -20,7 +20,7 @@ pub use self::reports::*;
 pub use self::tracker::*;
 use crate::access::Access;
 use crate::store::AfterStore;
-use crate::{AttemptId, Cluster, Effect, MasterKey, NodeId};
+use crate::{AttemptId, Cluster, Effect, MasterKey};
 
 /// Names a call until it is answered. The driver chooses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -224,7 +224,10 @@ impl Cluster {
             Request::SetDeadline(call) => Reply::Deadline(self.set_deadline(&call)?),
             Request::CheckAdmin(_) => Reply::Done(()),
             Request::RefreshQueues(call) => Reply::Done(self.refresh_queues(&call)?),
-            Request::SetMaxPriority(call) => Reply::Done(self.set_max_priority(&call)?),
+            Request::SetMaxPriority(call) => {
+                self.set_max_priority(&call);
+                Reply::Done(())
+            }
             Request::SetAdmins(call) => {
                 Arc::make_mut(&mut self.settings).security.admin_acl = call.acl;
                 Reply::Done(())

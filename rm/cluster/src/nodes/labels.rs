@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use ryarn_scheduler::{AppKey, QueueDetails, SchedulerEvent};
+use ryarn_scheduler::SchedulerEvent;
 
 use crate::{AddLabels, CallError, Cluster, Label, NodeId, NodeState, RemoveLabels, ReplaceLabels};
 
-/// Every queue has an account for each label.
-const MOST_LABELS: usize = 1000;
+/// Checked first, so that a call far beyond the scheduler's own limit uses up none of it.
+const MOST_LABELS: usize = 256;
 const LONGEST_LABEL: usize = 255;
 /// The most hosts and nodes that have been given a label of their own.
 const MOST_ASSIGNMENTS: usize = 500_000;
@@ -81,7 +81,7 @@ impl Cluster {
     }
 
     pub(crate) fn list_labels(&self) -> Vec<Label> {
-        let named = self.scheduler.labels().filter(|(name, _)| !name.is_empty());
+        let named = self.scheduler.labels();
         let label = |(name, is_exclusive): (&str, bool)| Label {
             name: name.to_owned(),
             is_exclusive,
@@ -95,27 +95,6 @@ impl Cluster {
             .filter(|node| node.state.is_active() && !self.nodes.labels.has_entry(&node.address.id))
             .filter_map(|node| Some((node.address.id.clone(), node.label.clone()?)));
         self.nodes.labels.entries().chain(by_host).collect()
-    }
-
-    /// The nodes that an AM is told of: those of its queue's default label, if that has one.
-    #[inline]
-    pub(crate) fn cluster_nodes(&self, app: AppKey) -> u32 {
-        let ledger = self.scheduler.ledger();
-        if !self.settings.labels.enabled {
-            return ledger.node_count;
-        }
-        let label = match self.scheduler.queue_details(ledger.apps[app].queue) {
-            QueueDetails::Capacity(details) => details.default_label_expression,
-            QueueDetails::Fair(details) => details.default_label_expression,
-            QueueDetails::Fifo { .. } => None,
-        };
-        let Some(label) = label.filter(|label| !label.is_empty()) else {
-            return ledger.node_count;
-        };
-        let mut partitions = ledger.partitions.iter().map(|(_, partition)| partition);
-        partitions
-            .find(|partition| *partition.label == *label)
-            .map_or(0, |partition| partition.node_count)
     }
 
     fn check_labels_enabled(&self) -> Result<(), CallError> {
@@ -133,7 +112,7 @@ impl Cluster {
 
     /// Those of `labels` that the cluster lacks, if all are acceptable.
     fn new_labels<'a>(&self, labels: &'a [Label]) -> Result<Vec<&'a Label>, String> {
-        let named = self.scheduler.labels().filter(|(name, _)| !name.is_empty());
+        let named = self.scheduler.labels();
         let (mut known, mut new): (BTreeMap<&str, bool>, _) = (named.collect(), Vec::new());
         for label in labels {
             check_name(&label.name)?;

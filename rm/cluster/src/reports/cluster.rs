@@ -8,8 +8,7 @@ use ryarn_scheduler::{Key, NodeKey, PartitionKey, QueueKey, Right};
 
 use super::PAGE_ROWS;
 use crate::{
-    Cluster, GetQueue, ListNodes, NodeReport, Page, QueueDetails, QueueReport, QueueRights,
-    Resource,
+    Cluster, GetQueue, ListNodes, NodeReport, Page, QueueReport, QueueRights, Resource, Usage,
 };
 
 impl Cluster {
@@ -85,19 +84,17 @@ impl Cluster {
         let ledger = self.scheduler.ledger();
         let queue = &ledger.queues[key];
         let account = &queue.accounts[PartitionKey::DEFAULT];
-        let mut details = self.scheduler.queue_details(key);
-        if let QueueDetails::Fair(fair) = &mut details {
-            fair.maximum = fair
-                .maximum
-                .min_each(ledger.partitions[PartitionKey::DEFAULT].total);
-        }
+        let details = self.scheduler.queue_details(key);
         let children = queue.children.iter().filter(|_| depth > 0);
         QueueReport {
             path: Arc::clone(&queue.path),
             state: self.scheduler.queue_state(key),
             available: self.available(key).max_each(Resource::ZERO),
             share: account.share.clone(),
-            usage: account.usage.clone(),
+            usage: Usage {
+                used: ledger.granted(key, PartitionKey::DEFAULT),
+                ..account.usage.clone()
+            },
             apps: queue.apps.clone(),
             asking_users: queue.asking_users,
             details,
@@ -116,7 +113,7 @@ impl Cluster {
         let total = &ledger.partitions[PartitionKey::DEFAULT].total;
         let account = &ledger.queues[key].accounts[PartitionKey::DEFAULT];
         let (guarantee, usage) = (&account.share.guarantee, &account.usage);
-        let held = usage.used + usage.reserved;
+        let held = usage.used;
         match self.settings.scheduler.kind {
             SchedulerKind::Capacity
                 if ledger.calculator.compare(total, guarantee, &held).is_gt() =>

@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use ryarn_conf::{QueueState, Resource};
+use ryarn_conf::Resource;
 
 use super::container::ContainerSet;
 use super::partition::PerPartition;
+use super::queues::QueueRules;
 use crate::asks::{AskTable, Demand};
+use crate::policy::Traits;
 use crate::ranking::{Rank, Ranking, Seat};
-use crate::{AppKey, ApplicationId, AskKey, PartitionKey, QueueKey, UserKey};
+use crate::{AppKey, ApplicationId, AskKey, NodeKey, PartitionKey, QueueKey, UserKey};
 
 /// A usable node.
 #[derive(Debug)]
@@ -23,7 +25,26 @@ pub struct Node {
     /// has not yet been told to kill. Negative on a node that shrank.
     pub free: Resource,
     pub containers: ContainerSet,
+    /// While it has one, nothing else is granted on it.
+    pub reservation: Option<Box<Reservation>>,
     pub(crate) last_heartbeat_ms: u64,
+}
+
+/// A node's promise to a container that does not fit yet.
+#[derive(Clone, Copy, Debug)]
+pub struct Reservation {
+    pub app: AppKey,
+    pub key: AskKey,
+    pub size: Resource,
+    pub since_ms: u64,
+}
+
+/// The nodes that one ask has reserved.
+#[derive(Debug, Default)]
+pub struct Reserved {
+    pub nodes: BTreeSet<NodeKey>,
+    /// The heartbeats on which they had no room, since the last one was reserved or given up.
+    pub retries: u32,
 }
 
 /// What is held and what is asked for, in one partition.
@@ -31,10 +52,13 @@ pub struct Node {
 pub struct Usage {
     pub containers: u64,
     pub pending_containers: u64,
+    pub reserved_containers: u64,
+    /// For a queue, this has `reserved` in it if the policy counts reservations as use.
     pub used: Resource,
     /// Asks can be for any number of containers, so this wraps instead of overflowing. It is right
     /// again when the absurd asks are gone.
     pub pending: Resource,
+    pub reserved: Resource,
 }
 
 /// A queue.
@@ -42,18 +66,22 @@ pub struct Usage {
 pub struct Queue {
     pub path: Arc<str>,
     pub parent: Option<QueueKey>,
-    /// A queue without children is a leaf.
     pub children: Vec<QueueKey>,
-    pub state: QueueState,
-    /// The largest container.
-    pub maximum_allocation: Resource,
+    /// As in `rules`, where every offer would have to fetch it from.
+    pub(super) is_leaf: bool,
+    pub rules: Box<QueueRules>,
     pub accounts: PerPartition<QueueAccount>,
     /// Of this queue and all below it.
     pub apps: AppCounts,
     pub(crate) users: BTreeMap<Arc<str>, UserKey>,
     /// The attempts that wait to be activated, in the order of their turn.
     pub(crate) inactive: BTreeSet<(Rank, AppKey)>,
-    pub(crate) active_attempts: u32,
+    /// The active ones, in the order of their start.
+    pub(crate) active: BTreeSet<(u64, AppKey)>,
+    /// The attempts in it and below it that count against the limits on running applications.
+    pub runnable_attempts: u32,
+    /// When an application was last placed in it or below it, in steady time.
+    pub(crate) last_submission_ms: u64,
     /// The users with an active application that asks for something.
     pub asking_users: u32,
     /// Their weights, in units of [`User::WEIGHT_UNIT`], so that the sum is exact.
@@ -128,6 +156,8 @@ pub struct UserAccount {
     pub(crate) seat: Option<Seat>,
     pub used: Resource,
     pub am_used: Resource,
+    /// How many nodes the user's applications have reserved.
+    pub(crate) reservations: i64,
 }
 
 /// A live application.
@@ -137,11 +167,12 @@ pub struct App {
     pub queue: QueueKey,
     pub user: UserKey,
     pub priority: i32,
-    /// Its place in the order of submission.
+    /// Its attempt's place in the order of their start.
     pub(crate) arrival: u64,
     pub accounts: PerPartition<AppAccount>,
     pub containers: ContainerSet,
     pub(crate) asks: AskTable,
+    pub(crate) reservations: BTreeMap<AskKey, Reserved>,
     pub(crate) attempt: Option<Attempt>,
     /// Whether it is counted in its user's `asking_apps`.
     pub(crate) is_asking: bool,
@@ -157,6 +188,8 @@ pub struct App {
 pub struct AppAccount {
     /// In its user's order.
     pub(crate) seat: Option<Seat>,
+    /// Whether it has ever asked for the partition, whose room is then part of its headroom.
+    pub(crate) was_asked_for: bool,
     pub usage: Usage,
 }
 
@@ -166,8 +199,8 @@ pub struct Attempt {
     pub number: i32,
     /// How many containers it has been granted.
     pub granted: i64,
-    /// Whether the limits on AMs have let it start.
-    pub is_active: bool,
+    pub stage: Stage,
+    pub is_managed: bool,
     /// Whether its next container is the AM's.
     pub awaits_am: bool,
     /// What it counts against the limits on AMs.
@@ -177,7 +210,64 @@ pub struct Attempt {
     pub am_avoids: Vec<Arc<str>>,
 }
 
+/// How far an attempt has come through the limits on starting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// Its user or one of its queues runs as many applications as it may.
+    Held,
+    /// It waits for the limits on AMs.
+    Inactive,
+    Active,
+}
+
+impl Attempt {
+    /// What it counts against the limits on AMs, once it is active.
+    pub(crate) fn counted_am(&self, traits: &Traits) -> Resource {
+        let is_counted = !traits.counts_ams_when_granted || self.is_managed && !self.awaits_am;
+        if is_counted {
+            self.am_size
+        } else {
+            Resource::ZERO
+        }
+    }
+}
+
+impl Share {
+    /// All of a partition.
+    pub(crate) fn whole(total: Resource) -> Self {
+        Self {
+            guarantee: total,
+            maximum: total,
+            capacity: 1.0,
+            maximum_capacity: 1.0,
+            absolute_capacity: 1.0,
+            absolute_maximum_capacity: 1.0,
+        }
+    }
+}
+
 impl Usage {
+    pub(crate) fn add_reserved(&mut self, amount: &Resource, containers: i64) {
+        self.reserved += *amount;
+        self.reserved_containers = self.reserved_containers.wrapping_add_signed(containers);
+    }
+
+    /// Adds all of another usage (`sign` 1), or takes it away (-1).
+    pub(crate) fn add(&mut self, other: &Self, sign: i64) {
+        self.containers = self
+            .containers
+            .wrapping_add_signed(other.containers as i64 * sign);
+        self.used += other.used.times(sign);
+        self.add_pending(
+            &other.pending.map(|amount| amount.wrapping_mul(sign)),
+            other.pending_containers as i64 * sign,
+        );
+        self.add_reserved(
+            &other.reserved.times(sign),
+            other.reserved_containers as i64 * sign,
+        );
+    }
+
     #[inline]
     pub(crate) fn charge(&mut self, size: &Resource) {
         self.containers += 1;
@@ -214,7 +304,12 @@ impl Queue {
     /// Whether it takes applications, not queues.
     #[inline]
     pub fn is_leaf(&self) -> bool {
-        self.children.is_empty()
+        self.is_leaf
+    }
+
+    /// Whether it has neither applications nor children.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.apps.live == 0 && self.children.is_empty()
     }
 }
 
@@ -266,7 +361,30 @@ impl App {
     pub(crate) fn is_active(&self) -> bool {
         self.attempt
             .as_ref()
-            .is_some_and(|attempt| attempt.is_active)
+            .is_some_and(|attempt| attempt.stage == Stage::Active)
+    }
+
+    /// Whether it counts against the limits on running applications.
+    pub(crate) fn is_runnable(&self) -> bool {
+        self.attempt
+            .as_ref()
+            .is_some_and(|attempt| attempt.stage != Stage::Held)
+    }
+
+    #[inline]
+    pub(crate) fn awaits_am(&self) -> bool {
+        self.attempt
+            .as_ref()
+            .is_some_and(|attempt| attempt.awaits_am)
+    }
+
+    /// The nodes that are held for one of its asks.
+    pub(crate) fn reserved_nodes(&self, key: AskKey) -> impl Iterator<Item = NodeKey> {
+        self.reservations
+            .get(&key)
+            .into_iter()
+            .flat_map(|held| &held.nodes)
+            .copied()
     }
 
     /// Whether the container that it wants next must stay off `node`.

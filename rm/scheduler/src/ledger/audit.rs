@@ -4,8 +4,8 @@ use std::fmt::Debug;
 
 use ryarn_conf::Resource;
 
-use super::{Ledger, Usage};
-use crate::{Calculator, PartitionKey, QueueKey};
+use super::{Ledger, Stage, Usage};
+use crate::{PartitionKey, QueueKey};
 
 impl Ledger {
     /// Checks that node, application, user, queue and cluster totals agree. It reads everything,
@@ -31,8 +31,13 @@ impl Ledger {
                 &total,
             )?;
             let used: Resource = nodes().map(|(_, node)| node.used).sum();
-            let root = &self.queues[QueueKey::ROOT].accounts[partition];
-            agree("the cluster's use", &partition, &root.usage.used, &used)?;
+
+            agree(
+                "the cluster's use",
+                &partition,
+                &self.granted(QueueKey::ROOT, partition),
+                &used,
+            )?;
         }
         let root = &self.queues[QueueKey::ROOT];
         agree(
@@ -105,6 +110,23 @@ impl Ledger {
                 let count = i64::from(ask.any.count);
                 usage.add_pending(&ask.demand().amount(count), count);
             }
+            let nodes = self
+                .nodes
+                .iter()
+                .filter(|(_, node)| node.partition == partition);
+            for (node, held) in nodes
+                .filter_map(|(at, node)| Some((at, node.reservation.as_ref()?)))
+                .filter(|(_, held)| held.app == key)
+            {
+                usage.add_reserved(&held.size, 1);
+                let is_listed = app.reserved_nodes(held.key).any(|listed| listed == node);
+                agree(
+                    "that an application knows its reservation",
+                    &app.id,
+                    &is_listed,
+                    &true,
+                )?;
+            }
             agree(
                 "an application's usage",
                 &app.id,
@@ -124,15 +146,18 @@ impl Ledger {
                     .filter(|app| app.user == key)
             };
             let account = &user.accounts[partition];
-            let used = apps().map(|app| app.accounts[partition].usage.used).sum();
+            let used = apps()
+                .map(|app| self.usage_in_queue(app, partition).used)
+                .sum();
             agree("a user's use", &user.name, &account.used, &used)?;
             let attempts = || apps().filter_map(|app| app.attempt.as_ref());
-            let ams = attempts().filter(|am| am.is_active && am.am_partition == partition);
+            let ams =
+                attempts().filter(|am| am.stage == Stage::Active && am.am_partition == partition);
             agree(
                 "a user's AMs",
                 &user.name,
                 &account.am_used,
-                &ams.map(|am| am.am_size).sum(),
+                &ams.map(|am| am.counted_am(&self.traits)).sum(),
             )?;
             let counts = [
                 user.live_apps,
@@ -145,8 +170,12 @@ impl Ledger {
                 apps()
                     .filter(|app| app.is_active() && app.asks.open().next().is_some())
                     .count(),
-                attempts().filter(|attempt| attempt.is_active).count(),
-                attempts().filter(|attempt| !attempt.is_active).count(),
+                attempts()
+                    .filter(|attempt| attempt.stage == Stage::Active)
+                    .count(),
+                attempts()
+                    .filter(|attempt| attempt.stage == Stage::Inactive)
+                    .count(),
             ];
             agree(
                 "a user's applications",
@@ -162,14 +191,21 @@ impl Ledger {
         let queue = &self.queues[key];
         let account = &queue.accounts[partition];
         let apps = self.apps.iter().filter(|(_, app)| app.queue == key);
-        let parts = apps.map(|(_, app)| &app.accounts[partition].usage);
-        let children = queue.children.iter().map(|&child| &self.queues[child]);
-        let mut usage = Usage::default();
-        for part in parts.chain(children.map(|child| &child.accounts[partition].usage)) {
-            usage.containers += part.containers;
-            usage.used += part.used;
-            usage.add_pending(&part.pending, part.pending_containers as i64);
+        let (mut usage, mut runnable) = (Usage::default(), 0);
+        for (_, app) in apps {
+            usage.add(&self.usage_in_queue(app, partition), 1);
+            runnable += u32::from(app.is_runnable());
         }
+        for child in queue.children.iter().map(|&child| &self.queues[child]) {
+            usage.add(&child.accounts[partition].usage, 1);
+            runnable += child.runnable_attempts;
+        }
+        agree(
+            "a queue's runnable attempts",
+            &queue.path,
+            &queue.runnable_attempts,
+            &runnable,
+        )?;
         agree("a queue's usage", &queue.path, &account.usage, &usage)?;
 
         let users = || queue.users.values().map(|&user| &self.users[user]);
@@ -196,7 +232,7 @@ impl Ledger {
             &(queue.inactive_users as usize),
             &inactive,
         )?;
-        if self.calculator == Calculator::Default {
+        if !self.traits.tracks_dominant_use {
             return Ok(());
         }
         let dominant_used = self.sum_dominant_use(key, partition);

@@ -4,22 +4,24 @@ mod accounts;
 mod audit;
 mod container;
 mod idle;
+mod nodes;
 mod partition;
+mod queues;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use ryarn_conf::{MAX_RESOURCE_TYPES, Resource};
+use ryarn_conf::{Resource, Settings};
 
-pub(crate) use self::accounts::Attempt;
-pub use self::accounts::{App, AppCounts, Node, Queue, Share, Usage, User};
+pub use self::accounts::{App, AppCounts, Node, Queue, Reservation, Share, Usage, User};
+pub(crate) use self::accounts::{Attempt, Stage};
 pub use self::container::{Container, ContainerState, ExecutionType};
 pub use self::partition::{Partition, PerPartition};
+pub use self::queues::QueueRules;
 use crate::asks::Demand;
-use crate::table::Key;
+use crate::policy::Traits;
 use crate::{
-    AppKey, Calculator, ContainerId, ContainerKey, NodeKey, PartitionKey, QueueKey, Rejection,
-    Table, UserKey,
+    AppKey, Calculator, ContainerId, ContainerKey, NodeKey, PartitionKey, QueueKey, Table, UserKey,
 };
 
 /// Who holds what, and who wants what. Only the scheduler changes it.
@@ -34,45 +36,101 @@ pub struct Ledger {
     pub nodes: Table<NodeKey, Node>,
     pub containers: Table<ContainerKey, Container>,
     pub node_count: u32,
-    /// Paths and short names. A short name can stand for several queues.
-    queue_names: BTreeMap<Arc<str>, Vec<QueueKey>>,
+    /// All partitions together, as of the last time that the shares were computed.
+    pub size: Resource,
+    pub traits: Traits,
+    /// Higher application priorities are cut to this.
+    pub(crate) highest_priority: i32,
+    /// The attempts that the limits on running applications hold back, earliest first.
+    pub(crate) held: BTreeSet<(u64, AppKey)>,
+    /// The attempts that count against those limits, for each user in all queues together.
+    pub(crate) runnable_by_user: BTreeMap<Arc<str>, u32>,
+    /// Goes up when a queue is added or removed.
+    pub(crate) queue_changes: u64,
+    queue_paths: BTreeMap<Arc<str>, QueueKey>,
+    /// A short name can stand for several queues.
+    short_names: BTreeMap<Arc<str>, Vec<QueueKey>>,
     /// By node name. Several NodeManagers can share a host.
-    pub(crate) node_names: BTreeMap<Arc<str>, Vec<NodeKey>>,
-    /// For each type, how many nodes have each amount of it.
-    node_sizes: [BTreeMap<i64, u32>; MAX_RESOURCE_TYPES],
+    pub(crate) hosts: BTreeMap<Arc<str>, Vec<NodeKey>>,
+    racks: BTreeMap<Arc<str>, Vec<NodeKey>>,
 }
 
 impl Ledger {
-    pub(crate) fn new(calculator: Calculator, minimum_allocation: Resource) -> Self {
+    pub(crate) fn new(traits: Traits, settings: &Settings) -> Self {
+        let mut partitions = PerPartition::<Partition>::default();
+        partitions[PartitionKey::DEFAULT].exists = true;
         Self {
-            calculator,
-            minimum_allocation,
-            partitions: PerPartition::default(),
+            calculator: traits.calculator,
+            minimum_allocation: settings.scheduler.minimum_allocation,
+            partitions,
             queues: Table::default(),
             users: Table::default(),
             apps: Table::default(),
             nodes: Table::default(),
             containers: Table::default(),
             node_count: 0,
-            queue_names: BTreeMap::new(),
-            node_names: BTreeMap::new(),
-            node_sizes: Default::default(),
+            size: Resource::ZERO,
+            traits,
+            highest_priority: settings.applications.cluster_max_priority,
+            held: BTreeSet::new(),
+            runnable_by_user: BTreeMap::new(),
+            queue_changes: 0,
+            queue_paths: BTreeMap::new(),
+            short_names: BTreeMap::new(),
+            hosts: BTreeMap::new(),
+            racks: BTreeMap::new(),
         }
     }
 
-    /// The queue with this path, or the only one with this short name.
-    pub fn find_queue(&self, name: &str) -> Result<QueueKey, Rejection> {
-        match self.queue_names.get(name).map(Vec::as_slice) {
-            _ if name == "root" => Ok(QueueKey::ROOT),
-            Some(&[queue]) => Ok(queue),
-            Some([_, _, ..]) => Err(Rejection::AmbiguousQueue),
-            _ => Err(Rejection::UnknownQueue),
+    /// A node's reservation, if it has one.
+    pub fn reservation_on(&self, node: NodeKey) -> Option<&Reservation> {
+        self.nodes[node].reservation.as_deref()
+    }
+
+    /// How many live applications a user has in a leaf.
+    pub(crate) fn live_apps_of(&self, user: &str, leaf: QueueKey) -> u32 {
+        self.queues[leaf]
+            .users
+            .get(user)
+            .map_or(0, |&user| self.users[user].live_apps)
+    }
+
+    /// Adds an application, with all that it holds and wants, to its user and queues (`sign` 1),
+    /// or takes it away (-1).
+    pub(crate) fn count_app(&mut self, key: AppKey, sign: i32) {
+        let (user, leaf, is_running) = (
+            self.apps[key].user,
+            self.apps[key].queue,
+            self.apps[key].granted() > 0,
+        );
+        self.users[user].live_apps = self.users[user].live_apps.wrapping_add_signed(sign);
+        self.count_apps(leaf, |counts| {
+            counts.live = counts.live.wrapping_add_signed(sign);
+            counts.running = counts
+                .running
+                .wrapping_add_signed(sign * i32::from(is_running));
+        });
+        for partition in self.partitions.keys() {
+            let (usage, sign) = (
+                self.usage_in_queue(&self.apps[key], partition),
+                i64::from(sign),
+            );
+            self.update_path(leaf, |queue| {
+                queue.accounts[partition].usage.add(&usage, sign)
+            });
+            self.update_user(user, partition, &usage.used.times(sign));
+            self.users[user].accounts[partition].reservations +=
+                usage.reserved_containers as i64 * sign;
         }
     }
 
-    /// `queue`, its parent, and so on up to the root.
-    pub fn path_to_root(&self, queue: QueueKey) -> impl Iterator<Item = QueueKey> {
-        std::iter::successors(Some(queue), |&queue| self.queues[queue].parent)
+    /// An application's usage, as its queues count it.
+    fn usage_in_queue(&self, app: &App, partition: PartitionKey) -> Usage {
+        let mut usage = app.accounts[partition].usage.clone();
+        if self.traits.reservations_count_as_use {
+            usage.used += usage.reserved;
+        }
+        usage
     }
 
     /// One of an application's live containers.
@@ -90,109 +148,8 @@ impl Ledger {
         keys.into_iter().flatten().map(|key| &self.containers[key])
     }
 
-    /// The most that any node has of each type.
-    pub(crate) fn largest_node(&self) -> Resource {
-        let largest = |i: usize| {
-            self.node_sizes[i]
-                .last_key_value()
-                .map_or(0, |(&size, _)| size)
-        };
-        Resource(std::array::from_fn(largest))
-    }
-
-    pub(crate) fn add_queue(&mut self, mut queue: Queue) -> QueueKey {
-        let key = self.queues.next_key();
-        queue.accounts = PerPartition::shaped_like(&self.partitions);
-        if let Some(parent) = queue.parent {
-            self.queues[parent].children.push(key);
-            for name in [Arc::clone(&queue.path), queue.name().into()] {
-                self.queue_names.entry(name).or_default().push(key);
-            }
-        }
-        self.queues.add(queue)
-    }
-
-    /// Removes a leaf that has no applications.
-    pub(crate) fn remove_queue(&mut self, key: QueueKey) {
-        let queue = self.queues.remove(key);
-        if let Some(parent) = queue.parent {
-            self.queues[parent].children.retain(|&child| child != key);
-        }
-        for name in [&queue.path, queue.name()] {
-            remove_from(&mut self.queue_names, name, key);
-        }
-    }
-
-    /// The partition with this label, which is made on first use.
-    pub(crate) fn partition_for(&mut self, label: &str) -> PartitionKey {
-        let known = self
-            .partitions
-            .values()
-            .position(|partition| *partition.label == *label);
-        if let Some(index) = known {
-            return PartitionKey::from_index(index);
-        }
-        let key = PartitionKey::from_index(self.partitions.keys().count());
-        self.partitions.extend_to(key);
-        self.partitions[key].label = label.into();
-        self.queues
-            .keys()
-            .into_iter()
-            .for_each(|q| self.queues[q].accounts.extend_to(key));
-        self.users
-            .keys()
-            .into_iter()
-            .for_each(|u| self.users[u].accounts.extend_to(key));
-        self.apps
-            .keys()
-            .into_iter()
-            .for_each(|a| self.apps[a].accounts.extend_to(key));
-        key
-    }
-
-    /// Adds a node's total to its partition.
-    pub(crate) fn count_node(&mut self, key: NodeKey) {
-        let node = &self.nodes[key];
-        self.node_count += 1;
-        self.partitions[node.partition].total += node.total;
-        self.node_names
-            .entry(Arc::clone(&node.name))
-            .or_default()
-            .push(key);
-        for (sizes, amount) in self.node_sizes.iter_mut().zip(node.total.0) {
-            *sizes.entry(amount).or_default() += 1;
-        }
-        self.file_node(key);
-    }
-
-    /// Undoes [`count_node`](Self::count_node).
-    pub(crate) fn discount_node(&mut self, key: NodeKey) {
-        let node = &self.nodes[key];
-        self.node_count -= 1;
-        let partition = &mut self.partitions[node.partition];
-        partition.total -= node.total;
-        partition.idle.set(key, None);
-        remove_from(&mut self.node_names, &node.name, key);
-        for (sizes, amount) in self.node_sizes.iter_mut().zip(node.total.0) {
-            let nodes = sizes.entry(amount).or_default();
-            *nodes -= 1;
-            if *nodes == 0 {
-                sizes.remove(&amount);
-            }
-        }
-    }
-
-    /// Files a node among the idle ones of its partition, by how full it now is.
-    #[inline]
-    pub(crate) fn file_node(&mut self, key: NodeKey) {
-        let node = &self.nodes[key];
-        let has_room = self.calculator.fits(&self.minimum_allocation, &node.free);
-        let used = has_room.then(|| self.calculator.used_fraction(&node.total, &node.free));
-        self.partitions[node.partition].idle.set(key, used);
-    }
-
     /// Enters a container under its node, application, user and queues, in place of the demand that
-    /// it has `met` in its partition.
+    /// it has `met`.
     #[inline]
     pub(crate) fn add_container(
         &mut self,
@@ -216,6 +173,12 @@ impl Ledger {
         self.file_node(node);
         self.apps[app].containers.insert(id, key);
         self.apps[app].add_resource_ms(&size, -(steady_ms as i64));
+        // A container on loan meets a demand in another partition than its own.
+        let (met, on_loan) = (
+            met.filter(|met| met.partition == partition),
+            met.filter(|met| met.partition != partition),
+        );
+        on_loan.inspect(|met| self.add_demand(app, met, -1));
         let (amount, count) = met.map_or((Resource::ZERO, 0), |met| (met.amount(-1), -1));
         self.update_usage(app, partition, |usage| {
             usage.charge(&size);
@@ -261,6 +224,7 @@ impl Ledger {
     /// Adds a demand to what is pending (`sign` 1), or takes it away (-1).
     #[inline]
     pub(crate) fn add_demand(&mut self, app: AppKey, demand: &Demand, sign: i64) {
+        self.apps[app].accounts[demand.partition].was_asked_for |= demand.count > 0;
         let containers = i64::from(demand.count) * sign;
         let amount = demand.amount(containers);
         self.update_usage(app, demand.partition, |usage| {
@@ -295,7 +259,7 @@ impl Ledger {
     /// Which type is dominant for a user depends on the partition's size, so a change of size
     /// needs this.
     pub(crate) fn recount_dominant_use(&mut self) {
-        if self.calculator == Calculator::Default {
+        if !self.traits.tracks_dominant_use {
             return;
         }
         for partition in self.partitions.keys() {
@@ -330,7 +294,7 @@ impl Ledger {
     }
 
     #[inline]
-    fn update_path(&mut self, queue: QueueKey, change: impl Fn(&mut Queue)) {
+    pub(crate) fn update_path(&mut self, queue: QueueKey, change: impl Fn(&mut Queue)) {
         let mut next = Some(queue);
         while let Some(key) = next {
             let queue = &mut self.queues[key];
@@ -340,14 +304,14 @@ impl Ledger {
     }
 
     #[inline]
-    fn update_user(&mut self, key: UserKey, partition: PartitionKey, change: &Resource) {
+    pub(crate) fn update_user(&mut self, key: UserKey, partition: PartitionKey, change: &Resource) {
         let user = &mut self.users[key];
         let (leaf, before) = (user.queue, user.accounts[partition].used);
         user.accounts[partition].used += *change;
         if user.asking_apps > 0 {
             self.queues[leaf].accounts[partition].asking_users_used += *change;
         }
-        if self.calculator != Calculator::Default {
+        if self.traits.tracks_dominant_use {
             let after = self.dominant_part(partition, &(before + *change));
             let change = after - self.dominant_part(partition, &before);
             self.queues[leaf].accounts[partition].dominant_used += change;

@@ -1,9 +1,10 @@
 //! Partitions, and values kept for each.
 
+use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use ryarn_conf::Resource;
+use ryarn_conf::{MAX_RESOURCE_TYPES, Resource};
 
 use super::idle::IdleNodes;
 use crate::PartitionKey;
@@ -13,11 +14,49 @@ use crate::table::Key;
 #[derive(Debug, Default)]
 pub struct Partition {
     pub label: Arc<str>,
+    /// False once its label is removed. It keeps its key, and what is still asked of it.
+    pub exists: bool,
+    /// Whether it serves only asks with its label.
+    pub is_exclusive: bool,
     pub total: Resource,
+    pub node_count: u32,
+    /// For each type, how many nodes have each amount of it.
+    node_sizes: [BTreeMap<i64, u32>; MAX_RESOURCE_TYPES],
     pub(crate) idle: IdleNodes,
     /// Set when an offer found no taker for reasons that hold on any node: until something
     /// changes, a node with less free room than this is not worth offering.
     pub(crate) smallest_wanted: Option<Resource>,
+}
+
+impl Partition {
+    /// The most that any of its nodes has of each type.
+    pub fn largest_node(&self) -> Resource {
+        Resource(std::array::from_fn(|i| {
+            self.node_sizes[i]
+                .last_key_value()
+                .map_or(0, |(&size, _)| size)
+        }))
+    }
+
+    pub(super) fn add_node(&mut self, size: &Resource) {
+        self.node_count += 1;
+        self.total += *size;
+        for (sizes, amount) in self.node_sizes.iter_mut().zip(size.0) {
+            *sizes.entry(amount).or_default() += 1;
+        }
+    }
+
+    pub(super) fn remove_node(&mut self, size: &Resource) {
+        self.node_count -= 1;
+        self.total -= *size;
+        for (sizes, amount) in self.node_sizes.iter_mut().zip(size.0) {
+            let nodes = sizes.entry(amount).or_default();
+            *nodes -= 1;
+            if *nodes == 0 {
+                sizes.remove(&amount);
+            }
+        }
+    }
 }
 
 /// A value for each partition. The default partition's is inline: most clusters have no other.

@@ -23,7 +23,7 @@ pub fn remote_error(error: CallError) -> RemoteError {
         InvalidLabel(_) => Exception::InvalidLabelResourceRequest,
         InvalidBlacklist => Exception::InvalidResourceBlacklistRequest,
         InvalidRelease { .. } => Exception::InvalidContainerRelease,
-        InvalidSubmission(_) | InvalidChange(_) | AccessDenied(_) => Exception::Yarn,
+        RuledOut | InvalidSubmission(_) | InvalidChange(_) | AccessDenied(_) => Exception::Yarn,
     };
     class.with(error.to_string())
 }

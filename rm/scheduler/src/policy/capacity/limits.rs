@@ -1,35 +1,9 @@
-//! The limits on queues, users, AMs and applications.
+//! The limits on queues, users and AMs.
 
-use std::sync::Arc;
-
-use ryarn_conf::{Capacity, Resource};
+use ryarn_conf::Resource;
 
 use super::CapacityPolicy;
-use crate::{App, Calculator, Ledger, PartitionKey, QueueKey, Refusal, Rejection, User};
-
-#[inline]
-pub(super) fn queue_room(
-    ledger: &Ledger,
-    queue: QueueKey,
-    partition: PartitionKey,
-    parent_room: &Resource,
-) -> Result<Resource, Refusal> {
-    let (calculator, total) = (ledger.calculator, &ledger.partitions[partition].total);
-    let account = &ledger.queues[queue].accounts[partition];
-    let (used, maximum) = (&account.usage.used, &account.share.maximum);
-    if calculator.compare(total, used, maximum).is_ge() {
-        return Err(Refusal::QueueMaximum {
-            queue,
-            used: *used,
-            maximum: *maximum,
-        });
-    }
-    let limit = queue_limit(ledger, queue, partition, parent_room);
-    if calculator.compare(total, used, &limit).is_ge() {
-        return Err(Refusal::ParentFull { queue });
-    }
-    Ok(calculator.each(|i| limit[i] - used[i]))
-}
+use crate::{App, Calculator, Ledger, PartitionKey, QueueKey, Refusal, User};
 
 /// How much a queue may hold: its own and all that its parent has left, up to its maximum.
 #[inline]
@@ -61,6 +35,51 @@ fn current_limit(ledger: &Ledger, queue: QueueKey, partition: PartitionKey) -> R
 }
 
 impl CapacityPolicy {
+    /// What is left of a queue's limit. It is negative where reservations have used it up, and the
+    /// queue is tried all the same, since one of them may be swapped for a container.
+    #[inline]
+    pub(super) fn room_within_limit(
+        &self,
+        ledger: &Ledger,
+        queue: QueueKey,
+        partition: PartitionKey,
+        parent_room: &Resource,
+    ) -> Result<Resource, Refusal> {
+        let (calculator, total) = (ledger.calculator, &ledger.partitions[partition].total);
+        let account = &ledger.queues[queue].accounts[partition];
+        let (usage, maximum) = (&account.usage, &account.share.maximum);
+        let looks_on = usage.reserved_containers > 0 && self.settings.reservations_continue_looking;
+        let firm = if looks_on {
+            &(usage.used - usage.reserved)
+        } else {
+            &usage.used
+        };
+        if calculator.compare(total, firm, maximum).is_ge() {
+            return Err(Refusal::QueueMaximum {
+                queue,
+                used: usage.used,
+                maximum: *maximum,
+            });
+        }
+        let limit = queue_limit(ledger, queue, partition, parent_room);
+        if calculator.compare(total, firm, &limit).is_ge() {
+            return Err(Refusal::ParentFull { queue });
+        }
+        Ok(calculator.each(|i| limit[i] - usage.used[i]))
+    }
+
+    /// Whether it is the factor that sets a user's limit, rather than the other users.
+    pub(super) fn is_capped_by_factor(&self, ledger: &Ledger, app: &App, limit: &Resource) -> bool {
+        let user = &ledger.users[app.user];
+        let partition = app
+            .asks
+            .open()
+            .next()
+            .map_or(PartitionKey::DEFAULT, |(_, ask)| ask.partition);
+        self.user_limit(ledger, user, partition, true) != *limit
+            || ledger.queues[app.queue].asking_users < 2
+    }
+
     /// The ask's size is not counted, so a user can pass the limit by one container.
     #[inline]
     pub(super) fn check_user_limit(
@@ -68,12 +87,13 @@ impl CapacityPolicy {
         ledger: &Ledger,
         user: &User,
         partition: PartitionKey,
+        is_loan: bool,
     ) -> Result<(), Refusal> {
         let used = &user.accounts[partition].used;
         if self.is_plainly_within_limit(ledger, user, partition) {
             return Ok(());
         }
-        let limit = self.user_limit(ledger, user, partition);
+        let limit = self.user_limit(ledger, user, partition, is_loan);
         if ledger
             .calculator
             .compare(&ledger.partitions[partition].total, used, &limit)
@@ -109,7 +129,13 @@ impl CapacityPolicy {
     /// An equal part among the users that ask, no less than the minimum percentage, and no more
     /// than the factor allows.
     #[inline]
-    fn user_limit(&self, ledger: &Ledger, user: &User, partition: PartitionKey) -> Resource {
+    fn user_limit(
+        &self,
+        ledger: &Ledger,
+        user: &User,
+        partition: PartitionKey,
+        is_loan: bool,
+    ) -> Resource {
         let (calculator, minimum) = (ledger.calculator, &ledger.minimum_allocation);
         let total = &ledger.partitions[partition].total;
         let (leaf, rules) = (&ledger.queues[user.queue], &self.rules[user.queue]);
@@ -135,6 +161,7 @@ impl CapacityPolicy {
         let percent = calculator.scale(&current, rules.minimum_user_limit_percent.into());
         let least = calculator.each(|i| (percent[i] + 99) / 100);
         let most = match rules.user_limit_factor {
+            _ if is_loan => *total,
             Some(factor) if !account.share.guarantee.is_zero() => {
                 calculator.scale(&capacity, factor.into())
             }
@@ -148,24 +175,21 @@ impl CapacityPolicy {
         calculator.round_down(&calculator.scale(&limit, user.weight.into()), minimum)
     }
 
-    pub(super) fn app_headroom(&self, ledger: &Ledger, app: &App) -> Resource {
-        let is_wanted = |&partition: &PartitionKey| {
-            let usage = &app.accounts[partition].usage;
-            usage.containers + usage.pending_containers > 0
-        };
-        let mut wanted = app.accounts.keys().filter(is_wanted);
-        let first = wanted.next().unwrap_or(PartitionKey::DEFAULT);
-        let headroom = |partition| self.user_headroom(ledger, &ledger.users[app.user], partition);
-        wanted
-            .map(headroom)
-            .fold(headroom(first), |sum, part| sum + part)
-    }
-
-    fn user_headroom(&self, ledger: &Ledger, user: &User, partition: PartitionKey) -> Resource {
+    pub(super) fn user_headroom(
+        &self,
+        ledger: &Ledger,
+        user: &User,
+        partition: PartitionKey,
+    ) -> Resource {
         let (calculator, total) = (ledger.calculator, &ledger.partitions[partition].total);
         let used_by = |queue| ledger.queues[queue].accounts[partition].usage.used;
-        let for_user = self.user_limit(ledger, user, partition) - user.accounts[partition].used;
-        let for_queue = current_limit(ledger, user.queue, partition) - used_by(user.queue);
+        let for_user =
+            self.user_limit(ledger, user, partition, false) - user.accounts[partition].used;
+        let limit = match partition {
+            PartitionKey::DEFAULT => current_limit(ledger, user.queue, partition),
+            _ => ledger.queues[user.queue].accounts[partition].share.maximum,
+        };
+        let for_queue = limit - used_by(user.queue);
         let room = calculator.each(|i| for_user[i].min(for_queue[i]).max(0));
         let room = calculator.round_down(&room, &ledger.minimum_allocation);
         let free = *total - used_by(QueueKey::ROOT);
@@ -178,12 +202,12 @@ impl CapacityPolicy {
         };
         let (calculator, partition) = (ledger.calculator, attempt.am_partition);
         let (leaf, user) = (&ledger.queues[app.queue], &ledger.users[app.user]);
-        if ledger.partitions[partition].total.is_zero() {
+        if ledger.node_count == 0 {
             return Err(Refusal::NoNodes);
         }
         let used = leaf.accounts[partition].am_used;
         // Without this, a queue too small for one AM would never run anything.
-        if leaf.active_attempts == 0 || used.is_zero() {
+        if leaf.active.is_empty() || used.is_zero() {
             return Ok(());
         }
         let limit = self.queue_am_limit(ledger, app.queue, partition);
@@ -211,14 +235,21 @@ impl CapacityPolicy {
                 usable
             };
         }
-        let percent = self.rules[leaf].rare.maximum_am_resource_percent;
+        let percent = self.am_percent(ledger, leaf, partition);
         calculator.scale_up(&usable, percent.into(), minimum)
+    }
+
+    fn am_percent(&self, ledger: &Ledger, leaf: QueueKey, partition: PartitionKey) -> f32 {
+        self.rules[leaf]
+            .settings
+            .label(&ledger.partitions[partition].label)
+            .maximum_am_resource_percent
     }
 
     /// Follows the guarantee.
     fn user_am_limit(&self, ledger: &Ledger, user: &User, partition: PartitionKey) -> Resource {
         let (leaf, rules) = (&ledger.queues[user.queue], &self.rules[user.queue]);
-        let mut fraction = rules.rare.maximum_am_resource_percent;
+        let mut fraction = self.am_percent(ledger, user.queue, partition);
         if let Some(factor) = rules.user_limit_factor {
             let users = (leaf.asking_users + leaf.inactive_users).max(1);
             let part = (rules.minimum_user_limit_percent / 100.0).max(1.0 / users as f32);
@@ -228,66 +259,5 @@ impl CapacityPolicy {
         ledger
             .calculator
             .scale_up(guarantee, fraction.into(), &ledger.minimum_allocation)
-    }
-
-    pub(super) fn check_application_limits(
-        &self,
-        ledger: &Ledger,
-        leaf: QueueKey,
-        user_apps: u32,
-    ) -> Result<(), Rejection> {
-        let limit = self.settings.maximum_applications;
-        if ledger.queues[QueueKey::ROOT].apps.live >= limit {
-            return Err(Rejection::ClusterLimit { limit });
-        }
-        let queue = || Arc::clone(&ledger.queues[leaf].path);
-        let mut limit = self.queue_application_limit(ledger, leaf);
-        if ledger.queues[leaf].apps.live >= limit {
-            return Err(Rejection::QueueLimit {
-                queue: queue(),
-                limit,
-            });
-        }
-        let rules = &self.rules[leaf];
-        if let Some(factor) = rules.user_limit_factor {
-            let part = limit as f32 * (rules.minimum_user_limit_percent / 100.0) * factor;
-            limit = limit.min(part as u32);
-        }
-        if user_apps >= limit {
-            return Err(Rejection::UserLimit {
-                queue: queue(),
-                limit,
-            });
-        }
-        Ok(())
-    }
-
-    fn queue_application_limit(&self, ledger: &Ledger, leaf: QueueKey) -> u32 {
-        let rules = &self.rules[leaf].rare;
-        let global = self.settings.global_queue_max_applications;
-        let base = self
-            .settings
-            .maximum_applications
-            .min(global.unwrap_or(u32::MAX));
-        let is_absolute = matches!(rules.capacity, Capacity::Absolute(_));
-        // An absolute queue's fraction of an empty cluster is not known.
-        let is_unscaled = if is_absolute {
-            ledger.node_count == 0
-        } else {
-            global.is_some()
-        };
-        let shares = ledger.queues[leaf]
-            .accounts
-            .values()
-            .map(|account| &account.share);
-        let capacity = shares
-            .map(|share| share.absolute_capacity)
-            .fold(0.0, f32::max);
-        let derived = if is_unscaled {
-            base
-        } else {
-            (base as f32 * capacity) as u32
-        };
-        rules.maximum_applications.unwrap_or(derived)
     }
 }

@@ -1,5 +1,6 @@
 //! Who is served first.
 
+use crate::policy::highest_first;
 use crate::ranking::Rank;
 use crate::{App, Ledger, PartitionKey, QueueKey};
 
@@ -25,6 +26,7 @@ pub(super) fn queue_rank(
     queue: QueueKey,
     partition: PartitionKey,
     priority: Option<i32>,
+    position: u32,
 ) -> Rank {
     let account = &ledger.queues[queue].accounts[partition];
     let capacity = account.share.absolute_capacity;
@@ -41,18 +43,11 @@ pub(super) fn queue_rank(
         (highest_first(priority.unwrap_or(0)), 32),
         (used.to_bits(), 31),
         (i32::MAX as u32 - capacity.to_bits(), 31),
-        (queue.0, 32),
+        (position, 32),
     ];
     fields
         .into_iter()
         .fold(0, |rank, (field, bits)| rank << bits | Rank::from(field))
-}
-
-/// The higher priority first, then the earlier id.
-#[inline]
-pub(super) fn fifo_rank(app: &App) -> Rank {
-    let id = Rank::from(app.id.cluster_timestamp as u64) << 32 | Rank::from(app.id.number as u32);
-    Rank::from(highest_first(app.priority)) << 96 | id
 }
 
 /// The least memory first, then the earlier submission.
@@ -67,9 +62,4 @@ pub(super) fn fair_rank(app: &App, size_based_weight: bool) -> Rank {
         used /= (used + pending).ln_1p() / std::f64::consts::LN_2;
     }
     Rank::from(used.to_bits()) << 64 | Rank::from(app.arrival)
-}
-
-#[inline]
-fn highest_first(priority: i32) -> u32 {
-    i32::MAX.abs_diff(priority)
 }

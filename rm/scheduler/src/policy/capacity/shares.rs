@@ -1,133 +1,142 @@
 //! From configured capacities to each queue's guarantee and maximum.
 
-use ryarn_conf::{Capacity, MaximumCapacity, Resource};
+use ryarn_conf::{Capacity, LabelSettings, MaximumCapacity, Resource};
 
-use super::CapacityPolicy;
+use super::{CapacityPolicy, vectors};
+use crate::placement::Creates;
 use crate::{Ledger, PartitionKey, QueueKey, Share};
 
+/// By how much the capacities of v1 leaves may pass their parent's, for rounding.
+pub(super) const V1_MARGIN: f32 = 0.0001;
+
 /// What a queue's share depends on, besides its own settings.
-struct Family {
-    total: Resource,
-    parent: Share,
+pub(super) struct Family {
+    pub total: Resource,
+    pub parent: Share,
     /// The parent's maximum, as it limits an absolute one.
     parent_maximum: Resource,
-    weight_sum: f32,
-    absolute_sum: Resource,
+    /// Whether children that want more than the parent has are scaled down.
+    pub scales_down: bool,
 }
 
 impl CapacityPolicy {
-    pub(super) fn share_out(&self, ledger: &mut Ledger, partition: PartitionKey) {
+    pub(super) fn share_out(&mut self, ledger: &mut Ledger, partition: PartitionKey) {
         let total = ledger.partitions[partition].total;
-        ledger.queues[QueueKey::ROOT].accounts[partition].share =
-            fraction_of(total, 1.0, 1.0, None);
+        ledger.queues[QueueKey::ROOT].accounts[partition].share = Share::whole(total);
         let mut parents = vec![QueueKey::ROOT];
         while let Some(parent) = parents.pop() {
-            let family = self.family(ledger, parent, partition);
-            for child in ledger.queues[parent].children.clone() {
-                let share = match partition {
-                    PartitionKey::DEFAULT => self.default_share(ledger, child, &family),
-                    _ => self.labelled_share(child, &ledger.partitions[partition].label, &family),
-                };
+            for (position, (child, share)) in
+                (0..).zip(self.shares_below(ledger, parent, partition))
+            {
                 let queue = &mut ledger.queues[child];
                 queue.accounts[partition].share = share;
+                self.rules[child].position = position;
                 parents.extend((!queue.is_leaf()).then_some(child));
             }
         }
     }
 
-    fn family(&self, ledger: &Ledger, parent: QueueKey, partition: PartitionKey) -> Family {
-        let share = ledger.queues[parent].accounts[partition].share.clone();
-        let mut family = Family {
+    fn shares_below(
+        &self,
+        ledger: &Ledger,
+        key: QueueKey,
+        partition: PartitionKey,
+    ) -> Vec<(QueueKey, Share)> {
+        let (parent, label) = (&ledger.queues[key], &*ledger.partitions[partition].label);
+        let is_v1 = parent.rules.creates == Creates::V1;
+        let share = &parent.accounts[partition].share;
+        let family = Family {
             total: ledger.partitions[partition].total,
-            parent_maximum: match self.rules[parent].rare.maximum_capacity {
+            parent: share.clone(),
+            parent_maximum: match self.rules[key].settings.label(label).maximum_capacity {
                 MaximumCapacity::Absolute(maximum) => maximum,
-                MaximumCapacity::Percent(_) | MaximumCapacity::Vector(_) => share.maximum,
+                _ => share.maximum,
             },
-            parent: share,
-            weight_sum: 0.0,
-            absolute_sum: Resource::ZERO,
+            scales_down: !is_v1,
         };
-        for &child in &ledger.queues[parent].children {
-            match self.rules[child].rare.capacity {
-                Capacity::Weight(weight) => family.weight_sum += weight,
-                Capacity::Absolute(amount) => family.absolute_sum += amount,
-                Capacity::Percent(_) | Capacity::Vector(_) => {}
+        // A queue that has no key for a label gets nothing of its partition.
+        let configured = |&child: &QueueKey| {
+            let settings = &self.rules[child].settings;
+            (label.is_empty() || settings.labels.contains_key(label)).then(|| settings.label(label))
+        };
+        let children: Vec<_> = parent.children.iter().map(configured).collect();
+        let shares = match self.settings.legacy_queue_mode {
+            true => legacy_shares(ledger, &family, &children),
+            false => vectors::shares(ledger, &family, &children),
+        };
+        let mut shares: Vec<_> = parent.children.iter().copied().zip(shares).collect();
+        if is_v1 {
+            self.ration(&family, &mut shares);
+        }
+        shares
+    }
+
+    /// Each v1 leaf has its template's capacity, in the order of their claims, or none.
+    fn ration(&self, family: &Family, shares: &mut [(QueueKey, Share)]) {
+        let mut line: Vec<_> = shares.iter_mut().collect();
+        line.sort_by_key(|(leaf, _)| self.rules[*leaf].claim);
+        let mut left = family.parent.absolute_capacity + V1_MARGIN;
+        for (leaf, share) in line {
+            if self.rules[*leaf].claim.is_some() && share.absolute_capacity <= left {
+                left -= share.absolute_capacity;
+            } else {
+                (share.guarantee, share.capacity, share.absolute_capacity) = Default::default();
             }
         }
-        family
-    }
-
-    fn default_share(&self, ledger: &Ledger, queue: QueueKey, family: &Family) -> Share {
-        let rules = &self.rules[queue].rare;
-        let capacity = match rules.capacity {
-            Capacity::Percent(percent) => percent / 100.0,
-            Capacity::Weight(weight) if family.weight_sum > 0.0 => weight / family.weight_sum,
-            Capacity::Weight(_) | Capacity::Vector(_) => 0.0,
-            Capacity::Absolute(amount) => {
-                return absolute_share(ledger, amount, rules.maximum_capacity, family);
-            }
-        };
-        let maximum_capacity = match rules.maximum_capacity {
-            MaximumCapacity::Percent(percent) => percent / 100.0,
-            MaximumCapacity::Absolute(_) | MaximumCapacity::Vector(_) => 1.0,
-        };
-        fraction_of(
-            family.total,
-            capacity,
-            maximum_capacity,
-            Some(&family.parent),
-        )
-    }
-
-    /// No queue is guaranteed any of a labelled partition; those with access may use all of it.
-    fn labelled_share(&self, queue: QueueKey, label: &str, family: &Family) -> Share {
-        let labels = &self.rules[queue].rare.accessible_labels;
-        let has_access = labels.contains(label) || labels.contains("*");
-        fraction_of(
-            family.total,
-            0.0,
-            f32::from(has_access),
-            Some(&family.parent),
-        )
     }
 }
 
-fn fraction_of(
-    total: Resource,
-    capacity: f32,
-    maximum_capacity: f32,
-    parent: Option<&Share>,
-) -> Share {
-    let absolute_capacity = capacity.abs() * parent.map_or(1.0, |parent| parent.absolute_capacity);
-    let absolute_maximum_capacity =
-        maximum_capacity * parent.map_or(1.0, |parent| parent.absolute_maximum_capacity);
-    let part = |fraction: f32| total.map(|amount| (amount as f64 * f64::from(fraction)) as i64);
-    Share {
-        guarantee: part(absolute_capacity),
-        maximum: part(absolute_maximum_capacity),
-        capacity,
-        maximum_capacity,
-        absolute_capacity,
-        absolute_maximum_capacity,
+fn legacy_shares(
+    ledger: &Ledger,
+    family: &Family,
+    children: &[Option<LabelSettings>],
+) -> Vec<Share> {
+    let (mut weights, mut amounts) = (0.0, Resource::ZERO);
+    for child in children.iter().flatten() {
+        match child.capacity {
+            Capacity::Weight(weight) => weights += weight,
+            Capacity::Absolute(amount) => amounts += amount,
+            Capacity::Percent(_) | Capacity::Vector(_) => {}
+        }
     }
+    let share = |child: &LabelSettings| {
+        let capacity = match child.capacity {
+            Capacity::Percent(percent) => percent / 100.0,
+            Capacity::Weight(weight) if weights > 0.0 => weight / weights,
+            Capacity::Weight(_) | Capacity::Vector(_) => 0.0,
+            Capacity::Absolute(amount) => {
+                return absolute_share(ledger, family, amount, amounts, child.maximum_capacity);
+            }
+        };
+        let maximum_capacity = match child.maximum_capacity {
+            MaximumCapacity::Percent(percent) => percent / 100.0,
+            _ => 1.0,
+        };
+        family.fractions(capacity, maximum_capacity)
+    };
+    children
+        .iter()
+        .map(|child| child.as_ref().map(share).unwrap_or_default())
+        .collect()
 }
 
 fn absolute_share(
     ledger: &Ledger,
-    amount: Resource,
-    maximum: MaximumCapacity,
     family: &Family,
+    amount: Resource,
+    siblings: Resource,
+    maximum: MaximumCapacity,
 ) -> Share {
     let (calculator, total, parent) = (ledger.calculator, &family.total, &family.parent);
     let mut guarantee = amount;
     // Siblings that want more than the parent has are scaled to it, each type by its own ratio.
-    if !total.is_zero()
+    if family.scales_down
+        && !total.is_zero()
         && calculator
-            .compare(total, &parent.guarantee, &family.absolute_sum)
+            .compare(total, &parent.guarantee, &siblings)
             .is_lt()
     {
-        for (i, sum) in family
-            .absolute_sum
+        for (i, sum) in siblings
             .0
             .into_iter()
             .enumerate()
@@ -138,13 +147,41 @@ fn absolute_share(
     }
     let maximum = match maximum {
         MaximumCapacity::Absolute(own) => calculator.min(total, own, family.parent_maximum),
-        MaximumCapacity::Percent(_) | MaximumCapacity::Vector(_) => family.parent_maximum,
+        _ => family.parent_maximum,
     };
-    let capacity = calculator.divide(total, &guarantee, &parent.guarantee);
-    let maximum_capacity = calculator.divide(total, &maximum, &parent.maximum);
-    Share {
-        guarantee,
-        maximum,
-        ..fraction_of(*total, capacity, maximum_capacity, Some(parent))
+    family.amounts(ledger, guarantee, maximum)
+}
+
+impl Family {
+    /// The share that is these fractions of the parent's.
+    pub fn fractions(&self, capacity: f32, maximum_capacity: f32) -> Share {
+        let absolute_capacity = capacity.abs() * self.parent.absolute_capacity;
+        let absolute_maximum_capacity = maximum_capacity * self.parent.absolute_maximum_capacity;
+        let part = |fraction: f32| {
+            self.total
+                .map(|amount| (amount as f64 * f64::from(fraction)) as i64)
+        };
+        Share {
+            guarantee: part(absolute_capacity),
+            maximum: part(absolute_maximum_capacity),
+            capacity,
+            maximum_capacity,
+            absolute_capacity,
+            absolute_maximum_capacity,
+        }
+    }
+
+    /// The share of these amounts, with the fractions that follow from them.
+    pub fn amounts(&self, ledger: &Ledger, guarantee: Resource, maximum: Resource) -> Share {
+        let of = |own, parents| ledger.calculator.divide(&self.total, own, parents);
+        let fractions = self.fractions(
+            of(&guarantee, &self.parent.guarantee),
+            of(&maximum, &self.parent.maximum),
+        );
+        Share {
+            guarantee,
+            maximum,
+            ..fractions
+        }
     }
 }

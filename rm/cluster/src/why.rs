@@ -1,0 +1,139 @@
+//! Why an application waits, in words. The text goes into its diagnostics, which every client
+//! prints.
+
+use ryarn_scheduler::{AppKey, Holdup, QueueKey, Refusal, WaitingAsk};
+
+use crate::{Cluster, Resource};
+
+impl Cluster {
+    /// A line for each thing that waits, or `None` if nothing does.
+    pub(crate) fn why_waiting(&self, app: AppKey) -> Option<String> {
+        let lines: Vec<_> = self
+            .scheduler
+            .explain(app)
+            .iter()
+            .map(|holdup| self.describe(holdup))
+            .collect();
+        (!lines.is_empty()).then(|| lines.join("\n"))
+    }
+
+    fn describe(
+        &self,
+        Holdup {
+            ask,
+            cause,
+            setting,
+        }: &Holdup,
+    ) -> String {
+        let subject = ask
+            .as_ref()
+            .map_or_else(|| "The application".into(), |ask| self.subject(ask));
+        let can_never_fit = matches!(
+            cause,
+            Refusal::AboveEveryNode { .. } | Refusal::AboveQueueMaximum { .. }
+        );
+        let verb = if can_never_fit {
+            "can never fit"
+        } else {
+            "waits"
+        };
+        let mut line = format!("{subject} {verb}: {}.", self.cause(cause));
+        match ask.as_ref().map_or(0, |ask| ask.reserved_nodes) {
+            0 => {}
+            1 => line += " A node is reserved for it.",
+            nodes => line += &format!(" {nodes} nodes are reserved for it."),
+        }
+        line + &setting
+            .as_ref()
+            .map(|setting| format!(" See {setting}."))
+            .unwrap_or_default()
+    }
+
+    fn subject(&self, ask: &WaitingAsk) -> String {
+        let size = self.settings.resource_types.format(ask.size);
+        let label = if ask.label.is_empty() {
+            String::new()
+        } else {
+            format!(" with the label {}", ask.label)
+        };
+        match ask.is_am {
+            true => format!("The AM's container of {size}{label}"),
+            false => format!(
+                "The request for {} x {size}{label} at priority {}",
+                ask.count, ask.key.priority
+            ),
+        }
+    }
+
+    fn cause(&self, cause: &Refusal) -> String {
+        use Refusal::*;
+        let ledger = self.scheduler.ledger();
+        // A limit can be far above the cluster's size, which is how "none" is kept.
+        let amount = |amount: &Resource| {
+            self.settings
+                .resource_types
+                .format(amount.min_each(ledger.size))
+        };
+        let of = |used, limit| format!("{} of {}", amount(used), amount(limit));
+        let path = |queue: &QueueKey| &ledger.queues[*queue].path;
+        match cause {
+            NoNodes => "there is no usable node for it".into(),
+            QueueRunLimit { queue, limit } => format!(
+                "the queue {} runs its limit of {limit} applications",
+                path(queue)
+            ),
+            UserRunLimit { limit } => format!("the user runs their limit of {limit} applications"),
+            QueueAmLimit { used, limit } => format!(
+                "the queue's AMs use {}, and one more would pass that",
+                of(used, limit)
+            ),
+            UserAmLimit { used, limit } => format!(
+                "the user's AMs use {}, and one more would pass that",
+                of(used, limit)
+            ),
+            AwaitsActivation => {
+                "the limit on AMs is tried again when an application or a node comes or goes".into()
+            }
+            AboveEveryNode { largest } => format!("no node has more than {}", amount(largest)),
+            AboveQueueMaximum { queue, maximum } => format!(
+                "the maximum of the queue {} is {}",
+                path(queue),
+                amount(maximum)
+            ),
+            QueueMaximum {
+                queue,
+                used,
+                maximum,
+            } => format!(
+                "the queue {} uses {}, its maximum",
+                path(queue),
+                of(used, maximum)
+            ),
+            ClusterFull { used, share } => {
+                format!(
+                    "the cluster is full, and the queue uses {}, its share",
+                    of(used, share)
+                )
+            }
+            ParentFull { .. } | QueueRoom { .. } => "the queues above it have nothing left".into(),
+            UserLimit { used, limit } => format!(
+                "the user holds {}, past their limit of {}",
+                amount(used),
+                amount(limit)
+            ),
+            Blacklisted => "the nodes that have room are on its blacklist".into(),
+            StrictLocality => {
+                "it insists on hosts or racks that have no room, or are not there".into()
+            }
+            LocalityWait { .. } => {
+                "it is passing up nodes in the hope of those that it prefers".into()
+            }
+            NodeRoom { .. } | NodeTooSmall | AllReserved { .. } | OtherPartition | LoanWait => {
+                "no node has that much free".into()
+            }
+            AwaitsTurn => {
+                "no limit holds it back; it is served in its turn, as nodes report".into()
+            }
+        }
+    }
+}

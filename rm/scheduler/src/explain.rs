@@ -1,0 +1,188 @@
+//! Why an application waits, by the checks that an offer makes.
+
+use std::sync::Arc;
+
+use ryarn_conf::Resource;
+
+use crate::asks::Ask;
+use crate::fit::Fit;
+use crate::{App, AppKey, AskKey, Ledger, NodeKey, PartitionKey, QueueKey, Refusal, Scheduler};
+
+/// The most asks of one application that are explained.
+const MOST_ASKS: usize = 5;
+/// The most nodes that are tried for one ask. A listing explains many applications in one turn.
+const MOST_NODES: usize = 64;
+
+/// What holds an application or one of its asks back.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Holdup {
+    /// `None` if it is the whole application.
+    pub ask: Option<WaitingAsk>,
+    pub cause: Refusal,
+    /// The setting that would change it.
+    pub setting: Option<String>,
+}
+
+/// An ask that is not met.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WaitingAsk {
+    pub key: AskKey,
+    pub is_am: bool,
+    pub count: u32,
+    pub size: Resource,
+    pub label: Arc<str>,
+    /// The nodes that are held for it.
+    pub reserved_nodes: usize,
+}
+
+impl Scheduler {
+    /// What holds an application back: one cause for all of it, or one for each of its first asks.
+    /// The shares must be [settled](Self::settled).
+    pub fn explain(&self, key: AppKey) -> Vec<Holdup> {
+        let Some(app) = self
+            .ledger
+            .apps
+            .get(key)
+            .filter(|app| app.attempt.is_some())
+        else {
+            return Vec::new();
+        };
+        let holdup = |ask, cause| Holdup {
+            ask,
+            setting: self.policy.setting_behind(&self.ledger, app, &cause),
+            cause,
+        };
+        let start = match (app.is_runnable(), app.is_active()) {
+            (false, _) => self.check_run_limits(key),
+            (true, false) => self
+                .policy
+                .check_activation(&self.ledger, key)
+                .and(Err(Refusal::AwaitsActivation)),
+            (true, true) => Ok(()),
+        };
+        let has_asks = app.asks.open().next().is_some();
+        if let Some(cause) = start.err().filter(|_| has_asks) {
+            return vec![holdup(None, cause)];
+        }
+        let explain = |(&ask_key, ask): (&AskKey, &Ask)| {
+            let waiting = WaitingAsk {
+                key: ask_key,
+                is_am: app.awaits_am(),
+                count: ask.any.count,
+                size: ask.any.size,
+                label: Arc::clone(&self.ledger.partitions[ask.partition].label),
+                reserved_nodes: app.reserved_nodes(ask_key).count(),
+            };
+            holdup(
+                Some(waiting),
+                self.find_limit(app, ask)
+                    .err()
+                    .unwrap_or_else(|| self.node_trouble(app, ask)),
+            )
+        };
+        app.asks.open().take(MOST_ASKS).map(explain).collect()
+    }
+
+    /// How much more a queue may take, worked out from the root down.
+    pub(crate) fn room_of(
+        &self,
+        queue: QueueKey,
+        partition: PartitionKey,
+    ) -> Result<Resource, Refusal> {
+        let parent_room = match self.ledger.queues[queue].parent {
+            Some(parent) => self.room_of(parent, partition)?,
+            None => Resource::ZERO,
+        };
+        self.policy
+            .queue_room(&self.ledger, queue, partition, &parent_room)
+    }
+
+    /// The limits that hold on every node. What can never be comes before what cannot be now.
+    fn find_limit(&self, app: &App, ask: &Ask) -> Result<(), Refusal> {
+        let (ledger, partition, size) = (&self.ledger, ask.partition, ask.any.size);
+        let (nodes, calculator) = (&ledger.partitions[partition], ledger.calculator);
+        if nodes.node_count == 0 {
+            return Err(Refusal::NoNodes);
+        }
+        if !calculator.fits(&size, &nodes.largest_node()) {
+            return Err(Refusal::AboveEveryNode {
+                largest: nodes.largest_node(),
+            });
+        }
+        let accounts = || {
+            ledger
+                .path_to_root(app.queue)
+                .map(|queue| (queue, &ledger.queues[queue].accounts[partition]))
+        };
+        if let Some((queue, account)) =
+            accounts().find(|(_, account)| !calculator.fits(&size, &account.share.maximum))
+        {
+            return Err(Refusal::AboveQueueMaximum {
+                queue,
+                maximum: account.share.maximum,
+            });
+        }
+        self.check_am_turn(app)?;
+        // A maximum that is the whole partition is no limit of the queue's own.
+        let is_own = |maximum: &Resource| !calculator.fits(&nodes.total, maximum);
+        for (queue, account) in accounts().filter(|(_, account)| is_own(&account.share.maximum)) {
+            let (used, maximum) = (account.usage.used, account.share.maximum);
+            if !calculator.fits(&(used + size), &maximum) {
+                return Err(Refusal::QueueMaximum {
+                    queue,
+                    used,
+                    maximum,
+                });
+            }
+        }
+        self.policy.check_user(ledger, app.user, partition, false)?;
+        let room = self.room_of(app.queue, partition).unwrap_or_default();
+        if !calculator.fits(&size, &room) || !calculator.fits(&size, &ledger.unused(partition)) {
+            let account = &ledger.queues[app.queue].accounts[partition];
+            return Err(Refusal::ClusterFull {
+                used: account.usage.used,
+                share: account.share.guarantee,
+            });
+        }
+        Ok(())
+    }
+
+    /// The mildest trouble that the likeliest nodes have with an ask that no limit holds back.
+    fn node_trouble(&self, app: &App, ask: &Ask) -> Refusal {
+        let (ledger, size) = (&self.ledger, ask.any.size);
+        let trouble = |node: NodeKey| {
+            let node = &ledger.nodes[node];
+            let checked =
+                Fit::new(self, node, app).check(ask, ask.wait, &node.total.max_each(size));
+            let has_room = ledger.calculator.fits(&size, &node.free) && node.reservation.is_none();
+            match checked {
+                Ok(_) if has_room => (0, Refusal::AwaitsTurn),
+                Err(wait @ Refusal::LocalityWait { .. }) if has_room => (1, wait),
+                Err(Refusal::Blacklisted) if has_room => (3, Refusal::Blacklisted),
+                Err(Refusal::StrictLocality) => (4, Refusal::StrictLocality),
+                Err(Refusal::Blacklisted | Refusal::OtherPartition) => {
+                    (5, Refusal::NodeRoom { size })
+                }
+                _ => (2, Refusal::NodeRoom { size }),
+            }
+        };
+        let mildest = likeliest_nodes(ledger, ask)
+            .map(trouble)
+            .min_by_key(|(severity, _)| *severity);
+        mildest.map_or(Refusal::NodeRoom { size }, |(_, cause)| cause)
+    }
+}
+
+/// The nodes that an ask names, unless it names very many, and the least used ones.
+fn likeliest_nodes<'a>(ledger: &'a Ledger, ask: &'a Ask) -> impl Iterator<Item = NodeKey> + 'a {
+    let places = ask.places.keys().filter(|_| ask.places.len() <= MOST_NODES);
+    let named = places
+        .flat_map(|place| ledger.nodes_at(place).iter().take(MOST_NODES / 8))
+        .copied();
+    named.chain(
+        ledger.partitions[ask.partition]
+            .idle
+            .least_used()
+            .take(MOST_NODES),
+    )
+}
