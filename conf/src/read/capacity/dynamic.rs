@@ -6,9 +6,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::scope::{Scope, queue_key};
+use super::tree::inheritance;
 use super::{Context, PREFIX, queues, sums};
 use crate::problem::quote;
-use crate::read::queue_limits::{MAX_DEPTH, name_fault};
+use crate::read::queue_limits::{InheritedBytes, MAX_DEPTH, name_fault};
 use crate::read::reader::{MAX_INT, Reader};
 use crate::{AutoCreate, Capacity, Configuration, QueueSettings, QueueState, Resource};
 
@@ -179,7 +180,12 @@ pub(super) fn templates(
             unweighted_parents.insert(parent.path.clone());
         }
     }
+    let mut inherited = InheritedBytes::default();
     for (parent, names) in undeclared_paths(reader, root, &creators) {
+        if let Err(fault) = inherited.charge(inheritance(creators[parent]), 1) {
+            reader.error(&queue_key(parent, "queues"), fault);
+            break;
+        }
         try_out(reader, &context, creators[parent], &names);
     }
     Templates(Arc::new(Kept {

@@ -30,6 +30,13 @@ pub(super) fn read(reader: &mut Reader<'_>, context: &Context) -> (QueueSettings
     (root, tree.is_whole)
 }
 
+/// The names that are copied to each child of `queue`.
+pub(super) fn inheritance(queue: &QueueSettings) -> impl Iterator<Item = &String> {
+    (queue.user_weights.keys())
+        .chain(&queue.accessible_labels)
+        .chain(&queue.default_label_expression)
+}
+
 struct Tree<'a, 'c> {
     reader: &'a mut Reader<'c>,
     context: &'a Context,
@@ -107,10 +114,7 @@ impl Tree<'_, '_> {
         names: &[String],
         maximum: Option<Resource>,
     ) -> bool {
-        let inherited = (queue.user_weights.keys())
-            .chain(&queue.accessible_labels)
-            .chain(&queue.default_label_expression);
-        if let Err(fault) = self.inherited.charge(inherited, names.len()) {
+        if let Err(fault) = self.inherited.charge(inheritance(queue), names.len()) {
             self.reader.error(&queue_key(&queue.path, "queues"), fault);
             self.is_whole = false;
             return false;
