@@ -87,6 +87,14 @@ pub fn check(conf_dir: Option<&Path>, overrides: &[(String, String)]) -> Result<
     })
 }
 
+impl Configuration {
+    /// Where the ResourceManager listens. No other key is judged, so this serves a client of any
+    /// ResourceManager, whatever else its files ask for.
+    pub fn addresses(&self) -> Result<Addresses, Errors> {
+        read::addresses(self)
+    }
+}
+
 impl Settings {
     /// Settings from keys and values alone, validated like files. Notices are dropped.
     ///

@@ -17,7 +17,7 @@ pub use self::capacity::Templates;
 pub use self::queue_limits::name_fault as queue_name_fault;
 use self::reader::Reader;
 pub(crate) use self::scheduler::chosen_kind;
-use crate::{Configuration, Problem, Settings};
+use crate::{Addresses, Configuration, Errors, Problem, Settings};
 
 /// The settings, the errors and the notices. With errors, the settings have gaps.
 pub(crate) fn settings(configuration: &Configuration) -> (Settings, Vec<Problem>, Vec<Problem>) {
@@ -46,4 +46,12 @@ pub(crate) fn settings(configuration: &Configuration) -> (Settings, Vec<Problem>
     unsupported::report(reader, kind, &settings.scheduler.capacity.root);
     let (errors, notices) = reader.finish();
     (settings, errors, notices)
+}
+
+/// The addresses alone, or the errors in them.
+pub(crate) fn addresses(configuration: &Configuration) -> Result<Addresses, Errors> {
+    let reader = &mut Reader::new(configuration);
+    let addresses = addresses::read(reader);
+    let (errors, _notices) = reader.finish();
+    if errors.is_empty() { Ok(addresses) } else { Err(Errors(errors)) }
 }
