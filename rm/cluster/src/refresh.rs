@@ -21,17 +21,21 @@ impl Cluster {
             root: read.fair.root.clone(),
             ..next.scheduler.fair
         };
-        self.scheduler
-            .refresh(&next)
-            .map_err(CallError::InvalidChange)?;
-        self.settings = Arc::new(next);
-        Ok(())
+        self.adopt(next)
     }
 
-    pub(crate) fn set_max_priority(&mut self, call: &SetMaxPriority) {
-        Arc::make_mut(&mut self.settings)
-            .applications
-            .cluster_max_priority = call.priority;
+    pub(crate) fn set_max_priority(&mut self, call: &SetMaxPriority) -> Result<(), CallError> {
+        let mut next = Settings::clone(&self.settings);
+        next.applications.cluster_max_priority = call.priority;
+        self.adopt(next)
+    }
+
+    fn adopt(&mut self, settings: Settings) -> Result<(), CallError> {
+        self.scheduler
+            .refresh(&settings)
+            .map_err(CallError::InvalidChange)?;
+        self.settings = Arc::new(settings);
+        Ok(())
     }
 }
 

@@ -50,6 +50,7 @@ pub fn play(run: &mut Run) {
         &format!("rmadmin -replaceLabelsOnNode {node}=ssd -failOnUnknownNodes"),
     );
     note_labels(run, &labelled);
+    borrow(run, &mut labelled);
     for label in ["gpu", "ssd,unknown", "ssd"] {
         run.yarn(
             "erin",
@@ -73,15 +74,7 @@ fn run_on(run: &mut Run, node: &mut Node) {
         ..ask(2048, 1)
     };
     let reply = master.obtain(node, on_gpu);
-    let token = reply.allocated_containers[0]
-        .container_token
-        .clone()
-        .unwrap();
-    let token = ContainerTokenIdentifierProto::decode(token.identifier).unwrap();
-    run.note(
-        "token's label, nodes",
-        (token.node_label_expression, reply.num_cluster_nodes),
-    );
+    note_grant(run, &reply);
     run.note_queue("b");
     run.note_queue("closed");
     alice.kill(master.application);
@@ -93,6 +86,34 @@ fn run_on(run: &mut Run, node: &mut Node) {
             .num_apps_running()
     };
     wait_until("the queue to empty", running, |&count| count == 0);
+}
+
+/// A container that a non-exclusive partition lends has no label in its token.
+fn borrow(run: &mut Run, node: &mut Node) {
+    let alice = run.alice();
+    let mut master = Master::registered(run.addresses, &alice);
+    let elsewhere = AllocateRequestProto {
+        blacklist_request: Some(ResourceBlacklistRequestProto {
+            blacklist_additions: vec!["127.1.0.1".to_owned()],
+            ..Default::default()
+        }),
+        ..Default::default()
+    };
+    master.allocate(elsewhere).unwrap();
+    note_grant(run, &master.obtain(node, ask(1024, 1)));
+    alice.kill(master.application);
+}
+
+fn note_grant(run: &mut Run, reply: &AllocateResponseProto) {
+    let token = reply.allocated_containers[0]
+        .container_token
+        .clone()
+        .unwrap();
+    let token = ContainerTokenIdentifierProto::decode(token.identifier).unwrap();
+    run.note(
+        "token's label, nodes",
+        (token.node_label_expression, reply.num_cluster_nodes),
+    );
 }
 
 fn note_labels(run: &mut Run, node: &Node) {

@@ -179,7 +179,7 @@ pub(crate) fn grant_of(container: &Container, nodes: &Nodes) -> Grant {
     Grant {
         id,
         node: Arc::clone(&node.address),
-        label: node.label.clone(),
+        label: node.label.clone().filter(|_| !container.is_on_loan),
         size,
         key,
         created_ms,

@@ -224,10 +224,7 @@ impl Cluster {
             Request::SetDeadline(call) => Reply::Deadline(self.set_deadline(&call)?),
             Request::CheckAdmin(_) => Reply::Done(()),
             Request::RefreshQueues(call) => Reply::Done(self.refresh_queues(&call)?),
-            Request::SetMaxPriority(call) => {
-                self.set_max_priority(&call);
-                Reply::Done(())
-            }
+            Request::SetMaxPriority(call) => Reply::Done(self.set_max_priority(&call)?),
             Request::SetAdmins(call) => {
                 Arc::make_mut(&mut self.settings).security.admin_acl = call.acl;
                 Reply::Done(())

@@ -282,10 +282,7 @@ impl Cluster {
             .guarantee;
         let used = app.used();
         let usages = || app.accounts.values().map(|account| &account.usage);
-        let percent_of = |whole| {
-            let percent = ledger.calculator.divide(total, &used, whole) * 100.0;
-            if percent.is_finite() { percent } else { 0.0 }
-        };
+        let percent_of = |whole| ledger.calculator.divide(total, &used, whole) * 100.0;
         ApplicationUsage {
             containers: app.containers.len(),
             used,

@@ -21,6 +21,8 @@ pub struct Container {
     pub key: AskKey,
     pub state: ContainerState,
     pub is_am: bool,
+    /// Whether it was asked for in the default partition, and granted in another.
+    pub is_on_loan: bool,
     /// Goes up when the size or the execution type changes.
     pub version: i32,
     pub execution_type: ExecutionType,

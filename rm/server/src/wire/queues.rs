@@ -55,7 +55,7 @@ impl Wire {
             queue_configurations_map: details.partitions.iter().map(configuration).collect(),
             preemption_disabled: Some(true),
             intra_queue_preemption_disabled: Some(true),
-            max_parallel_apps: Some(saturate(details.max_parallel_apps)),
+            max_parallel_apps: Some(details.max_parallel_apps.map_or(i32::MAX, saturate)),
             ..Default::default()
         }
     }
