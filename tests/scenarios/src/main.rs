@@ -17,6 +17,9 @@ enum Command {
         /// The ryarn binary to play against, instead of the stock ResourceManager.
         #[arg(long, value_name = "BINARY")]
         ryarn: Option<PathBuf>,
+        /// Names stock's nodes with another port. An outcome that then changes follows hash order.
+        #[arg(long, value_name = "PORT", conflicts_with = "ryarn")]
+        node_port: Option<u16>,
         /// Prints each step, and each heartbeat's grants and reservations.
         #[arg(long)]
         trace: bool,
@@ -31,6 +34,7 @@ fn main() -> Result<()> {
         Command::Record { names } => record(&names),
         Command::Play {
             ryarn,
+            node_port,
             trace,
             names,
         } => {
@@ -42,7 +46,11 @@ fn main() -> Result<()> {
                     Box::new(Ryarn::new(&sandbox, binary.canonicalize()?)),
                     Side::Ryarn,
                 ),
-                None => (Box::new(Stock::new(&sandbox)), Side::Stock),
+                None => {
+                    let mut stock = Stock::new(&sandbox);
+                    stock.node_port = node_port.unwrap_or(stock.node_port);
+                    (Box::new(stock), Side::Stock)
+                }
             };
             check_each(&cases, |case| {
                 case.compare(&play(case, backend.as_mut(), trace), side)

@@ -11,7 +11,7 @@ use ryarn_rig::{
     wait_for,
 };
 
-use super::RpcManager;
+use super::{RpcManager, Stepping};
 use crate::{Backend, Configuration, Manager};
 
 /// What makes stock quick to start and leaves its timers out of play.
@@ -43,6 +43,8 @@ pub fn address_settings(addresses: Addresses) -> Vec<(String, String)> {
 
 /// The stock ResourceManager, started anew for each scenario in a JVM that stays.
 pub struct Stock {
+    /// The port in the nodes' names, on which stock's hash order depends. Records are made with 8041.
+    pub node_port: u16,
     host: Option<Host>,
     sandbox: Sandbox,
 }
@@ -62,6 +64,7 @@ impl Stock {
         conf.log_level("WARN");
         conf.write(&sandbox.dir("stock-conf"));
         Self {
+            node_port: 8041,
             host: None,
             sandbox: sandbox.clone(),
         }
@@ -86,7 +89,13 @@ impl Backend for Stock {
         host.order("init")?;
         host.order("start").expect("stock to start");
         let digest = Box::new(move || host.order("digest").expect("stock to digest its events"));
-        Ok(Box::new(RpcManager::stepped(addresses, dir, site, digest)))
+        Ok(Box::new(RpcManager {
+            stock: Some(Stepping {
+                digest,
+                node_port: self.node_port,
+            }),
+            ..RpcManager::new(addresses, dir, site)
+        }))
     }
 }
 

@@ -8,7 +8,7 @@ use hadoop_proto::methods;
 use hadoop_proto::yarn::*;
 use ryarn_rig::{REFERENCE_VERSION, Rpc};
 
-use super::{AppLink, NodeLink, RpcManager, UNCALLED_PORT, refusal, wire};
+use super::{AppLink, NodeLink, RpcManager, refusal, wire};
 use crate::{
     ADMIN, Allocation, Answer, Application, Change, Configuration, Container, Manager, Node, Queue,
     Report, Request,
@@ -31,11 +31,16 @@ impl Manager for RpcManager<'_> {
     }
 
     fn add_node(&mut self, node: &Node) {
-        let listen = || TcpListener::bind((node.host.as_str(), 0)).expect("a loopback port");
-        let listener = self.digest.is_none().then(listen);
-        let port = listener
-            .as_ref()
-            .map_or(UNCALLED_PORT, |it| it.local_addr().expect("a port").port());
+        let (port, listener) = match &self.stock {
+            Some(stock) => (stock.node_port, None),
+            None => {
+                let listener = TcpListener::bind((node.host.as_str(), 0)).expect("a loopback port");
+                (
+                    listener.local_addr().expect("a port").port(),
+                    Some(listener),
+                )
+            }
+        };
         let id = NodeIdProto::new(node.host.clone(), port.into());
         if node.label.is_some() {
             self.set_label(id.clone(), node.label.as_deref())

@@ -16,20 +16,24 @@ use ryarn_rig::{Addresses, Rpc};
 pub use self::backends::{Ryarn, Stock, address_settings};
 use crate::{ADMIN, Answer, Container, Refusal};
 
-/// A node's port where nobody calls it. Stock's hash order depends on it, so it is fixed.
-const UNCALLED_PORT: u16 = 8041;
-
 /// The connections to a ResourceManager, and what they have to remember.
 pub struct RpcManager<'a> {
     addresses: Addresses,
     conf_dir: PathBuf,
     site: Vec<(String, String)>,
-    /// Waits until stock has handled every event. ryarn has done so when it replies.
-    digest: Option<Box<dyn FnMut() + 'a>>,
+    stock: Option<Stepping<'a>>,
     tracker: Rpc,
     clients: HashMap<String, Rpc>,
     nodes: Vec<NodeLink>,
     apps: Vec<AppLink>,
+}
+
+/// What is different when the ResourceManager is stock.
+struct Stepping<'a> {
+    /// Waits until it has handled every event. ryarn has done so when it replies.
+    digest: Box<dyn FnMut() + 'a>,
+    /// It never calls a node, so nothing has to listen here.
+    node_port: u16,
 }
 
 struct NodeLink {
@@ -54,23 +58,11 @@ impl<'a> RpcManager<'a> {
             addresses,
             conf_dir,
             site,
-            digest: None,
+            stock: None,
             tracker: Rpc::simple(addresses.tracker, methods::RESOURCE_TRACKER, ADMIN),
             clients: HashMap::new(),
             nodes: Vec::new(),
             apps: Vec::new(),
-        }
-    }
-
-    fn stepped(
-        addresses: Addresses,
-        conf_dir: PathBuf,
-        site: Vec<(String, String)>,
-        digest: Box<dyn FnMut() + 'a>,
-    ) -> Self {
-        Self {
-            digest: Some(digest),
-            ..Self::new(addresses, conf_dir, site)
         }
     }
 
@@ -102,8 +94,8 @@ impl<'a> RpcManager<'a> {
     }
 
     fn digest(&mut self) {
-        if let Some(digest) = &mut self.digest {
-            digest();
+        if let Some(stock) = &mut self.stock {
+            (stock.digest)();
         }
     }
 

@@ -171,7 +171,7 @@ pub fn refusal(error: CallError) -> Refusal {
         InvalidAsk(_) => "InvalidResourceRequestException",
         InvalidLabel(_) => "InvalidLabelResourceRequestException",
         InvalidBlacklist => "InvalidResourceBlacklistRequestException",
-        InvalidSubmission(_) | InvalidChange(_) | AccessDenied(_) => "YarnException",
+        RuledOut | InvalidSubmission(_) | InvalidChange(_) | AccessDenied(_) => "YarnException",
         _ => panic!("no exception class is listed for {error:?}"),
     };
     Refusal {
