@@ -13,7 +13,7 @@ use hadoop_proto::yarn::{
     ApplicationIdProto, ApplicationReportProto, GetApplicationReportRequestProto,
     YarnApplicationStateProto as State,
 };
-use ryarn_conf::HostPort;
+use ryarn_conf::{Configuration, HostPort};
 
 use crate::conf_args::ConfArgs;
 
@@ -30,12 +30,11 @@ pub struct Args {
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let loaded = ryarn_conf::load(args.conf.dir(), &args.conf.overrides)
+    // Only the addresses are judged: a client's copy of the queues may be stale or broken.
+    let addresses = Configuration::read(args.conf.dir(), &args.conf.overrides)
+        .and_then(|configuration| configuration.addresses())
         .map_err(|errors| anyhow!("cannot read this configuration:\n{errors}"))?;
-    let (id, address) = (
-        args.application,
-        &loaded.settings.addresses.client.advertised,
-    );
+    let (id, address) = (args.application, &addresses.client.advertised);
     let user = ryarn_server::own_user().context("cannot tell who you are; set HADOOP_USER_NAME")?;
     let report = fetch(address, &user, id).await;
     let report = report.map_err(|error| anyhow!(printable(&explain(&error, address, id))))?;
