@@ -133,7 +133,8 @@ fn last_holdings(case: &Case) -> (Vec<Holding>, Vec<Holding>) {
 
 fn within_a_container(recorded: &[Holding], played: &[Holding]) -> Result<(), String> {
     let mut report = String::new();
-    let resources: [(_, fn(&Size) -> i64); 2] = [
+    type Amount = fn(&Size) -> i64;
+    let resources: [(_, Amount); 2] = [
         ("MB", |size| size.memory_mb),
         ("vcores", |size| size.vcores),
     ];
