@@ -162,7 +162,7 @@ mod tests {
     use hadoop_proto::ipc::server::{AuthMethod, Call, Caller};
     use hadoop_proto::methods::SubmitApplication;
     use ryarn_cluster::{FinalStatus, MasterKey, Resource};
-    use ryarn_conf::Settings;
+    use ryarn_conf::{Principal, Settings};
 
     use super::*;
 
@@ -196,10 +196,12 @@ mod tests {
             peer: ([127, 0, 0, 1], 1).into(),
         };
         let call = Call::new::<SubmitApplication>(caller.into(), request.encode_to_vec().into());
-        let submit = wire().submit(&call).unwrap();
+        let owner = Arc::new(Principal::new("owner", &[]));
+        let submit = wire().submit(&call, owner).unwrap();
         let (key, data) = stored(Record::Application(ApplicationRecord {
             submission: submit.submission,
             context: submit.context,
+            queue: "root.moved".into(),
             priority: 3,
             submit_ms: 10,
             launch_ms: 0,
@@ -228,6 +230,7 @@ mod tests {
         assert_eq!(data.application_timeouts[0].timeout(), 99);
         let context = data.application_submission_context.unwrap();
         assert_eq!(context.priority.unwrap().priority(), 3);
+        assert_eq!(context.queue(), "root.moved");
         assert_eq!(context.am_container_spec.unwrap().tokens(), b"secret");
     }
 
@@ -236,6 +239,7 @@ mod tests {
         let data = stored_application(Some(ApplicationState::Killed));
         assert_eq!(data.application_state(), RmAppStateProto::RmappKilled);
         let context = data.application_submission_context.unwrap();
+        assert_eq!(context.queue(), "root.moved");
         assert_eq!(context.am_container_spec.unwrap().tokens, None);
     }
 
