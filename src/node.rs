@@ -47,7 +47,7 @@ pub struct Args {
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     logging::start("info")?;
-    let (conf, _) = Configuration::load(args.conf.dir(), &args.conf.overrides)
+    let conf = Configuration::read(args.conf.dir(), &args.conf.overrides)
         .map_err(|errors| anyhow!("cannot start on this configuration:\n{errors}"))?;
     let (tracker, patience) = (tracker(args, &conf)?, patience(&conf)?);
     let mut options = options(args, &conf)?;

@@ -160,7 +160,7 @@ pub struct QueueSettings {
     pub submit_acl: Acl,
     /// The queue's own, likewise.
     pub administer_acl: Acl,
-    /// A leaf's, by rising `max_priority`. If there are none, anyone may have any priority.
+    /// A leaf's, by falling `max_priority`. If there are none, anyone may have any priority.
     pub priority_acls: Vec<PriorityAcl>,
     /// `None` is no limit.
     pub maximum_lifetime_secs: Option<u64>,

@@ -24,7 +24,7 @@ impl Target {
     /// Takes the addresses from a configuration, and judges nothing else in it. Without a
     /// directory they default to loopback.
     pub fn configured(conf_dir: Option<&Path>, overrides: &[(String, String)]) -> Result<Self> {
-        let (configuration, _) = Configuration::load(conf_dir, overrides)?;
+        let configuration = Configuration::read(conf_dir, overrides)?;
         let ha = configuration.get("yarn.resourcemanager.ha.enabled")?;
         if ha.is_some_and(|ha| ha.trim().eq_ignore_ascii_case("true")) {
             bail!(

@@ -86,14 +86,18 @@ impl Scheduler {
             ));
         }
         self.policy.check_move(ledger, key, leaf, owner)?;
-        let (source, user) = (app.queue, self.withdraw(key));
+        let (source, standing) = (app.queue, self.withdraw(key));
         self.ledger.apps[key].queue = leaf;
-        self.enrol(key, &user);
+        self.enrol(key, &standing);
         self.release_held();
         self.settle();
         [source, leaf]
             .into_iter()
             .for_each(|leaf| self.activate_waiting(leaf));
+        if !self.ledger.apps[key].asks.is_met() {
+            self.start_asking(key);
+            self.reorder(key);
+        }
         Ok(path)
     }
 
@@ -104,8 +108,8 @@ impl Scheduler {
         user: &Principal,
         priority: i32,
     ) -> Result<i32, String> {
-        if self.config.kind != SchedulerKind::Capacity {
-            return Err("only the Capacity Scheduler has application priorities".into());
+        if self.config.kind == SchedulerKind::Fair {
+            return Err("the Fair Scheduler has no application priorities".into());
         }
         let applicant = Applicant {
             user,
@@ -117,9 +121,9 @@ impl Scheduler {
         let priority =
             self.policy
                 .priority(&self.ledger, self.ledger.apps[key].queue, &applicant)?;
-        let user = self.withdraw(key);
+        let standing = self.withdraw(key);
         self.ledger.apps[key].priority = priority;
-        self.enrol(key, &user);
+        self.enrol(key, &standing);
         Ok(priority)
     }
 

@@ -1,8 +1,11 @@
 //! The application and attempt events, and `allocate`.
 
+use std::sync::Arc;
+
 use ryarn_conf::Resource;
 
 use crate::asks::{Demand, Row};
+use crate::attempts::Standing;
 use crate::ledger::{Attempt, PerPartition, Stage};
 use crate::{
     AmRequest, App, AppKey, AppSpec, AskKey, AskUpdate, ContainerState, Decision, EndCause, Ending,
@@ -33,12 +36,19 @@ impl Scheduler {
             asks: Default::default(),
             reservations: Default::default(),
             attempt: None,
+            is_seated: false,
             is_asking: false,
             blacklist: Default::default(),
             resource_ms: Resource::ZERO,
         };
         self.ledger.apps.put(key, app);
-        self.enrol(key, spec.user);
+        self.enrol(
+            key,
+            &Standing {
+                user: Arc::clone(spec.user),
+                is_asking: false,
+            },
+        );
         self.ledger
             .count_apps(queue, |counts| counts.submitted += 1);
     }
@@ -73,8 +83,8 @@ impl Scheduler {
         });
         let leaf = app.queue;
         self.count_attempt(key, true);
-        self.update_asks(key, asks);
         self.release_if_allowed(key);
+        self.update_asks(key, asks);
         self.reorder_queues(leaf);
         // An unmanaged AM asks for nothing yet, so the shares can wait.
         if am.is_some() {
@@ -136,17 +146,15 @@ impl Scheduler {
         for place in update.blacklist_removals {
             blacklist.remove(place);
         }
-        let has_changed = !(update.asks.is_empty()
+        if update.asks.is_empty()
             && update.releases.is_empty()
-            && update.blacklist_removals.is_empty());
-        if has_changed {
-            self.update_asks(key, update.asks);
+            && update.blacklist_removals.is_empty()
+        {
+            return;
         }
-        let decided = self.decisions.len();
+        self.update_asks(key, update.asks);
         self.offer_early(key, update.asks);
-        if has_changed || self.decisions.len() > decided {
-            self.reorder_queues(self.ledger.apps[key].queue);
-        }
+        self.reorder_queues(self.ledger.apps[key].queue);
     }
 
     /// Replaces a key's `*` row. The caller reorders the application.
@@ -159,6 +167,8 @@ impl Scheduler {
     ) {
         if let Some(before) = self.ledger.apps[app].asks.set_any(key, row, partition) {
             self.ledger.add_demand(app, &before, -1);
+        } else if row.count > 0 {
+            self.start_asking(app);
         }
         self.ledger.add_demand(
             app,

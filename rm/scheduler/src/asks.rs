@@ -100,6 +100,17 @@ impl AskTable {
         self.rows
     }
 
+    /// How many keys have demand.
+    pub fn keys(&self) -> usize {
+        self.open.len()
+    }
+
+    /// Whether no key has demand.
+    #[inline]
+    pub fn is_met(&self) -> bool {
+        self.open.is_empty()
+    }
+
     /// The keys with demand, in the order of service.
     pub fn open(&self) -> impl Iterator<Item = (&AskKey, &Ask)> {
         self.open.iter()

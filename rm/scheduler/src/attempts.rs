@@ -8,6 +8,12 @@ use crate::ledger::{Attempt, PerPartition, Stage};
 use crate::policy::fifo_rank;
 use crate::{AppKey, QueueKey, Refusal, Scheduler, User, UserKey};
 
+/// What a withdrawn application needs to be enrolled again.
+pub(crate) struct Standing {
+    pub user: Arc<str>,
+    pub is_asking: bool,
+}
+
 impl Scheduler {
     /// Whether the limits on running applications let one more of this user's into its queue.
     pub(crate) fn check_run_limits(&self, key: AppKey) -> Result<(), Refusal> {
@@ -123,14 +129,15 @@ impl Scheduler {
     }
 
     /// Takes an application out of its queue's and its user's accounts and orders, so that its
-    /// queue or priority can change. Returns the user's name, for [`enrol`](Self::enrol).
-    pub(crate) fn withdraw(&mut self, key: AppKey) -> Arc<str> {
+    /// queue or priority can change.
+    pub(crate) fn withdraw(&mut self, key: AppKey) -> Standing {
         let (user, leaf) = (self.ledger.apps[key].user, self.ledger.apps[key].queue);
         for partition in self.ledger.partitions.keys() {
             self.unseat_app(key, partition);
             self.seat_user(user, partition);
         }
-        if self.ledger.apps[key].is_asking {
+        let is_asking = self.ledger.apps[key].is_asking;
+        if is_asking {
             self.ledger.set_asking(key, false);
         }
         self.count_attempt(key, false);
@@ -141,14 +148,20 @@ impl Scheduler {
             self.ledger.users.remove(user);
             self.ledger.queues[leaf].users.remove(&name);
         }
-        name
+        Standing {
+            user: name,
+            is_asking,
+        }
     }
 
-    /// Enters an application that is in no account under its queue, and under this user there.
-    pub(crate) fn enrol(&mut self, key: AppKey, user: &Arc<str>) {
-        self.ledger.apps[key].user = self.user_of(self.ledger.apps[key].queue, user);
+    /// Enters an application that is in no account under its queue and its user.
+    pub(crate) fn enrol(&mut self, key: AppKey, standing: &Standing) {
+        self.ledger.apps[key].user = self.user_of(self.ledger.apps[key].queue, &standing.user);
         self.ledger.count_app(key, 1);
         self.count_attempt(key, true);
+        if standing.is_asking {
+            self.ledger.set_asking(key, true);
+        }
         self.reorder(key);
     }
 

@@ -138,10 +138,11 @@ impl Calculator {
         self.each(|i| round_up(size[i].max(minimum[i]), step[i]).min(maximum[i]))
     }
 
-    /// The largest quotient among the counted types.
+    /// The largest quotient among the counted types that `b` has.
+    #[inline]
     pub fn ratio(self, a: &Resource, b: &Resource) -> f32 {
         let quotient = |i: usize| {
-            if a[i] == 0 {
+            if b[i] == 0 {
                 0.0
             } else {
                 a[i] as f32 / b[i] as f32

@@ -6,8 +6,10 @@ use crate::offer::{Offer, OfferKind};
 use crate::{AppKey, NodeKey, PartitionKey, ResourceRequest, Scheduler};
 
 /// The most early grants for one call, so that no call holds up the loop. The rest come with
-/// heartbeats and later calls.
+/// heartbeats.
 const MOST_GRANTS: usize = 4096;
+/// The most asks that one call's offers of named hosts may go through.
+const MOST_ASKS_TRIED: usize = 100_000;
 /// How many of the least used nodes may refuse before the asks are left to heartbeats.
 const MOST_REFUSALS: usize = 8;
 
@@ -26,11 +28,18 @@ impl Scheduler {
     /// offers start at the leaf, so the caller ranks the queues once, afterwards.
     #[inline]
     pub(crate) fn offer_early(&mut self, app: AppKey, new_asks: &[ResourceRequest]) {
-        if self.config.pace == Pace::Heartbeat || !self.ledger.apps[app].is_asking {
+        let asks_for_more = new_asks.iter().any(|ask| ask.count > 0);
+        if self.config.pace == Pace::Heartbeat || !asks_for_more || !self.ledger.apps[app].is_seated
+        {
             return;
         }
         let end = self.decisions.len() + MOST_GRANTS;
-        for ask in new_asks {
+        // A refusal may have gone through all the application's asks, so their number is bounded.
+        let named = new_asks
+            .iter()
+            .filter(|ask| ask.count > 0 && ask.place.is_some());
+        let most = (MOST_ASKS_TRIED / self.ledger.apps[app].asks.keys().max(1)).max(1);
+        for ask in named.take(most) {
             self.offer_named_host(app, ask, end);
         }
         for partition in self.ledger.partitions.keys() {
@@ -87,6 +96,11 @@ impl Scheduler {
         self.offer_to_leaf(&mut offer, leaf, &room);
         match &offer.placement {
             Some(placement) => {
+                let advance = &mut self.ledger.nodes[node].advance;
+                let before = advance
+                    .filter(|&(app, _)| app == placement.app)
+                    .map_or(0, |(_, count)| count);
+                *advance = Some((placement.app, before + 1));
                 self.commit(placement);
                 self.reorder_in_leaf(placement.app);
                 Outcome::Granted

@@ -60,8 +60,8 @@ impl Scheduler {
                 .and(Err(Refusal::AwaitsActivation)),
             (true, true) => Ok(()),
         };
-        let has_asks = app.asks.open().next().is_some();
-        if let Some(cause) = start.err().filter(|_| has_asks) {
+
+        if let Some(cause) = start.err().filter(|_| !app.asks.is_met()) {
             return vec![holdup(None, cause)];
         }
         let explain = |(&ask_key, ask): (&AskKey, &Ask)| {

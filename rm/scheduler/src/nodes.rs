@@ -14,6 +14,7 @@ impl Scheduler {
             rack: spec.rack,
             partition: self.partition_for(&spec.label),
             reservation: None,
+            advance: None,
             total: spec.total,
             used: Resource::ZERO,
             free: spec.total,
@@ -101,10 +102,11 @@ impl Scheduler {
         let node = &mut self.ledger.nodes[key];
         node.free = node.total - node.used;
         node.last_heartbeat_ms = self.now.steady_ms;
+        let advance = node.advance.take();
         self.ledger.file_node(key);
         if self.ledger.queues[QueueKey::ROOT].apps.live > 0 {
             self.settle();
-            self.fill(key);
+            self.fill(key, advance);
         }
     }
 }

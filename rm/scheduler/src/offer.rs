@@ -77,9 +77,10 @@ impl Offer {
 }
 
 impl Scheduler {
-    /// Grants what one heartbeat may be given.
+    /// Grants what one heartbeat may be given. Early grants were an `advance` on it: were they to
+    /// come on top, a job could take more in its first second than it can under YARN.
     #[inline]
-    pub(crate) fn fill(&mut self, node: NodeKey) {
+    pub(crate) fn fill(&mut self, node: NodeKey, mut advance: Option<(AppKey, u32)>) {
         if self.ledger.nodes[node].reservation.is_some() && !self.serve_reservation(node) {
             return;
         }
@@ -93,12 +94,17 @@ impl Scheduler {
             .offer(node, partition, last_served)
             .or_else(|| self.offer_on_loan(node, partition))
         {
+            if let Some((_, count)) = advance.take_if(|&mut (app, _)| app == placement.app) {
+                tally.count(&placement, count);
+                tally.free_before += placement.size.times(count.into());
+                if placement.action != Action::Reserve && !self.policy.offers_again(&tally) {
+                    return;
+                }
+            }
             self.commit(&placement);
             self.reorder(placement.app);
             last_served = Some((placement.app, placement.key));
-            tally.containers += 1;
-            tally.off_switch += u32::from(placement.locality == Locality::OffSwitch);
-            tally.granted += placement.size;
+            tally.count(&placement, 1);
             let is_done =
                 placement.action == Action::Reserve || tally.containers >= MOST_PER_HEARTBEAT;
             if is_done || !self.policy.offers_again(&tally) {
@@ -129,7 +135,9 @@ impl Scheduler {
             self.ledger.partitions[partition].smallest_wanted =
                 (!offer.was_choosy).then_some(wanted);
         }
-        offer.placement
+        offer
+            .placement
+            .filter(|placement| self.policy.confirms(&self.ledger, placement))
     }
 
     /// Constant work, which is all that a heartbeat costs when nothing can be placed.

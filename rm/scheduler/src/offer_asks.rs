@@ -51,7 +51,7 @@ impl Scheduler {
                 .last_served
                 .is_some_and(|(app, last)| app == key && ask_key <= last);
             let next = self.policy.after_refusal(&refusal, was_served);
-            offer.note(&refusal, next, names_places);
+            self.note(offer, &refusal, next, names_places);
             match next {
                 NextTaker::Ask => {}
                 _ if is_early => return Some(NextTaker::Queue),
@@ -186,6 +186,26 @@ impl Scheduler {
         }
     }
 
+    /// Remembers what a refusal says about later offers.
+    fn note(&self, offer: &mut Offer, refusal: &Refusal, next: NextTaker, names_places: bool) {
+        match refusal {
+            Refusal::OtherPartition => {}
+            Refusal::QueueRoom { room, .. } if next == NextTaker::Queue => {
+                let total = &self.ledger.partitions[offer.partition].total;
+                offer.withheld = Some(self.ledger.calculator.max(total, *room, Resource::ZERO));
+            }
+            Refusal::QueueRoom { .. } => {}
+            Refusal::NodeRoom { size } if !names_places => {
+                offer.smallest_wanted = Some(
+                    offer
+                        .smallest_wanted
+                        .map_or(*size, |least| least.min_each(*size)),
+                );
+            }
+            _ => offer.was_choosy = true,
+        }
+    }
+
     #[inline]
     fn accept(&self, offer: &mut Offer, placement: Placement) -> Option<NextTaker> {
         let app = &self.ledger.apps[placement.app];
@@ -211,24 +231,5 @@ fn counted(before: Wait, after: Wait, refusal: Option<&Refusal>) -> Wait {
             ..before
         },
         _ => after,
-    }
-}
-
-impl Offer {
-    /// Remembers what a refusal says about later offers.
-    fn note(&mut self, refusal: &Refusal, next: NextTaker, names_places: bool) {
-        match refusal {
-            Refusal::OtherPartition => {}
-            Refusal::QueueRoom { room, .. } => {
-                self.withheld = (next == NextTaker::Queue).then(|| room.max_each(Resource::ZERO));
-            }
-            Refusal::NodeRoom { size } if !names_places => {
-                self.smallest_wanted = Some(
-                    self.smallest_wanted
-                        .map_or(*size, |least| least.min_each(*size)),
-                );
-            }
-            _ => self.was_choosy = true,
-        }
     }
 }

@@ -16,17 +16,28 @@ impl Scheduler {
     #[inline]
     pub(crate) fn reorder_in_leaf(&mut self, key: AppKey) {
         let app = &self.ledger.apps[key];
-        let (user, was_asking) = (app.user, app.is_asking);
-        let mut is_asking = false;
+        let (user, was_seated) = (app.user, app.is_seated);
+        let mut is_seated = false;
         for partition in app.accounts.keys() {
             let has_demand = self.seat_app(key, partition);
-            if has_demand || was_asking {
+            if has_demand || was_seated {
                 self.seat_user(user, partition);
             }
-            is_asking |= has_demand;
+            is_seated |= has_demand;
         }
-        if is_asking != was_asking {
-            self.ledger.set_asking(key, is_asking);
+        let app = &mut self.ledger.apps[key];
+        app.is_seated = is_seated;
+        if app.is_asking && !is_seated && app.asks.is_met() {
+            self.ledger.set_asking(key, false);
+        }
+    }
+
+    /// Counts an application as asking, if its user has an active attempt.
+    #[inline]
+    pub(crate) fn start_asking(&mut self, key: AppKey) {
+        let app = &self.ledger.apps[key];
+        if !app.is_asking && self.ledger.users[app.user].active_attempts > 0 {
+            self.ledger.set_asking(key, true);
         }
     }
 

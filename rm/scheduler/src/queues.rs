@@ -95,10 +95,10 @@ impl Scheduler {
     fn follow_new_rules(&mut self) {
         self.policy.compute_shares(&mut self.ledger);
         let apps = self.ledger.apps.keys();
-        let users: Vec<_> = apps.iter().map(|&app| self.withdraw(app)).collect();
+        let standings: Vec<_> = apps.iter().map(|&app| self.withdraw(app)).collect();
         apps.iter()
-            .zip(users)
-            .for_each(|(&app, user)| self.enrol(app, &user));
+            .zip(standings)
+            .for_each(|(&app, standing)| self.enrol(app, &standing));
         self.release_held();
         self.shares_are_stale = true;
         self.settle();

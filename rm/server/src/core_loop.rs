@@ -202,10 +202,7 @@ mod tests {
             resource: Some(hadoop_proto::resource(8192, 8)),
             ..Default::default()
         };
-        let caller = || Caller::User {
-            name: "yarn".into(),
-            address: None,
-        };
+        let caller = || Caller::Node;
         let id = CallId(core_loop.outside.open_calls.insert(oneshot::channel().0));
         let request = wire.registration(node, None, "/r1".into()).unwrap().into();
         core_loop.cluster.handle(

@@ -55,7 +55,7 @@ pub(super) fn priority_acls(
             reader.needs_groups(&key);
         }
     }
-    entries.sort_by_key(|entry| entry.max_priority);
+    entries.sort_by_key(|entry| std::cmp::Reverse(entry.max_priority));
     entries
 }
 

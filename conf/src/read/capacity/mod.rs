@@ -252,7 +252,13 @@ fn stopped_paths(configuration: &crate::Configuration) -> std::collections::BTre
     let stopped = |key: &str| {
         let path = key.strip_prefix(PREFIX)?.strip_suffix(".state")?;
         let state = configuration.get(key).ok()??;
-        state.trim().eq_ignore_ascii_case("STOPPED").then(|| path.to_owned())
+        state
+            .trim()
+            .eq_ignore_ascii_case("STOPPED")
+            .then(|| path.to_owned())
     };
-    configuration.properties().filter_map(|(key, _)| stopped(key)).collect()
+    configuration
+        .properties()
+        .filter_map(|(key, _)| stopped(key))
+        .collect()
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ryarn_cluster::*;
-use ryarn_conf::Settings;
+use ryarn_conf::{Principal, Settings};
 
 use crate::Load;
 
@@ -236,6 +236,7 @@ impl World {
             id,
             user: name.as_str().into(),
             owner: Arc::new(ryarn_conf::Principal::new(&name, &[])),
+            owner: Arc::new(Principal::new(&name, &[])),
             real_user: None,
             name: "churn".into(),
             kind: "YARN".into(),

@@ -28,6 +28,8 @@ pub struct Node {
     /// While it has one, nothing else is granted on it.
     pub reservation: Option<Box<Reservation>>,
     pub(crate) last_heartbeat_ms: u64,
+    /// The application that last got early grants here since that heartbeat, and how many.
+    pub(crate) advance: Option<(AppKey, u32)>,
 }
 
 /// A node's promise to a container that does not fit yet.
@@ -82,7 +84,7 @@ pub struct Queue {
     pub runnable_attempts: u32,
     /// When an application was last placed in it or below it, in steady time.
     pub(crate) last_submission_ms: u64,
-    /// The users with an active application that asks for something.
+    /// The users who ask for something, among whom the user limit divides the queue.
     pub asking_users: u32,
     /// Their weights, in units of [`User::WEIGHT_UNIT`], so that the sum is exact.
     pub(crate) asking_weight: i64,
@@ -102,8 +104,11 @@ pub struct QueueAccount {
     pub am_used: Resource,
     /// In a leaf, what its asking users hold.
     pub(crate) asking_users_used: Resource,
-    /// In a leaf under the dominant calculator, each user's use of their dominant type.
-    pub(crate) dominant_used: Resource,
+    /// In a leaf under the dominant calculator, the sum of its users' dominant shares. It is kept
+    /// in `f32` and by differences, as in YARN, where the rounding decides who passes a user limit.
+    pub(crate) dominant_shares: f32,
+    /// The changes to that sum since it was last added up.
+    pub(crate) share_changes: u16,
 }
 
 /// What the policy gives a queue of one partition.
@@ -156,6 +161,8 @@ pub struct UserAccount {
     pub(crate) seat: Option<Seat>,
     pub used: Resource,
     pub am_used: Resource,
+    /// Under the dominant calculator, the largest share of the partition in `used`.
+    pub(crate) dominant_share: f32,
     /// How many nodes the user's applications have reserved.
     pub(crate) reservations: i64,
 }
@@ -174,7 +181,10 @@ pub struct App {
     pub(crate) asks: AskTable,
     pub(crate) reservations: BTreeMap<AskKey, Reserved>,
     pub(crate) attempt: Option<Attempt>,
-    /// Whether it is counted in its user's `asking_apps`.
+    /// Whether it is in an order, in any partition.
+    pub(crate) is_seated: bool,
+    /// Whether it is counted in its user's `asking_apps`. As in YARN, that starts with a new ask
+    /// at a time when the user has an active attempt, and ends when it wants nothing.
     pub(crate) is_asking: bool,
     /// Hosts and racks that its AM does not want.
     pub(crate) blacklist: HashSet<Arc<str>>,

@@ -168,7 +168,7 @@ impl Ledger {
             let recounts = [
                 apps().count(),
                 apps()
-                    .filter(|app| app.is_active() && app.asks.open().next().is_some())
+                    .filter(|app| app.is_asking && !app.asks.is_met())
                     .count(),
                 attempts()
                     .filter(|attempt| attempt.stage == Stage::Active)
@@ -235,12 +235,16 @@ impl Ledger {
         if !self.traits.tracks_dominant_use {
             return Ok(());
         }
-        let dominant_used = self.sum_dominant_use(key, partition);
+        let total = &self.partitions[partition].total;
+        let shares: f32 = users()
+            .map(|user| self.calculator.ratio(&user.accounts[partition].used, total))
+            .sum();
+        let is_close = (account.dominant_shares - shares).abs() <= 0.001 * shares.max(1.0);
         agree(
-            "a queue's dominant use",
+            "that a queue's dominant shares add up",
             &queue.path,
-            &account.dominant_used,
-            &dominant_used,
+            &is_close,
+            &true,
         )
     }
 }

@@ -256,33 +256,30 @@ impl Ledger {
         }
     }
 
-    /// Which type is dominant for a user depends on the partition's size, so a change of size
-    /// needs this.
+    /// Dominant shares depend on the partitions' sizes, so a change of size needs this.
     pub(crate) fn recount_dominant_use(&mut self) {
-        if !self.traits.tracks_dominant_use {
-            return;
-        }
-        for partition in self.partitions.keys() {
-            for queue in self.queues.keys() {
-                let dominant_used = self.sum_dominant_use(queue, partition);
-                self.queues[queue].accounts[partition].dominant_used = dominant_used;
-            }
+        for partition in self
+            .partitions
+            .keys()
+            .filter(|_| self.traits.tracks_dominant_use)
+            .collect::<Vec<_>>()
+        {
+            self.queues
+                .keys()
+                .into_iter()
+                .for_each(|queue| self.sum_dominant_shares(queue, partition));
         }
     }
 
-    fn sum_dominant_use(&self, queue: QueueKey, partition: PartitionKey) -> Resource {
-        let users = self.queues[queue].users.values();
-        let used = users.map(|&user| &self.users[user].accounts[partition].used);
-        used.map(|used| self.dominant_part(partition, used)).sum()
-    }
-
-    fn dominant_part(&self, partition: PartitionKey, used: &Resource) -> Resource {
-        let (index, _) = self
-            .calculator
-            .dominant(&self.partitions[partition].total, used);
-        let mut part = Resource::ZERO;
-        part[index] = used[index];
-        part
+    fn sum_dominant_shares(&mut self, leaf: QueueKey, partition: PartitionKey) {
+        let (leaf, total) = (&mut self.queues[leaf], &self.partitions[partition].total);
+        let mut sum = 0.0;
+        for &user in leaf.users.values() {
+            let account = &mut self.users[user].accounts[partition];
+            account.dominant_share = self.calculator.ratio(&account.used, total);
+            sum += account.dominant_share;
+        }
+        leaf.accounts[partition].dominant_shares = sum;
     }
 
     #[inline]
@@ -306,15 +303,22 @@ impl Ledger {
     #[inline]
     pub(crate) fn update_user(&mut self, key: UserKey, partition: PartitionKey, change: &Resource) {
         let user = &mut self.users[key];
-        let (leaf, before) = (user.queue, user.accounts[partition].used);
-        user.accounts[partition].used += *change;
+        let (leaf, own) = (user.queue, &mut user.accounts[partition]);
+        let account = &mut self.queues[leaf].accounts[partition];
+        own.used += *change;
         if user.asking_apps > 0 {
-            self.queues[leaf].accounts[partition].asking_users_used += *change;
+            account.asking_users_used += *change;
         }
         if self.traits.tracks_dominant_use {
-            let after = self.dominant_part(partition, &(before + *change));
-            let change = after - self.dominant_part(partition, &before);
-            self.queues[leaf].accounts[partition].dominant_used += change;
+            let share = self
+                .calculator
+                .ratio(&own.used, &self.partitions[partition].total);
+            account.dominant_shares += share - std::mem::replace(&mut own.dominant_share, share);
+            account.share_changes = account.share_changes.wrapping_add(1);
+            // Rounding errors must not pile up for years.
+            if account.share_changes == 0 {
+                self.sum_dominant_shares(leaf, partition);
+            }
         }
     }
 }

@@ -103,6 +103,6 @@ impl OfferPolicy for FifoPolicy {
     }
 
     fn headroom(&self, ledger: &Ledger, _: &App, partition: PartitionKey) -> Resource {
-        ledger.unused(partition)
+        ledger.unused(partition).max_each(Resource::ZERO)
     }
 }

@@ -11,6 +11,7 @@ use ryarn_conf::{Principal, Resource, SchedulerKind, Settings};
 
 pub use self::details::{CapacityDetails, FairDetails, PartitionDetails, QueueDetails};
 use crate::asks::{Ask, Wait};
+use crate::offer::Placement;
 use crate::ranking::Rank;
 use crate::{
     App, AppKey, AskKey, Calculator, Ledger, Locality, NodeKey, PartitionKey, QueueKey, Refusal,
@@ -34,7 +35,7 @@ pub struct Traits {
     pub(crate) naming: Naming,
     /// Whether reserved room is part of what queues and users have used.
     pub reservations_count_as_use: bool,
-    /// Whether the limits need each user's use of their dominant type.
+    /// Whether the limits need the sum of the users' dominant shares.
     pub(crate) tracks_dominant_use: bool,
     /// Whether an AM counts against its queue from its grant, rather than from its activation.
     pub(crate) counts_ams_when_granted: bool,
@@ -206,6 +207,11 @@ pub(crate) trait OfferPolicy {
         candidate.grant_if_it_fits()
     }
 
+    /// The last test of what an offer has found. If it fails, the heartbeat gets nothing more.
+    fn confirms(&self, _ledger: &Ledger, _placement: &Placement) -> bool {
+        true
+    }
+
     /// Who is offered the node after an ask has refused it. `was_served` says that this ask, or a
     /// later one of the application, got the heartbeat's last container.
     fn after_refusal(&self, refusal: &Refusal, was_served: bool) -> NextTaker;
@@ -300,6 +306,16 @@ pub(crate) struct Tally {
     pub off_switch: u32,
     pub granted: Resource,
     pub free_before: Resource,
+}
+
+impl Tally {
+    /// Adds `count` containers like this one.
+    #[inline]
+    pub fn count(&mut self, placement: &Placement, count: u32) {
+        self.containers += count;
+        self.off_switch += count * u32::from(placement.locality == Locality::OffSwitch);
+        self.granted += placement.size.times(count.into());
+    }
 }
 
 /// The higher priority first, then the earlier id.

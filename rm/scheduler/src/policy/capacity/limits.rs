@@ -5,7 +5,8 @@ use ryarn_conf::Resource;
 use super::CapacityPolicy;
 use crate::{App, Calculator, Ledger, PartitionKey, QueueKey, Refusal, User};
 
-/// How much a queue may hold: its own and all that its parent has left, up to its maximum.
+/// How much a queue may hold: its own and all that its parent has left, or its maximum if that is
+/// less. As in YARN one of the two is taken whole, so it may pass the other in some type.
 #[inline]
 fn queue_limit(
     ledger: &Ledger,
@@ -20,7 +21,11 @@ fn queue_limit(
     }
     let within_parent = calculator.each(|i| parent_room[i] + account.usage.used[i]);
     let within_parent = calculator.round_down(&within_parent, &ledger.minimum_allocation);
-    calculator.min_each(&within_parent, &account.share.maximum)
+    calculator.min(
+        &ledger.partitions[partition].total,
+        account.share.maximum,
+        within_parent,
+    )
 }
 
 /// [`queue_limit`], worked out from the root down.
@@ -32,6 +37,19 @@ fn current_limit(ledger: &Ledger, queue: QueueKey, partition: PartitionKey) -> R
                 - ledger.queues[parent].accounts[partition].usage.used
         });
     queue_limit(ledger, queue, partition, &parent_room)
+}
+
+/// A leaf's [`current_limit`] in the default partition, in whole containers.
+fn rounded_limit(ledger: &Ledger, leaf: QueueKey) -> Resource {
+    let partition = PartitionKey::DEFAULT;
+    let (calculator, queue) = (ledger.calculator, &ledger.queues[leaf]);
+    let parent = queue.parent.unwrap_or(QueueKey::ROOT);
+    let parent_room = current_limit(ledger, parent, partition)
+        - ledger.queues[parent].accounts[partition].usage.used;
+    let account = &queue.accounts[partition];
+    let [maximum, within_parent] = [account.share.maximum, parent_room + account.usage.used]
+        .map(|limit| calculator.round_down(&limit, &ledger.minimum_allocation));
+    calculator.min(&ledger.partitions[partition].total, maximum, within_parent)
 }
 
 impl CapacityPolicy {
@@ -143,10 +161,8 @@ impl CapacityPolicy {
         let capacity = calculator.max(total, account.share.guarantee, *minimum);
         let consumed = match calculator {
             Calculator::Default => calculator.round_up(&account.usage.used, minimum),
-            Calculator::Dominant { types } => {
-                let present = (0..types).filter(|&i| total[i] != 0);
-                let shares = present.map(|i| account.dominant_used[i] as f64 / total[i] as f64);
-                calculator.scale_up(total, shares.sum(), minimum)
+            Calculator::Dominant { .. } => {
+                calculator.scale_up(total, account.dominant_shares.into(), minimum)
             }
         };
         let is_within = calculator.compare(total, &consumed, &capacity).is_lt();
@@ -186,7 +202,7 @@ impl CapacityPolicy {
         let for_user =
             self.user_limit(ledger, user, partition, false) - user.accounts[partition].used;
         let limit = match partition {
-            PartitionKey::DEFAULT => current_limit(ledger, user.queue, partition),
+            PartitionKey::DEFAULT => rounded_limit(ledger, user.queue),
             _ => ledger.queues[user.queue].accounts[partition].share.maximum,
         };
         let for_queue = limit - used_by(user.queue);
@@ -228,7 +244,7 @@ impl CapacityPolicy {
         let (calculator, minimum) = (ledger.calculator, &ledger.minimum_allocation);
         let mut usable = ledger.queues[leaf].accounts[partition].share.guarantee;
         if partition == PartitionKey::DEFAULT {
-            let limit = calculator.round_down(&current_limit(ledger, leaf, partition), minimum);
+            let limit = rounded_limit(ledger, leaf);
             usable = if calculator.fits(&usable, &limit) {
                 limit
             } else {

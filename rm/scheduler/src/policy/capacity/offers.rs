@@ -4,9 +4,10 @@ use ryarn_conf::{ApplicationOrdering, Resource};
 
 use super::{CapacityPolicy, order};
 use crate::asks::{Ask, Wait};
+use crate::offer::Placement;
 use crate::policy::{Action, Candidate, NextTaker, OfferPolicy, Tally, fifo_rank};
 use crate::ranking::Rank;
-use crate::{App, Ledger, Locality, PartitionKey, QueueKey, Refusal, UserKey};
+use crate::{App, Calculator, Ledger, Locality, PartitionKey, QueueKey, Refusal, UserKey};
 
 impl OfferPolicy for CapacityPolicy {
     fn queue_rank(&self, ledger: &Ledger, queue: QueueKey, partition: PartitionKey) -> Rank {
@@ -116,6 +117,31 @@ impl OfferPolicy for CapacityPolicy {
         })
     }
 
+    /// Under the dominant calculator a limit can pass a maximum in one type, so the maxima have the
+    /// last word.
+    fn confirms(&self, ledger: &Ledger, placement: &Placement) -> bool {
+        if ledger.calculator == Calculator::Default {
+            return true;
+        }
+        let (partition, mut added) = (ledger.nodes[placement.node].partition, placement.size);
+        if let Action::Grant {
+            instead_of: Some(node),
+        } = placement.action
+        {
+            added -= ledger
+                .reservation_on(node)
+                .map_or(Resource::ZERO, |held| held.size);
+        }
+        ledger
+            .path_to_root(ledger.apps[placement.app].queue)
+            .all(|queue| {
+                let account = &ledger.queues[queue].accounts[partition];
+                ledger
+                    .calculator
+                    .fits(&(account.usage.used + added), &account.share.maximum)
+            })
+    }
+
     fn after_refusal(&self, refusal: &Refusal, _: bool) -> NextTaker {
         match refusal {
             Refusal::OtherPartition
@@ -174,6 +200,9 @@ impl OfferPolicy for CapacityPolicy {
     }
 
     fn headroom(&self, ledger: &Ledger, app: &App, partition: PartitionKey) -> Resource {
+        if !app.is_active() {
+            return Resource::ZERO;
+        }
         self.user_headroom(ledger, &ledger.users[app.user], partition)
     }
 }

@@ -276,7 +276,7 @@ impl FairPolicy {
         (held as f32) < (nodes as f32 * self.settings.reservable_nodes).ceil()
     }
 
-    /// An equal part of the leaf's fair share; under FIFO, all of it for the earliest.
+    /// Its part of the leaf's fair share, by weight; under FIFO, all of it for the earliest.
     fn app_share(
         &self,
         ledger: &Ledger,
@@ -297,6 +297,15 @@ impl FairPolicy {
                 *share
             }
             Ordering::Fifo => Resource::ZERO,
+            _ if self.settings.size_based_weight => {
+                let weights: f64 = leaf
+                    .active
+                    .iter()
+                    .map(|&(_, app)| self.app_weight(&ledger.apps[app]))
+                    .sum();
+                let part = self.app_weight(&ledger.apps[candidate.app]) / weights;
+                calculator.each(|i| (share[i] as f64 * part).round() as i64)
+            }
             _ => calculator.each(|i| (share[i] + apps - 1) / apps),
         }
     }

@@ -81,7 +81,7 @@ impl FairPolicy {
     }
 
     #[inline]
-    fn app_weight(&self, app: &App) -> f64 {
+    pub(super) fn app_weight(&self, app: &App) -> f64 {
         if !self.settings.size_based_weight {
             return 1.0;
         }
