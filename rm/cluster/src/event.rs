@@ -11,7 +11,6 @@ use crate::{
 
 /// Something that has happened.
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "nearly every event is a call")]
 pub enum Event {
     /// Answered by one [`Effect::Reply`] with the same id, now or after a later event.
     Call {

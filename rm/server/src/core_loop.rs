@@ -202,14 +202,13 @@ mod tests {
             resource: Some(hadoop_proto::resource(8192, 8)),
             ..Default::default()
         };
-        let caller = || Caller::Node;
         let id = CallId(core_loop.outside.open_calls.insert(oneshot::channel().0));
         let request = wire.registration(node, None, "/r1".into()).unwrap().into();
         core_loop.cluster.handle(
             wall_ms(),
             Event::Call {
                 id,
-                caller: caller(),
+                caller: Caller::Node,
                 request,
             },
         );
@@ -220,7 +219,11 @@ mod tests {
         tokio::spawn(core_loop.run());
         tokio::time::sleep(Duration::from_millis(4200)).await;
         answers.send(Ok(Event::Stored { ticket })).unwrap();
-        let counts = core.call(caller(), CountNodes).await.unwrap();
+        let client = Caller::User {
+            user: Arc::default(),
+            address: None,
+        };
+        let counts = core.call(client, CountNodes).await.unwrap();
         assert_eq!(counts.of(NodeState::Running), 1);
     }
 }
