@@ -106,6 +106,11 @@ fn catalogue(encoded: &[u8]) -> Catalogue {
             add_service(&mut catalogue, file.package(), service);
         }
     }
+    // Hadoop has two values called NORMAL in one package, which only separate builds allow.
+    let rename = |line: &String| line.replace("NORMAL_DECOMMISSION", "NORMAL");
+    for members in catalogue.values_mut() {
+        *members = members.iter().map(rename).collect();
+    }
     catalogue
 }
 
@@ -155,7 +160,10 @@ fn add_enum(catalogue: &mut Catalogue, scope: &str, enumeration: &EnumDescriptor
 }
 
 fn add_service(catalogue: &mut Catalogue, scope: &str, service: &ServiceDescriptorProto) {
+    // Only a federation's router serves these.
+    let is_for_routers = |name: &str| name.contains("Federation") || name.contains("SubCluster");
     let methods = service.method.iter();
+    let methods = methods.filter(|method| !is_for_routers(method.name()));
     let methods = methods.map(|method| {
         format!(
             "{}({}) returns {}",

@@ -2,12 +2,14 @@
 
 use ryarn_conf::Pace;
 
-use crate::offer::Offer;
+use crate::offer::{Offer, OfferKind};
 use crate::{AppKey, NodeKey, PartitionKey, ResourceRequest, Scheduler};
 
 /// The most early grants for one call, so that no call holds up the loop. The rest come with
-/// heartbeats and later calls.
+/// heartbeats.
 const MOST_GRANTS: usize = 4096;
+/// The most asks that one call's offers of named hosts may go through.
+const MOST_ASKS_TRIED: usize = 100_000;
 /// How many of the least used nodes may refuse before the asks are left to heartbeats.
 const MOST_REFUSALS: usize = 8;
 
@@ -26,11 +28,18 @@ impl Scheduler {
     /// offers start at the leaf, so the caller ranks the queues once, afterwards.
     #[inline]
     pub(crate) fn offer_early(&mut self, app: AppKey, new_asks: &[ResourceRequest]) {
-        if self.config.pace == Pace::Heartbeat || !self.ledger.apps[app].is_asking {
+        let asks_for_more = new_asks.iter().any(|ask| ask.count > 0);
+        if self.config.pace == Pace::Heartbeat || !asks_for_more || !self.ledger.apps[app].is_seated
+        {
             return;
         }
         let end = self.decisions.len() + MOST_GRANTS;
-        for ask in new_asks {
+        // A refusal may have gone through all the application's asks, so their number is bounded.
+        let named = new_asks
+            .iter()
+            .filter(|ask| ask.count > 0 && ask.place.is_some());
+        let most = (MOST_ASKS_TRIED / self.ledger.apps[app].asks.keys().max(1)).max(1);
+        for ask in named.take(most) {
             self.offer_named_host(app, ask, end);
         }
         for partition in self.ledger.partitions.keys() {
@@ -42,16 +51,11 @@ impl Scheduler {
         let Some(host) = ask.place.as_deref() else {
             return;
         };
-        for node in self
-            .ledger
-            .node_names
-            .get(host)
-            .cloned()
-            .unwrap_or_default()
-        {
+        for node in self.ledger.hosts.get(host).cloned().unwrap_or_default() {
             while self.decisions.len() < end
                 && self.ledger.apps[app].asks.count(ask.key, Some(host)) > 0
                 && self.is_live(node)
+                && self.ledger.nodes[node].reservation.is_none()
                 && self.offer_node_early(app, node) == Outcome::Granted
             {}
         }
@@ -88,15 +92,20 @@ impl Scheduler {
             self.ledger.nodes[node].partition,
         );
         let room = self.policy.early_room(&self.ledger, leaf, partition);
-        let mut offer = Offer::new(node, partition, true);
+        let mut offer = Offer::new(node, partition, OfferKind::Early);
         self.offer_to_leaf(&mut offer, leaf, &room);
-        match offer.placement() {
+        match &offer.placement {
             Some(placement) => {
+                let advance = &mut self.ledger.nodes[node].advance;
+                let before = advance
+                    .filter(|&(app, _)| app == placement.app)
+                    .map_or(0, |(_, count)| count);
+                *advance = Some((placement.app, before + 1));
                 self.commit(placement);
                 self.reorder_in_leaf(placement.app);
                 Outcome::Granted
             }
-            None if offer.other_nodes_may_do() => Outcome::NotHere,
+            None if offer.was_choosy || offer.smallest_wanted.is_some() => Outcome::NotHere,
             None => Outcome::NotNow,
         }
     }

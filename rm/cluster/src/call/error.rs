@@ -11,6 +11,12 @@ pub enum CallError {
     NotAuthorized,
     #[error("{0}")]
     InvalidToken(String),
+    /// An ACL does not admit the caller.
+    #[error("{0}")]
+    AccessDenied(String),
+    /// A change to an application, the labels or the settings that cannot be made.
+    #[error("{0}")]
+    InvalidChange(String),
     #[error(
         "Application with id '{0}' doesn't exist in RM. Please check that the job submission was successful."
     )]
@@ -37,10 +43,10 @@ pub enum CallError {
     },
     #[error("Invalid resource request: {0}")]
     InvalidAsk(String),
-    #[error(
-        "Invalid resource request: it has the label expression {0:?}, but node labels are not enabled"
-    )]
+    #[error("Invalid resource request: {0}")]
     InvalidLabel(String),
+    #[error("the queue's maximum has none of a resource that is asked for")]
+    RuledOut,
     #[error("* cannot be blacklisted")]
     InvalidBlacklist,
     #[error("{container} cannot be released by {attempt}, to which it was not granted")]

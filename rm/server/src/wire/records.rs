@@ -106,17 +106,19 @@ fn application(record: &ApplicationRecord) -> Vec<u8> {
     .concat()
 }
 
-/// The submitted context with the priority in force. An ended application's loses what only a
-/// launch needs, its credentials among that.
+/// The submitted context with the queue and priority in force. An ended application's loses what
+/// only a launch needs, its credentials among that.
 fn context(record: &ApplicationRecord) -> Vec<u8> {
     let priority = Some(PriorityProto {
         priority: Some(record.priority),
     });
+    let queue = Some(record.queue.to_string());
     let ended = record
         .final_state
         .and_then(|_| ApplicationSubmissionContextProto::decode(record.context.clone()).ok());
     let Some(context) = ended else {
         let changes = ApplicationSubmissionContextProto {
+            queue,
             priority,
             ..Default::default()
         };
@@ -131,6 +133,7 @@ fn context(record: &ApplicationRecord) -> Vec<u8> {
         ..Default::default()
     });
     ApplicationSubmissionContextProto {
+        queue,
         priority,
         am_container_spec,
         ..context
@@ -159,7 +162,7 @@ mod tests {
     use hadoop_proto::ipc::server::{AuthMethod, Call, Caller};
     use hadoop_proto::methods::SubmitApplication;
     use ryarn_cluster::{FinalStatus, MasterKey, Resource};
-    use ryarn_conf::Settings;
+    use ryarn_conf::{Principal, Settings};
 
     use super::*;
 
@@ -193,10 +196,12 @@ mod tests {
             peer: ([127, 0, 0, 1], 1).into(),
         };
         let call = Call::new::<SubmitApplication>(caller.into(), request.encode_to_vec().into());
-        let submit = wire().submit(&call).unwrap();
+        let owner = Arc::new(Principal::new("owner", &[]));
+        let submit = wire().submit(&call, owner).unwrap();
         let (key, data) = stored(Record::Application(ApplicationRecord {
             submission: submit.submission,
             context: submit.context,
+            queue: "root.moved".into(),
             priority: 3,
             submit_ms: 10,
             launch_ms: 0,
@@ -225,6 +230,7 @@ mod tests {
         assert_eq!(data.application_timeouts[0].timeout(), 99);
         let context = data.application_submission_context.unwrap();
         assert_eq!(context.priority.unwrap().priority(), 3);
+        assert_eq!(context.queue(), "root.moved");
         assert_eq!(context.am_container_spec.unwrap().tokens(), b"secret");
     }
 
@@ -233,6 +239,7 @@ mod tests {
         let data = stored_application(Some(ApplicationState::Killed));
         assert_eq!(data.application_state(), RmAppStateProto::RmappKilled);
         let context = data.application_submission_context.unwrap();
+        assert_eq!(context.queue(), "root.moved");
         assert_eq!(context.am_container_spec.unwrap().tokens, None);
     }
 
