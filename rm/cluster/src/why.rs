@@ -111,8 +111,9 @@ impl Cluster {
             ),
             ClusterFull { used, share } => {
                 format!(
-                    "the cluster is full, and the queue uses {}, its share",
-                    of(used, share)
+                    "the cluster is full; the queue uses {}, and its share is {}",
+                    amount(used),
+                    amount(share)
                 )
             }
             ParentFull { .. } | QueueRoom { .. } => "the queues above it have nothing left".into(),

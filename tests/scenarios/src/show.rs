@@ -46,7 +46,9 @@ pub fn application(
     if report.reserved != Size::default() {
         line += &format!(" reserved={}", report.reserved);
     }
-    if let Some(headroom) = headroom {
+    if let Some(mut headroom) = headroom {
+        // Where only memory is counted, stock lets the vcores go below zero.
+        headroom.vcores = headroom.vcores.max(0);
         line += &format!(" headroom={headroom}");
     }
     if columns.priority {

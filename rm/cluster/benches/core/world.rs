@@ -235,7 +235,6 @@ impl World {
         let submission = Submission {
             id,
             user: name.as_str().into(),
-            owner: Arc::new(ryarn_conf::Principal::new(&name, &[])),
             owner: Arc::new(Principal::new(&name, &[])),
             real_user: None,
             name: "churn".into(),

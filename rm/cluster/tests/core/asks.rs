@@ -165,7 +165,7 @@ fn a_bad_call_changes_nothing() {
             label: Some("x".into()),
             ..anywhere(1)
         })),
-        CallError::InvalidLabel("x".into())
+        CallError::InvalidLabel("it has the label \"x\", but node labels are not enabled".into())
     );
     assert_eq!(
         refusal(Allocate {

@@ -15,6 +15,9 @@ fn they_stop_at_the_guarantee_and_borrowing_waits_for_heartbeats() {
         2,
     );
     assert_eq!(w.ask(&mut am, [anywhere(100)]).len(), 8);
+    // Each node has given its next heartbeat's container in advance.
+    w.rounds(1);
+    assert_eq!(w.used_gb("default"), 8);
     w.rounds(4);
     assert_eq!(w.used_gb("default"), 16);
 }
@@ -65,7 +68,8 @@ fn a_node_that_has_missed_heartbeats_gets_none() {
         ["n1"; 8]
     );
     w.beat("n2");
-    assert_eq!(hosts(&w.pull(&mut am).grants), ["n2"; 8]);
+    let reply = w.allocate(&mut am, asking([anywhere(7)]));
+    assert_eq!(hosts(&reply.grants), ["n2"; 8]);
 }
 
 #[test]

@@ -18,6 +18,7 @@ fn cluster(pairs: Pairs) -> World {
 fn greedy(w: &mut World, number: i32, user: &str, queue: &str) -> Am {
     let mut am = w.start(Submission {
         user: user.into(),
+        owner: principal(user),
         queue: queue.into(),
         ..unmanaged(number)
     });

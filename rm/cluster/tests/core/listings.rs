@@ -88,6 +88,7 @@ fn filters_let_through_what_matches_them_all() {
     w.pass(1000);
     w.submit(Submission {
         user: "guest".into(),
+        owner: principal("guest"),
         queue: "other".into(),
         ..job(2)
     });

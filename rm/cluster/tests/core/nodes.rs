@@ -20,7 +20,7 @@ fn a_node_below_the_minimum_allocation_is_refused() {
             size,
             ..Node::new("n1", 0)
         };
-        let admission = w.call(node.registration()).unwrap();
+        let admission = w.call_as(Caller::Node, node.registration()).unwrap();
         assert!(
             matches!(admission, NodeAdmission::Refused { reason } if reason.contains("minimum allocation"))
         );
@@ -47,7 +47,9 @@ fn a_repeated_heartbeat_gets_the_same_reply_and_is_not_applied() {
 #[test]
 fn a_node_that_is_unknown_or_out_of_step_is_resynced() {
     let (mut w, mut am) = World::with_am(&[], 1);
-    let stranger = w.call(Node::new("n9", 8).heartbeat()).unwrap();
+    let stranger = w
+        .call_as(Caller::Node, Node::new("n9", 8).heartbeat())
+        .unwrap();
     assert!(matches!(stranger, HeartbeatReply::Resync { .. }));
     let task = w.task(&mut am);
     w.node("n1").response_id += 1;
@@ -135,9 +137,12 @@ fn a_node_that_unregisters_is_shut_down() {
     w.unregister("n1");
     assert_eq!(exits(&w.pull(&mut am)), [(task.id, ABORTED)]);
     for host in ["n1", "unknown"] {
-        w.call(UnregisterNode {
-            node: Node::new(host, 8).id,
-        })
+        w.call_as(
+            Caller::Node,
+            UnregisterNode {
+                node: Node::new(host, 8).id,
+            },
+        )
         .unwrap();
     }
     assert_eq!(w.call(CountNodes).unwrap().of(NodeState::Shutdown), 1);

@@ -1,8 +1,10 @@
 //! Seeded runs of random events, sensible and absurd, and what must hold in all of them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use fastrand::Rng;
+use ryarn_conf::Settings;
 
 use crate::harness::*;
 
@@ -10,7 +12,15 @@ const SEEDS: u64 = 3;
 const STEPS: usize = 600;
 const HOSTS: [&str; 4] = ["n1", "n2", "n3", "n4"];
 const PLACES: [&str; 7] = ["n1", "n2", "n3", "n4", "/r1", "/r2", "*"];
-const QUEUES: [&str; 6] = ["default", "default", "default", "other", "other", "root"];
+const QUEUES: [&str; 7] = [
+    "default",
+    "default",
+    "default",
+    "other",
+    "other",
+    "root",
+    "root.made.here",
+];
 
 /// Each is run on top of [`COMMON`] and [`TWO_QUEUES`]. The flag says whether vcores are counted.
 const CONFIGURATIONS: &[(&str, bool, Pairs)] = &[
@@ -51,9 +61,46 @@ const CONFIGURATIONS: &[(&str, bool, Pairs)] = &[
             ),
         ],
     ),
+    (
+        "dynamic",
+        false,
+        &[
+            ANY_NUMBER_OF_AMS,
+            ("root.default.capacity", "1w"),
+            ("root.other.capacity", "2w"),
+            ("root.auto-queue-creation-v2.enabled", "true"),
+            ("root.other.max-parallel-apps", "2"),
+            (
+                "yarn.scheduler.capacity.auto-queue-creation-v2.expiration-time",
+                "1",
+            ),
+        ],
+    ),
+    ("fair", true, &[FAIR, (ALLOCATIONS, FAIR_QUEUES)]),
+    (
+        "fair at heartbeats",
+        true,
+        &[
+            FAIR,
+            AT_HEARTBEATS,
+            ("yarn.scheduler.fair.assignmultiple", "true"),
+            (ALLOCATIONS, FAIR_QUEUES),
+        ],
+    ),
+    ("fifo", false, &[FIFO]),
 ];
 
+const FAIR_QUEUES: &str = "
+    <queue name='default'><schedulingPolicy>drf</schedulingPolicy><maxAMShare>-1</maxAMShare></queue>
+    <queue name='other'>
+      <minResources>4096 mb, 4 vcores</minResources><maxResources>75%</maxResources>
+      <maxRunningApps>2</maxRunningApps>
+    </queue>
+    <user name='a'><maxRunningApps>3</maxRunningApps></user>
+    <queuePlacementPolicy><rule name='specified'/><rule name='default'/></queuePlacementPolicy>";
+
 const COMMON: Pairs = &[
+    LABELS,
     NODE_EXPIRY_6S,
     AM_EXPIRY_6S,
     CONTAINER_EXPIRY_6S,
@@ -103,6 +150,7 @@ fn the_same_seed_gives_the_same_effects() {
 
 struct Run {
     w: World,
+    settings: Arc<Settings>,
     rng: Rng,
     counts_vcores: bool,
     submitted: i32,
@@ -114,9 +162,10 @@ struct Run {
 
 impl Run {
     fn new(seed: u64, counts_vcores: bool, pairs: Pairs) -> Self {
-        let w = World::with_nodes(&[COMMON, TWO_QUEUES, pairs].concat(), 2, 8);
+        let pairs = [COMMON, TWO_QUEUES, pairs].concat();
         Self {
-            w,
+            w: World::with_nodes(&pairs, 2, 8),
+            settings: settings(&pairs).into(),
             rng: Rng::with_seed(seed),
             counts_vcores,
             submitted: 0,
@@ -164,6 +213,7 @@ impl Run {
             88..91 => self.w.confirm_write(),
             91..95 => self.w.pass(self.rng.u64(..2000)),
             95 => self.w.jump(self.rng.i64(-100_000..100_000)),
+            96..98 => self.administer(),
             _ => self.read_reports(),
         }
         false
@@ -234,7 +284,7 @@ impl Run {
             }
             _ => {
                 let node = node.id.clone();
-                self.w.send(user(OWNER), UnregisterNode { node });
+                self.w.send(Caller::Node, UnregisterNode { node });
             }
         }
     }
@@ -246,8 +296,10 @@ impl Run {
             2 => Some(self.asks()),
             _ => Some(vec![anywhere(1)]),
         };
+        let owner = self.pick(&["a", "b", "c"]);
         let submission = Submission {
-            user: self.pick(&["a", "b", "c"]).into(),
+            user: owner.into(),
+            owner: principal(owner),
             queue: self.pick(&QUEUES).into(),
             priority: self.one_in(3).then(|| self.rng.i32(..)),
             max_attempts: self.pick(&[None, None, Some(1), Some(u32::MAX)]),
@@ -331,6 +383,7 @@ impl Run {
                 key,
                 place: self.rng.bool().then(|| self.pick(&PLACES).into()),
                 relax_locality: !self.one_in(6),
+                label: self.one_in(30).then(|| "x".into()),
                 ..sized(
                     Resource::new(memory_mb, self.rng.i64(0..4)),
                     self.pick(&[0, 1, 1, 2, 5, u32::MAX]),
@@ -352,6 +405,46 @@ impl Run {
         if !node.running.insert(container.id) {
             node.end(container.id, exit_status);
         }
+    }
+
+    fn administer(&mut self) {
+        let id = self.any_container().application();
+        let request: Request = match self.rng.u8(..8) {
+            0..3 => Move {
+                id,
+                queue: self.pick(&QUEUES).into(),
+            }
+            .into(),
+            3 => SetPriority {
+                id,
+                priority: self.rng.i32(..),
+            }
+            .into(),
+            4 => AddLabels {
+                labels: vec![Label {
+                    name: "x".into(),
+                    is_exclusive: self.rng.bool(),
+                }],
+            }
+            .into(),
+            5 => RemoveLabels {
+                names: vec!["x".into()],
+            }
+            .into(),
+            6 => {
+                let node = Node::new(self.pick(&HOSTS), 8).id;
+                ReplaceLabels {
+                    nodes: vec![(node, self.pick(&["x", ""]).into())],
+                    fail_on_unknown_nodes: false,
+                }
+                .into()
+            }
+            _ => RefreshQueues {
+                settings: Arc::clone(&self.settings),
+            }
+            .into(),
+        };
+        self.w.send(user(OWNER), request);
     }
 
     fn read_reports(&mut self) {

@@ -48,7 +48,7 @@ fn cluster(seed: u64) -> Result<Case> {
     let text = format!(
         "policy {policy}\n{}start\n{}",
         setup.text,
-        work::steps(dice, &nodes, &setup)
+        work::steps(dice, policy, &nodes, &setup)
     );
     Case::parse(&format!("generated/{policy}-{seed:03}"), &text)
 }

@@ -18,6 +18,10 @@ impl Nodes {
         Self((0..groups).map(group).collect())
     }
 
+    fn count(&self) -> u32 {
+        self.0.iter().map(|(count, ..)| count).sum()
+    }
+
     pub fn memory_mb(&self) -> u32 {
         self.0
             .iter()
@@ -38,7 +42,7 @@ impl Nodes {
 }
 
 /// The cluster fills and is shown; then some work ends, more arrives, and it is shown again.
-pub fn steps(dice: &mut Dice, nodes: &Nodes, setup: &Setup) -> String {
+pub fn steps(dice: &mut Dice, policy: &str, nodes: &Nodes, setup: &Setup) -> String {
     let apps = dice.number(3..=7);
     let sizes: &[&str] = dice.pick(&[
         &["1024/1"][..],
@@ -54,7 +58,13 @@ pub fn steps(dice: &mut Dice, nodes: &Nodes, setup: &Setup) -> String {
     } else {
         jobs + &nodes.steps()
     };
-    text += "settle\nshow headroom\n";
+    text += "settle\n";
+    if policy == "capacity" {
+        // Stock's headroom dates from the last offer to the application, until the cluster changes size.
+        let passing = nodes.count() + 1;
+        text += &format!("show\nnodes 1 1024/1\nremove n{passing}\n");
+    }
+    text += "show headroom\n";
     for app in 1..=apps {
         text += &match dice.number(1..=8) {
             1 => format!("kill job{app}\n"),

@@ -121,7 +121,7 @@ impl World {
         let NodeAdmission::Admitted {
             container_key,
             nm_key,
-        } = self.call(call).unwrap()
+        } = self.call_as(Caller::Node, call).unwrap()
         else {
             panic!("{host} is refused");
         };
@@ -134,7 +134,7 @@ impl World {
     /// A heartbeat; `None` if the node is told to register again.
     pub fn try_beat(&mut self, host: &str) -> Option<NodeInstructions> {
         let call = self.node(host).heartbeat();
-        let HeartbeatReply::Normal(reply) = self.call(call).unwrap() else {
+        let HeartbeatReply::Normal(reply) = self.call_as(Caller::Node, call).unwrap() else {
             return None;
         };
         let node = self.node(host);
@@ -181,7 +181,7 @@ impl World {
 
     pub fn unregister(&mut self, host: &str) {
         let node = self.nodes.remove(host).unwrap().id;
-        self.call(UnregisterNode { node }).unwrap();
+        self.call_as(Caller::Node, UnregisterNode { node }).unwrap();
     }
 
     pub fn node_report(&mut self, host: &str) -> NodeReport {

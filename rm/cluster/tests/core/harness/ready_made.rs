@@ -1,7 +1,9 @@
 //! Settings, callers and requests, for tests to change only what they are about.
 
+use std::sync::Arc;
+
 use ryarn_cluster::*;
-use ryarn_conf::Settings;
+use ryarn_conf::{Principal, Settings};
 
 /// Settings. A key that starts with `root.` is a queue's, without the scheduler's prefix.
 pub type Pairs<'a> = &'a [(&'a str, &'a str)];
@@ -32,17 +34,43 @@ pub const TWO_QUEUES: Pairs = &[
     ("root.other.capacity", "50"),
 ];
 
+pub const FAIR: (&str, &str) = (
+    "yarn.resourcemanager.scheduler.class",
+    "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler",
+);
+pub const FIFO: (&str, &str) = (
+    "yarn.resourcemanager.scheduler.class",
+    "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fifo.FifoScheduler",
+);
+pub const LABELS: (&str, &str) = ("yarn.node-labels.enabled", "true");
+/// The value of this key is the content of the Fair Scheduler's file, below its root element.
+pub const ALLOCATIONS: &str = "allocations";
+
 pub fn settings(pairs: Pairs) -> Settings {
-    let in_full = |&(key, value): &(&str, &str)| match key.starts_with("root.") {
-        true => (format!("yarn.scheduler.capacity.{key}"), value.to_owned()),
-        false => (key.to_owned(), value.to_owned()),
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let in_full = |&(key, value): &(&str, &str)| match key {
+        ALLOCATIONS => {
+            std::fs::write(&file, format!("<allocations>{value}</allocations>")).unwrap();
+            (
+                "yarn.scheduler.fair.allocation.file".to_owned(),
+                file.path().display().to_string(),
+            )
+        }
+        _ if key.starts_with("root.") => {
+            (format!("yarn.scheduler.capacity.{key}"), value.to_owned())
+        }
+        _ => (key.to_owned(), value.to_owned()),
     };
     Settings::from_pairs(pairs.iter().map(in_full)).unwrap()
 }
 
+pub fn principal(name: &str) -> Arc<Principal> {
+    Arc::new(Principal::new(name, &[]))
+}
+
 pub fn user(name: &str) -> Caller {
     Caller::User {
-        name: name.into(),
+        user: principal(name),
         address: None,
     }
 }
@@ -59,6 +87,7 @@ pub fn job(number: i32) -> Submission {
     Submission {
         id: application(number),
         user: OWNER.into(),
+        owner: principal(OWNER),
         real_user: None,
         name: "job".into(),
         kind: "YARN".into(),
