@@ -369,8 +369,6 @@ pub struct NodeLabelSettings {
     pub am_default_label: Option<String>,
     /// Whether an AM may borrow a node of a non-exclusive partition.
     pub am_may_borrow: bool,
-    /// `yarn.node-labels.fs-store.root-dir`, if it is set and local.
-    pub store_dir: Option<PathBuf>,
 }
 
 /// The `ryarn.*` keys.

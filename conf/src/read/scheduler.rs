@@ -2,7 +2,6 @@
 
 use super::reader::Reader;
 use super::{capacity, fair};
-use crate::files::local_path;
 use crate::{
     Configuration, NodeLabelSettings, ResourceTypes, SchedulerKind, SchedulerSettings, Settings,
 };
@@ -68,17 +67,6 @@ pub(super) fn read_policy(reader: &mut Reader<'_>, kind: SchedulerKind, settings
 }
 
 pub(super) fn labels(reader: &mut Reader<'_>) -> NodeLabelSettings {
-    let store_key = "yarn.node-labels.fs-store.root-dir";
-    let store_dir = reader.text(store_key).filter(|text| !text.is_empty()).and_then(|text| {
-        // Without a scheme, Hadoop looks in the default file system.
-        let is_local = text.starts_with("file:")
-            || !text.contains(':') && reader.text("fs.defaultFS").is_none_or(|name| name.starts_with("file:"));
-        let path = local_path(&text).ok().filter(|_| is_local && !text.contains("${"));
-        if path.is_none() {
-            reader.notice(store_key, "ignored: labels can be stored only in a local directory, as in file:///var/lib/labels");
-        }
-        path
-    });
     let enforced = reader.list("yarn.node-labels.exclusive-enforced-partitions");
     NodeLabelSettings {
         enabled: reader.flag("yarn.node-labels.enabled").unwrap_or(false),
@@ -88,6 +76,5 @@ pub(super) fn labels(reader: &mut Reader<'_>) -> NodeLabelSettings {
         am_may_borrow: reader
             .flag("yarn.resourcemanager.node-labels.am.allow-non-exclusive-allocation")
             .unwrap_or(false),
-        store_dir,
     }
 }

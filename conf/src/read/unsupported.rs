@@ -61,6 +61,7 @@ const RULES: &[Rule] = &[
     notice("rm.work-preserving-recovery.enabled", &["true", "false"], "applications are not recovered after a restart"),
     notice("rm.ha.* rm.cluster-id", OFF, "high availability is not supported"),
     notice("yarn.node-labels.configuration-type", &["", "centralized"], "labels are given to nodes with rmadmin alone"),
+    notice("yarn.node-labels.fs-store.*", BLANK, "labels are kept in memory, so add them again after each start"),
     notice("cs.*disable_preemption", &["true", "false"], "nothing is preempted"),
     notice("rm.monitor.capacity.preemption.* cs.*preemption* yarn.scheduler.fair.*preemption* yarn.scheduler.fair.waitTimeBefore*", OFF, "nothing is preempted"),
     notice("cs.*.auto-create-child-queue.management-policy", &["", "org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.queuemanagement.GuaranteedOrZeroCapacityOverTimePolicy"], "Java classes cannot be loaded"),

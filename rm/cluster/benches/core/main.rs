@@ -42,10 +42,14 @@ const DOMINANT: &str = "yarn.scheduler.capacity.resource-calculator=\
     org.apache.hadoop.yarn.util.resource.DominantResourceCalculator";
 const AT_HEARTBEATS: &str = "ryarn.scheduler.pace=heartbeat";
 
-const CASES: [(&str, &[&str]); 3] = [
+const FAIR: &str = "yarn.resourcemanager.scheduler.class=\
+    org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler";
+
+const CASES: [(&str, &[&str]); 4] = [
     ("capacity, early offers", &[]),
     ("capacity, at heartbeats", &[AT_HEARTBEATS]),
     ("capacity, dominant calculator", &[DOMINANT]),
+("fair, early offers", &[FAIR, "yarn.scheduler.fair.assignmultiple=true"]),
 ];
 
 fn main() {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ryarn_conf::{MAX_AMOUNT, MAX_RESOURCE_TYPES, Resource};
 use ryarn_scheduler::{Adoption, Key, NodeKey, NodeSpec, SchedulerEvent};
 
 use super::Node;
@@ -222,6 +223,12 @@ impl Cluster {
                 execution_type,
             })
         };
-        running.iter().filter_map(adoption).collect()
+        // No node holds more than this, and the ledger's sums rely on it. The rest are strays.
+let mut held = Resource::ZERO;
+let is_possible = |adoption: &Adoption| {
+    held += adoption.size;
+    (0..MAX_RESOURCE_TYPES).all(|kind| held[kind] <= MAX_AMOUNT)
+};
+running.iter().filter_map(adoption).take_while(is_possible).collect()
     }
 }

@@ -224,6 +224,18 @@ fn only_a_live_attempts_container_of_an_earlier_epoch_is_adopted() {
 }
 
 #[test]
+fn a_node_cannot_bring_more_than_any_node_holds() {
+    let (mut w, am) = World::with_am(&[("yarn.resourcemanager.epoch", "1")], 0);
+    let running = (1..=3).map(|number| am.attempt.container(number)).collect();
+    let mut call = Node { running, ..Node::new("n1", 8) }.registration();
+    for container in &mut call.running {
+        container.size = Resource::new(ryarn_conf::MAX_AMOUNT, 1);
+    }
+    w.call_as(Caller::Node, call).unwrap();
+    assert_eq!(w.used_gb("root"), ryarn_conf::MAX_AMOUNT / 1024);
+}
+
+#[test]
 fn an_adopted_container_that_is_never_reported_again_is_aborted() {
     let (mut w, mut am, [adopted, ..]) = with_adoption();
     w.node("n1").running.clear();

@@ -70,10 +70,9 @@ const CONFIGURATIONS: &[(&str, bool, Pairs)] = &[
             ("root.other.capacity", "2w"),
             ("root.auto-queue-creation-v2.enabled", "true"),
             ("root.other.max-parallel-apps", "2"),
-            (
-                "yarn.scheduler.capacity.auto-queue-creation-v2.expiration-time",
-                "1",
-            ),
+            ("yarn.resourcemanager.scheduler.monitor.enable", "true"),
+("yarn.resourcemanager.scheduler.monitor.policies", "org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.AutoCreatedQueueDeletionPolicy"),
+("yarn.scheduler.capacity.auto-queue-creation-v2.queue-expiration-time", "1"),
         ],
     ),
     ("fair", true, &[FAIR, (ALLOCATIONS, FAIR_QUEUES)]),
