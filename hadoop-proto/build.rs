@@ -28,11 +28,7 @@ const PROTOCOLS: &[(&str, &str, &str)] = &[
         "CONTAINER_MANAGEMENT",
         "org.apache.hadoop.yarn.api.ContainerManagementProtocolPB",
     ),
-    (
-        "ProtocolInfoService",
-        "PROTOCOL_INFO",
-        "org.apache.hadoop.ipc.ProtocolMetaInfoPB",
-    ),
+    ("ProtocolInfoService", "PROTOCOL_INFO", "org.apache.hadoop.ipc.ProtocolMetaInfoPB"),
     (
         "ResourceManagerAdministrationProtocolService",
         "ADMINISTRATION",
@@ -58,16 +54,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut compiler = protox::Compiler::new(["proto"])?;
     compiler.include_source_info(true).include_imports(true);
     compiler.open_files(proto_files()?)?;
-    prost_build::Config::new()
-        .bytes(["."])
-        .compile_fds(compiler.file_descriptor_set())?;
+    prost_build::Config::new().bytes(["."]).compile_fds(compiler.file_descriptor_set())?;
 
     let descriptors = compiler.include_source_info(false).file_descriptor_set();
     fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec())?;
-    fs::write(
-        out.join("methods.rs"),
-        methods(&compiler.descriptor_pool())?,
-    )?;
+    fs::write(out.join("methods.rs"), methods(&compiler.descriptor_pool())?)?;
     Ok(())
 }
 
@@ -98,10 +89,7 @@ fn write_service(code: &mut String, service: &ServiceDescriptor) -> Result<(), B
         .ok_or_else(|| format!("add {} to PROTOCOLS in build.rs", service.name()))?;
     let names: Vec<_> = service.methods().map(|m| m.name().to_owned()).collect();
     let prints: Vec<_> = service.methods().map(|m| fingerprint(&m)).collect();
-    writeln!(
-        code,
-        "protocol!({constant}, {wire_name:?}, {names:?}, {prints:?});"
-    )?;
+    writeln!(code, "protocol!({constant}, {wire_name:?}, {names:?}, {prints:?});")?;
     for method in service.methods() {
         let name = method.name();
         let marker = match RENAMED.iter().find(|(full, _)| *full == method.full_name()) {
@@ -109,10 +97,7 @@ fn write_service(code: &mut String, service: &ServiceDescriptor) -> Result<(), B
             None => name.to_upper_camel_case(),
         };
         let (request, response) = (rust_path(&method.input()), rust_path(&method.output()));
-        writeln!(
-            code,
-            "method!({marker}, {constant}, {name:?}, {request}, {response});"
-        )?;
+        writeln!(code, "method!({marker}, {constant}, {name:?}, {request}, {response});")?;
     }
     Ok(())
 }
@@ -124,14 +109,9 @@ fn rust_path(message: &MessageDescriptor) -> String {
 
 /// The hash by which Java's `isMethodSupported` knows a method: of its name and Java types.
 fn fingerprint(method: &MethodDescriptor) -> u32 {
-    let hash = |text: &str| {
-        text.bytes()
-            .fold(0u32, |h, b| h.wrapping_mul(31).wrapping_add(b.into()))
-    };
-    let outer_class = match (
-        method.parent_service().name(),
-        method.input().package_name(),
-    ) {
+    let hash =
+        |text: &str| text.bytes().fold(0u32, |h, b| h.wrapping_mul(31).wrapping_add(b.into()));
+    let outer_class = match (method.parent_service().name(), method.input().package_name()) {
         ("ProtocolInfoService", _) => "ipc.protobuf.ProtocolInfoProtos",
         ("ResourceTrackerService", _) => "yarn.proto.YarnServerCommonServiceProtos",
         ("ResourceManagerAdministrationProtocolService", _) => {

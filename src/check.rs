@@ -31,16 +31,12 @@ struct Report {
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let report = match ryarn_conf::check(args.conf.dir(), &args.conf.overrides) {
-        Ok(loaded) => Report {
-            errors: Vec::new(),
-            notices: loaded.notices,
-            settings: Some(loaded.settings),
-        },
-        Err(refused) => Report {
-            errors: refused.errors.0,
-            notices: refused.notices,
-            settings: None,
-        },
+        Ok(loaded) => {
+            Report { errors: Vec::new(), notices: loaded.notices, settings: Some(loaded.settings) }
+        }
+        Err(refused) => {
+            Report { errors: refused.errors.0, notices: refused.notices, settings: None }
+        }
     };
     let output = match args.json {
         true => format!("{:#}\n", report_json(&report)),

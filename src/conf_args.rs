@@ -17,9 +17,7 @@ pub struct ConfArgs {
 impl ConfArgs {
     /// An empty `HADOOP_CONF_DIR` counts as unset, as it does for Hadoop's scripts.
     pub fn dir(&self) -> Option<&Path> {
-        self.conf
-            .as_deref()
-            .filter(|dir| !dir.as_os_str().is_empty())
+        self.conf.as_deref().filter(|dir| !dir.as_os_str().is_empty())
     }
 }
 

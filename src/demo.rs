@@ -25,15 +25,9 @@ const STEP_LIMIT: Duration = Duration::from_secs(10);
 const SETTINGS: [(&str, &str); 5] = [
     ("yarn.resourcemanager.address", "127.0.0.1:0"),
     ("yarn.resourcemanager.admin.address", "127.0.0.1:0"),
-    (
-        "yarn.resourcemanager.resource-tracker.address",
-        "127.0.0.1:0",
-    ),
+    ("yarn.resourcemanager.resource-tracker.address", "127.0.0.1:0"),
     ("yarn.resourcemanager.scheduler.address", "127.0.0.1:0"),
-    (
-        "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms",
-        "100",
-    ),
+    ("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", "100"),
 ];
 
 #[derive(clap::Args, Debug)]
@@ -63,10 +57,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let mut nodes = Vec::new();
 
     let show = async {
-        screen.step(
-            "ResourceManager",
-            format_args!("listens on {}", server.addresses().client),
-        )?;
+        screen.step("ResourceManager", format_args!("listens on {}", server.addresses().client))?;
         start_nodes(&server, dir.path(), &mut nodes).await?;
         let each = format_args!("each with room for {CONTAINERS_PER_NODE} containers");
         screen.step("Nodes", format_args!("{NODES} registered, {each}"))?;

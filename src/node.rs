@@ -51,10 +51,8 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         .map_err(|errors| anyhow!("cannot start on this configuration:\n{errors}"))?;
     let (tracker, patience) = (tracker(args, &conf)?, patience(&conf)?);
     let mut options = options(args, &conf)?;
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     options.work_dir = match &args.work_dir {
         Some(dir) => dir.clone(),
         None => (tempfile::TempDir::with_prefix("ryarn-node-"))
@@ -87,20 +85,14 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
 fn tracker(args: &Args, conf: &Configuration) -> anyhow::Result<String> {
     let (address, source) = match &args.resource_manager {
         Some(address) => (address.clone(), "--resource-manager".to_owned()),
-        None => (
-            setting(conf, TRACKER_KEY)?.unwrap_or_default(),
-            source(conf, TRACKER_KEY),
-        ),
+        None => (setting(conf, TRACKER_KEY)?.unwrap_or_default(), source(conf, TRACKER_KEY)),
     };
     let (host, port) = match address.rsplit_once(':') {
         Some((host, port)) if !address.ends_with(']') => (host, port.parse().unwrap_or(0)),
         _ => (address.as_str(), TRACKER_PORT),
     };
     let is_host = !host.is_empty() && !host.contains(['/', ' ', ',']);
-    ensure!(
-        is_host && port > 0,
-        "{source}: {address:?} is not HOST:PORT"
-    );
+    ensure!(is_host && port > 0, "{source}: {address:?} is not HOST:PORT");
     Ok(format!("{host}:{port}"))
 }
 
@@ -131,13 +123,8 @@ fn setting<T>(conf: &Configuration, key: &str) -> anyhow::Result<Option<T>>
 where
     T: FromStr<Err: std::fmt::Display>,
 {
-    let text = conf
-        .get(key)
-        .map_err(|error| anyhow!("{}: {error}", source(conf, key)))?;
-    let text = text
-        .as_deref()
-        .map(str::trim)
-        .filter(|text| !text.is_empty());
+    let text = conf.get(key).map_err(|error| anyhow!("{}: {error}", source(conf, key)))?;
+    let text = text.as_deref().map(str::trim).filter(|text| !text.is_empty());
     let parse = |text: &str| {
         let value = text.parse();
         value.map_err(|error| anyhow!("{}: cannot read {text:?}: {error}", source(conf, key)))

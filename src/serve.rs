@@ -19,33 +19,23 @@ pub struct Args {
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     logging::start("info")?;
-    let source = ConfSource {
-        dir: args.conf.dir().map(Into::into),
-        overrides: args.conf.overrides.clone(),
-    };
-    let loaded = source
-        .load()
-        .map_err(|errors| anyhow!("cannot start on this configuration:\n{errors}"))?;
+    let source =
+        ConfSource { dir: args.conf.dir().map(Into::into), overrides: args.conf.overrides.clone() };
+    let loaded =
+        source.load().map_err(|errors| anyhow!("cannot start on this configuration:\n{errors}"))?;
     for notice in &loaded.notices {
         warn!("{notice}");
     }
     // Before the ports open, so that whoever sees them open can stop us cleanly.
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     // Each node and AM takes a descriptor, and the usual soft limit is 1024.
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         warn!("cannot raise the limit on open files: {error}");
     }
     let mut server = Server::start_from(loaded.settings, source)?;
     drop(loaded.configuration);
-    let BoundAddresses {
-        client,
-        scheduler,
-        tracker,
-        admin,
-    } = server.addresses();
+    let BoundAddresses { client, scheduler, tracker, admin } = server.addresses();
     info!(%client, %scheduler, %tracker, %admin, "ryarn {} is serving", env!("CARGO_PKG_VERSION"));
     tokio::select! {
         _ = terminate.recv() => {}

@@ -60,9 +60,7 @@ async fn fetch(
     };
     let auth = Auth::simple(user);
     let client = Client::connect((host, address.port), APPLICATION_CLIENT, auth, options).await?;
-    let request = GetApplicationReportRequestProto {
-        application_id: Some(id),
-    };
+    let request = GetApplicationReportRequestProto { application_id: Some(id) };
     let response = client.call::<GetApplicationReport>(&request).await?;
     let report = response.application_report;
     report.ok_or_else(|| Error::Protocol("the answer has no report".into()))

@@ -32,19 +32,14 @@ fn failed_refresh(manager: &ResourceManager) -> String {
 
 #[track_caller]
 fn assert_names(text: &str, words: &[&str]) {
-    assert!(
-        words.iter().all(|word| text.contains(word)),
-        "{words:?} not in:\n{text}"
-    );
+    assert!(words.iter().all(|word| text.contains(word)), "{words:?} not in:\n{text}");
 }
 
 #[test]
 fn a_refresh_keeps_the_overrides_and_names_a_fault() {
     let key = |rest| format!("yarn.scheduler.capacity.root.{rest}");
     let mut setup = setup("refresh");
-    setup
-        .args
-        .push(format!("-D{}=3", key("default.max-parallel-apps")));
+    setup.args.push(format!("-D{}=3", key("default.max-parallel-apps")));
     let (mut conf, manager) = (setup.conf.clone(), ResourceManager::start(setup));
     let observer = Observer::connect(manager.addresses().client);
     conf.capacity
@@ -52,28 +47,20 @@ fn a_refresh_keeps_the_overrides_and_names_a_fault() {
         .set(&key("default.capacity"), 75)
         .set(&key("b.capacity"), 25);
     conf.write(manager.conf_dir());
-    admin(&manager)
-        .call::<methods::RefreshQueues>(&Default::default())
-        .unwrap();
+    admin(&manager).call::<methods::RefreshQueues>(&Default::default()).unwrap();
     assert_eq!(observer.queue("b").capacity(), 0.25);
     assert_eq!(observer.queue("default").max_parallel_apps(), 3);
 
     conf.capacity.set(&key("b.capacity"), "much");
     conf.write(manager.conf_dir());
-    assert_names(
-        &failed_refresh(&manager),
-        &["capacity-scheduler.xml:3", &key("b.capacity")],
-    );
+    assert_names(&failed_refresh(&manager), &["capacity-scheduler.xml:3", &key("b.capacity")]);
     conf.yarn.set("yarn.resourcemanager.scheduler.class", FAIR);
     conf.write(manager.conf_dir());
     assert_names(&failed_refresh(&manager), &["scheduler.class", "restart"]);
     assert_eq!(observer.queue("b").capacity(), 0.25);
 
     let unbuilt = admin(&manager).call::<methods::RefreshNodes>(&Default::default());
-    assert_names(
-        &unbuilt.unwrap_err().to_string(),
-        &["YarnException", "not support refreshNodes"],
-    );
+    assert_names(&unbuilt.unwrap_err().to_string(), &["YarnException", "not support refreshNodes"]);
 }
 
 #[test]
@@ -84,14 +71,8 @@ fn the_fair_file_is_reloaded_unless_it_is_bad_or_gone() {
         )
     };
     let mut setup = setup("fair-reload");
-    setup
-        .conf
-        .yarn
-        .set("yarn.resourcemanager.scheduler.class", FAIR);
-    setup
-        .conf
-        .files
-        .insert("fair-scheduler.xml".into(), allocations("2"));
+    setup.conf.yarn.set("yarn.resourcemanager.scheduler.class", FAIR);
+    setup.conf.files.insert("fair-scheduler.xml".into(), allocations("2"));
     let manager = ResourceManager::start(setup);
     let file = manager.conf_dir().join("fair-scheduler.xml");
     let observer = Observer::connect(manager.addresses().client);
@@ -101,10 +82,7 @@ fn the_fair_file_is_reloaded_unless_it_is_bad_or_gone() {
     let is_logged = |log: &String| log.contains("the queues stay as they were");
     let log = wait_until("the fault in the log", || manager.log(), is_logged);
     assert_names(&log, &["fair-scheduler.xml:3", "heavy"]);
-    assert_names(
-        &failed_refresh(&manager),
-        &["fair-scheduler.xml:3", "heavy"],
-    );
+    assert_names(&failed_refresh(&manager), &["fair-scheduler.xml:3", "heavy"]);
     fs::remove_file(&file).unwrap();
     assert_names(&failed_refresh(&manager), &["fair-scheduler.xml"]);
     assert_eq!(weight(), 2.0);
@@ -132,20 +110,15 @@ fn why_prints_the_reason_or_a_clear_error() {
     let id = submit(&manager, 1, "default");
     let report = observer.wait_for_application(&id, YarnApplicationStateProto::Accepted);
     assert!(!report.diagnostics().is_empty());
-    let expected = format!(
-        "State: ACCEPTED\nQueue: root.default\n{}\n",
-        report.diagnostics().trim()
-    );
+    let expected =
+        format!("State: ACCEPTED\nQueue: root.default\n{}\n", report.diagnostics().trim());
     assert_eq!(why(&id).stdout, expected);
 
     let id = submit(&manager, 2, "a\x1b[2J\r\u{9b}b");
     observer.wait_for_application(&id, YarnApplicationStateProto::Failed);
     let printed = why(&id).stdout;
     assert_names(&printed, &["State: FAILED", r"a\u{1b}[2J", "nothing waits"]);
-    assert!(
-        !printed.contains(|c: char| c.is_control() && c != '\n'),
-        "{printed:?}"
-    );
+    assert!(!printed.contains(|c: char| c.is_control() && c != '\n'), "{printed:?}");
 
     fails_with("job_1_0001", &["job_1_0001", "application_"]);
     fails_with("application_1_0009", &["does not know application_1_0009"]);
@@ -162,14 +135,8 @@ fn submit(manager: &ResourceManager, number: i32, queue: &str) -> String {
         am_container_spec: Some(Default::default()),
         ..Default::default()
     };
-    let request = SubmitApplicationRequestProto {
-        application_submission_context: Some(context),
-    };
-    let client = Rpc::simple(
-        manager.addresses().client,
-        methods::APPLICATION_CLIENT,
-        "alice",
-    );
+    let request = SubmitApplicationRequestProto { application_submission_context: Some(context) };
+    let client = Rpc::simple(manager.addresses().client, methods::APPLICATION_CLIENT, "alice");
     client.call::<methods::SubmitApplication>(&request).unwrap();
     id.to_string()
 }

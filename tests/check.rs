@@ -8,30 +8,17 @@ use serde_json::{Value, json};
 /// The exit code and what was printed.
 fn check(directory: Option<&Path>, args: &[String]) -> (i32, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ryarn"));
-    command
-        .arg("check")
-        .args(args)
-        .env_remove("HADOOP_CONF_DIR");
-    command.args(
-        directory
-            .into_iter()
-            .flat_map(|directory| [Path::new("--conf"), directory]),
-    );
+    command.arg("check").args(args).env_remove("HADOOP_CONF_DIR");
+    command.args(directory.into_iter().flat_map(|directory| [Path::new("--conf"), directory]));
     let output = command.output().unwrap();
-    (
-        output.status.code().unwrap(),
-        String::from_utf8(output.stdout).unwrap(),
-    )
+    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
 }
 
 fn check_json(directory: Option<&Path>, capacity_keys: &str) -> Value {
-    let overrides = capacity_keys
-        .split_whitespace()
-        .map(|word| format!("-Dyarn.scheduler.capacity.{word}"));
-    let (code, text) = check(
-        directory,
-        &overrides.chain(["--json".to_owned()]).collect::<Vec<_>>(),
-    );
+    let overrides =
+        capacity_keys.split_whitespace().map(|word| format!("-Dyarn.scheduler.capacity.{word}"));
+    let (code, text) =
+        check(directory, &overrides.chain(["--json".to_owned()]).collect::<Vec<_>>());
     let report: Value = serde_json::from_str(&text).unwrap();
     assert_eq!(code, i32::from(report["would_start"] != true));
     report
@@ -40,8 +27,7 @@ fn check_json(directory: Option<&Path>, capacity_keys: &str) -> Value {
 /// The `fields` of each row of the tree.
 fn columns(report: &Value, fields: &[&str]) -> Value {
     let rows = report["queues"].as_array().unwrap().iter();
-    rows.map(|row| Value::from_iter(fields.iter().map(|field| row[field].clone())))
-        .collect()
+    rows.map(|row| Value::from_iter(fields.iter().map(|field| row[field].clone()))).collect()
 }
 
 #[test]
@@ -71,10 +57,7 @@ fn shares_multiply_down_the_tree_in_each_partition() {
          root.a.accessible-node-labels.gpu.capacity=100 root.a.y.accessible-node-labels.gpu.capacity=2w",
     );
     assert_eq!(
-        columns(
-            &report,
-            &["label", "path", "absolute_capacity", "absolute_maximum"]
-        ),
+        columns(&report, &["label", "path", "absolute_capacity", "absolute_maximum"]),
         json!([
             ["", "root", 1.0, 1.0],
             ["", "root.a", 0.4, 0.5],
@@ -98,12 +81,7 @@ fn amounts_stand_where_a_share_depends_on_the_clusters_size() {
     );
     assert_eq!(
         columns(&report, &["capacity", "absolute_capacity"]),
-        json!([
-            ["100%", 1.0],
-            ["50%", 0.5],
-            ["1w", 0.5],
-            ["[memory-mb=2048,vcores=25%]", null]
-        ])
+        json!([["100%", 1.0], ["50%", 0.5], ["1w", 0.5], ["[memory-mb=2048,vcores=25%]", null]])
     );
 }
 
@@ -116,11 +94,9 @@ fn a_broken_file_hides_neither_the_errors_nor_the_notices_of_others() {
         </configuration>"#;
     let cut = r#"<configuration><property name="yarn.scheduler.capacity.root.queues" value="a"/>
         <property></configuration>"#;
-    for (name, text) in [
-        ("yarn-site.xml", site),
-        ("capacity-scheduler.xml", cut),
-        ("core-site.xml", "<a>"),
-    ] {
+    for (name, text) in
+        [("yarn-site.xml", site), ("capacity-scheduler.xml", cut), ("core-site.xml", "<a>")]
+    {
         std::fs::write(directory.path().join(name), text).unwrap();
     }
     let report = check_json(Some(directory.path()), "");
@@ -136,15 +112,9 @@ fn a_broken_file_hides_neither_the_errors_nor_the_notices_of_others() {
             ["yarn-site.xml", 2, "yarn.scheduler.minimum-allocation-mb"],
         ])
     );
-    assert_eq!(
-        report["notices"][0]["nearest_key"],
-        "yarn.resourcemanager.address"
-    );
+    assert_eq!(report["notices"][0]["nearest_key"], "yarn.resourcemanager.address");
 
     let (code, text) = check(Some(directory.path()), &[]);
     assert_eq!(code, 1);
-    assert!(
-        text.ends_with("ryarn would not start: 3 errors, 1 notice.\n"),
-        "{text}"
-    );
+    assert!(text.ends_with("ryarn would not start: 3 errors, 1 notice.\n"), "{text}");
 }

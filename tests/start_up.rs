@@ -42,19 +42,11 @@ fn a_taken_port_stops_the_start_and_is_named() {
 
 #[test]
 fn a_broken_xml_file_stops_the_start_and_is_named() {
-    for file in [
-        "core-site.xml",
-        "yarn-site.xml",
-        "capacity-scheduler.xml",
-        "resource-types.xml",
-    ] {
+    for file in ["core-site.xml", "yarn-site.xml", "capacity-scheduler.xml", "resource-types.xml"] {
         let mut setup = setup("broken-xml");
         let unclosed =
             "<configuration>\n<property>\n<name>key</value>\n</property>\n</configuration>\n";
-        setup
-            .conf
-            .files
-            .insert(file.to_owned(), unclosed.to_owned());
+        setup.conf.files.insert(file.to_owned(), unclosed.to_owned());
         assert_refuses_to_start(&setup, &[file]);
     }
 }
@@ -77,10 +69,7 @@ fn with_no_configuration_it_listens_on_loopback_only() {
             address = free_address();
             command.args([
                 "-D",
-                &format!(
-                    "{key}=${{yarn.resourcemanager.hostname}}:{}",
-                    address.port()
-                ),
+                &format!("{key}=${{yarn.resourcemanager.hostname}}:{}", address.port()),
             ]);
         }
         expected.push(address);
@@ -89,10 +78,7 @@ fn with_no_configuration_it_listens_on_loopback_only() {
     let mut ryarn = Sandbox::new("no-configuration").spawn("ryarn", &mut command);
     wait_until_listening(&mut ryarn, &expected);
 
-    assert_eq!(
-        Observer::connect(expected[2]).queue("default").capacity(),
-        1.0
-    );
+    assert_eq!(Observer::connect(expected[2]).queue("default").capacity(), 1.0);
     expected.sort();
     assert_eq!(listening_addresses(ryarn.pid()), expected);
 }

@@ -8,10 +8,7 @@ fn main() -> ExitCode {
     let directory = std::env::args_os().nth(1).map(PathBuf::from);
     match ryarn_conf::load(directory.as_deref(), &[]) {
         Ok(loaded) => {
-            loaded
-                .notices
-                .iter()
-                .for_each(|notice| eprintln!("{notice}"));
+            loaded.notices.iter().for_each(|notice| eprintln!("{notice}"));
             println!("{:#?}", loaded.settings);
             ExitCode::SUCCESS
         }

@@ -181,11 +181,7 @@ impl QueueSettings {
 
     /// A parent with default settings.
     pub fn parent(path: &str, capacity: Capacity, children: Vec<Self>) -> Self {
-        let acl = if path == "root" {
-            Acl::everyone()
-        } else {
-            Acl::nobody()
-        };
+        let acl = if path == "root" { Acl::everyone() } else { Acl::nobody() };
         Self {
             name: path.rsplit('.').next().unwrap_or(path).to_owned(),
             path: path.to_owned(),

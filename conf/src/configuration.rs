@@ -56,9 +56,7 @@ impl Configuration {
     /// The value of `key`, with `${}` expanded.
     pub fn get(&self, key: &str) -> Result<Option<String>, ExpansionError> {
         let property = self.property(key);
-        property
-            .map(|property| variables::expand(&property.value, self))
-            .transpose()
+        property.map(|property| variables::expand(&property.value, self)).transpose()
     }
 
     /// The value of `key` as it is written, and where.
@@ -68,16 +66,12 @@ impl Configuration {
 
     /// All keys, in no order.
     pub fn properties(&self) -> impl Iterator<Item = (&str, &Property)> {
-        self.properties
-            .iter()
-            .map(|(key, property)| (key.as_str(), property))
+        self.properties.iter().map(|(key, property)| (key.as_str(), property))
     }
 
     /// Like [`Self::property`], with a key that lives as long as the configuration.
     pub(crate) fn entry(&self, key: &str) -> Option<(&str, &Property)> {
-        self.properties
-            .get_key_value(key)
-            .map(|(key, property)| (key.as_str(), property))
+        self.properties.get_key_value(key).map(|(key, property)| (key.as_str(), property))
     }
 
     pub(crate) fn capacity_file(&self) -> Option<&Path> {
@@ -89,12 +83,8 @@ impl Configuration {
     }
 
     pub(crate) fn set(&mut self, key: &str, value: &str, origin: Origin) {
-        let property = Property {
-            value: value.to_owned(),
-            origin,
-        };
-        self.properties
-            .insert(current_name(key).to_owned(), property);
+        let property = Property { value: value.to_owned(), origin };
+        self.properties.insert(current_name(key).to_owned(), property);
     }
 
     fn with(mut self, overrides: &[(String, String)]) -> Self {
@@ -112,9 +102,7 @@ impl Configuration {
     ) {
         if let Err(error) = directory.read_dir() {
             let message = format!("the configuration directory cannot be read: {error}");
-            return faults
-                .errors
-                .push(Problem::new(Origin::file(directory), message));
+            return faults.errors.push(Problem::new(Origin::file(directory), message));
         }
         self.directory = Some(directory.to_owned());
         let files = Files::default();
@@ -134,9 +122,7 @@ impl Configuration {
                 "holds none of {}, {CAPACITY_FILE}; the defaults apply",
                 SITE_FILES.join(", ")
             );
-            faults
-                .notices
-                .push(Problem::new(Origin::file(directory), message));
+            faults.notices.push(Problem::new(Origin::file(directory), message));
         }
     }
 
@@ -146,9 +132,7 @@ impl Configuration {
         faults.errors.extend(fault);
         faults.notices.append(&mut content.notices);
         if name == CAPACITY_FILE {
-            content
-                .entries
-                .retain(|entry| self.suits_capacity_file(entry, &mut faults.notices));
+            content.entries.retain(|entry| self.suits_capacity_file(entry, &mut faults.notices));
         }
         for entry in content.entries {
             self.add(entry, &mut faults.notices);
@@ -165,14 +149,10 @@ impl Configuration {
         }
         let site_prefixes = ["yarn.", "hadoop.", "ipc.", "net.", "ryarn."];
         let is_site_key = site_prefixes.iter().any(|prefix| key.starts_with(prefix))
-            || self
-                .property(key)
-                .is_some_and(|set| Some(&set.value) != entry.value.as_ref());
+            || self.property(key).is_some_and(|set| Some(&set.value) != entry.value.as_ref());
         if is_site_key {
-            let notice = Problem::new(
-                entry.origin.clone(),
-                "ignored in this file: set it in yarn-site.xml",
-            );
+            let notice =
+                Problem::new(entry.origin.clone(), "ignored in this file: set it in yarn-site.xml");
             notices.push(notice.with_key(key));
         }
         !is_site_key

@@ -12,36 +12,15 @@ pub(crate) const BUILT_IN: &[(&str, &str)] = &[
     ("yarn.nm.liveness-monitor.expiry-interval-ms", "600000"),
     ("yarn.nodemanager.hostname", "0.0.0.0"),
     (HOSTNAME, "0.0.0.0"),
-    (
-        "yarn.resourcemanager.address",
-        "${yarn.resourcemanager.hostname}:8032",
-    ),
-    (
-        "yarn.resourcemanager.admin.address",
-        "${yarn.resourcemanager.hostname}:8033",
-    ),
+    ("yarn.resourcemanager.address", "${yarn.resourcemanager.hostname}:8032"),
+    ("yarn.resourcemanager.admin.address", "${yarn.resourcemanager.hostname}:8033"),
     ("yarn.resourcemanager.am.max-attempts", "2"),
     ("yarn.resourcemanager.max-completed-applications", "1000"),
-    (
-        "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms",
-        "1000",
-    ),
-    (
-        "yarn.resourcemanager.resource-tracker.address",
-        "${yarn.resourcemanager.hostname}:8031",
-    ),
-    (
-        "yarn.resourcemanager.scheduler.address",
-        "${yarn.resourcemanager.hostname}:8030",
-    ),
-    (
-        "yarn.resourcemanager.webapp.address",
-        "${yarn.resourcemanager.hostname}:8088",
-    ),
-    (
-        "yarn.resourcemanager.webapp.https.address",
-        "${yarn.resourcemanager.hostname}:8090",
-    ),
+    ("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", "1000"),
+    ("yarn.resourcemanager.resource-tracker.address", "${yarn.resourcemanager.hostname}:8031"),
+    ("yarn.resourcemanager.scheduler.address", "${yarn.resourcemanager.hostname}:8030"),
+    ("yarn.resourcemanager.webapp.address", "${yarn.resourcemanager.hostname}:8088"),
+    ("yarn.resourcemanager.webapp.https.address", "${yarn.resourcemanager.hostname}:8090"),
     ("yarn.scheduler.maximum-allocation-mb", "8192"),
     ("yarn.scheduler.maximum-allocation-vcores", "4"),
     ("yarn.scheduler.minimum-allocation-mb", "1024"),

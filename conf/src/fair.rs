@@ -242,10 +242,7 @@ pub enum FairPolicy {
 impl FairPolicy {
     /// Whether a parent with this policy can have a child with the policy `child`.
     pub fn allows_child(self, child: Self) -> bool {
-        matches!(
-            (self, child),
-            (Self::Drf, _) | (Self::Fair, Self::Fair | Self::Fifo)
-        )
+        matches!((self, child), (Self::Drf, _) | (Self::Fair, Self::Fair | Self::Fifo))
     }
 }
 
@@ -285,18 +282,12 @@ pub enum FairRuleKind {
 impl FairRule {
     /// A rule without a parent rule.
     pub fn new(kind: FairRuleKind, create: bool) -> Self {
-        Self {
-            kind,
-            create,
-            parent: None,
-        }
+        Self { kind, create, parent: None }
     }
 
     /// Whether the outcome can depend on the user's groups.
     pub fn uses_groups(&self) -> bool {
-        matches!(
-            self.kind,
-            FairRuleKind::PrimaryGroup | FairRuleKind::SecondaryGroupExistingQueue
-        ) || self.parent.as_deref().is_some_and(Self::uses_groups)
+        matches!(self.kind, FairRuleKind::PrimaryGroup | FairRuleKind::SecondaryGroupExistingQueue)
+            || self.parent.as_deref().is_some_and(Self::uses_groups)
     }
 }

@@ -72,13 +72,9 @@ impl Files {
 
     /// Counts one use of an entity whose replacement is `text`.
     pub fn charge_entity(&self, text: &str) -> Result<(), String> {
-        self.entity_bytes
-            .update(|bytes| bytes + text.len() + ENTITY_USE_BYTES);
+        self.entity_bytes.update(|bytes| bytes + text.len() + ENTITY_USE_BYTES);
         if self.entity_bytes.get() > MAX_ENTITY_BYTES {
-            return Err(format!(
-                "entities expand to more than {} MiB",
-                MAX_ENTITY_BYTES >> 20
-            ));
+            return Err(format!("entities expand to more than {} MiB", MAX_ENTITY_BYTES >> 20));
         }
         Ok(())
     }
@@ -98,15 +94,11 @@ impl Files {
         let room = MAX_TOTAL_BYTES - self.bytes.get();
         if metadata.len() > room {
             let limit_mb = MAX_TOTAL_BYTES >> 20;
-            return Err(refuse(format!(
-                "takes the configuration beyond {limit_mb} MiB"
-            )));
+            return Err(refuse(format!("takes the configuration beyond {limit_mb} MiB")));
         }
         let mut bytes = Vec::new();
         let file = File::open(path).map_err(unreadable)?;
-        file.take(room)
-            .read_to_end(&mut bytes)
-            .map_err(unreadable)?;
+        file.take(room).read_to_end(&mut bytes).map_err(unreadable)?;
         self.bytes.update(|total| total + bytes.len() as u64);
         Ok(bytes)
     }
@@ -114,18 +106,9 @@ impl Files {
 
 /// The path that an `href` or a system identifier names; it may be relative.
 pub(crate) fn local_path(reference: &str) -> Result<PathBuf, String> {
-    let remote = || {
-        format!(
-            "{} is not a local file, and nothing is fetched",
-            quote(reference)
-        )
-    };
+    let remote = || format!("{} is not a local file, and nothing is fetched", quote(reference));
     let Some(url_path) = reference.strip_prefix("file:") else {
-        return if reference.contains("://") {
-            Err(remote())
-        } else {
-            Ok(reference.into())
-        };
+        return if reference.contains("://") { Err(remote()) } else { Ok(reference.into()) };
     };
     let url_path = match url_path.strip_prefix("//") {
         Some(rest) => Some(rest.strip_prefix("localhost").unwrap_or(rest))

@@ -75,27 +75,16 @@ pub fn check(conf_dir: Option<&Path>, overrides: &[(String, String)]) -> Result<
     problem::sort(&mut errors);
     problem::sort(&mut notices);
     if !errors.is_empty() {
-        return Err(Refused {
-            errors: Errors(errors),
-            notices,
-        });
+        return Err(Refused { errors: Errors(errors), notices });
     }
-    Ok(Loaded {
-        settings,
-        notices,
-        configuration,
-    })
+    Ok(Loaded { settings, notices, configuration })
 }
 
 impl Configuration {
     /// Reads the files and judges none of their values, for a program that needs only a few keys.
     pub fn read(conf_dir: Option<&Path>, overrides: &[(String, String)]) -> Result<Self, Errors> {
         let (configuration, faults) = Self::load(conf_dir, overrides);
-        if faults.errors.is_empty() {
-            Ok(configuration)
-        } else {
-            Err(Errors(faults.errors))
-        }
+        if faults.errors.is_empty() { Ok(configuration) } else { Err(Errors(faults.errors)) }
     }
 
     /// Where the ResourceManager listens. No other key is judged, so this serves a client of any

@@ -11,10 +11,7 @@ const SHOWN_CHARS: usize = 200;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Origin {
     /// A file, and a line counted from 1 unless the whole file is meant.
-    File {
-        path: Arc<Path>,
-        line: Option<usize>,
-    },
+    File { path: Arc<Path>, line: Option<usize> },
     /// `-D key=value`.
     Override,
     /// Nothing set it.
@@ -23,27 +20,18 @@ pub enum Origin {
 
 impl Origin {
     pub(crate) fn file(path: &Path) -> Self {
-        Self::File {
-            path: path.into(),
-            line: None,
-        }
+        Self::File { path: path.into(), line: None }
     }
 
     pub(crate) fn line(path: &Arc<Path>, line: usize) -> Self {
-        Self::File {
-            path: path.clone(),
-            line: Some(line),
-        }
+        Self::File { path: path.clone(), line: Some(line) }
     }
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::File {
-                path,
-                line: Some(line),
-            } => write!(f, "{}:{line}", path.display()),
+            Self::File { path, line: Some(line) } => write!(f, "{}:{line}", path.display()),
             Self::File { path, line: None } => write!(f, "{}", path.display()),
             Self::Override => f.write_str("-D"),
             Self::Default => f.write_str("built-in default"),
@@ -64,19 +52,11 @@ pub struct Problem {
 
 impl Problem {
     pub(crate) fn new(origin: Origin, message: impl Into<String>) -> Self {
-        Self {
-            origin,
-            key: None,
-            message: message.into(),
-            nearest_key: None,
-        }
+        Self { origin, key: None, message: message.into(), nearest_key: None }
     }
 
     pub(crate) fn with_key(self, key: &str) -> Self {
-        Self {
-            key: Some(shorten(key)),
-            ..self
-        }
+        Self { key: Some(shorten(key)), ..self }
     }
 }
 

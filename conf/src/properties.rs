@@ -131,27 +131,17 @@ impl Parser<'_> {
             return;
         };
         // Hadoop follows one property at a time, so an inner one wipes out the one around it.
-        if let Some(outer) = self
-            .properties
-            .last_mut()
-            .filter(|outer| !outer.key.is_empty())
-        {
-            let notice = Problem::new(
-                outer.origin.clone(),
-                "ignored: its <property> holds another one",
-            );
-            self.content
-                .notices
-                .push(notice.with_key(&std::mem::take(&mut outer.key)));
+        if let Some(outer) = self.properties.last_mut().filter(|outer| !outer.key.is_empty()) {
+            let notice =
+                Problem::new(outer.origin.clone(), "ignored: its <property> holds another one");
+            self.content.notices.push(notice.with_key(&std::mem::take(&mut outer.key)));
             outer.value = None;
         }
         if !entry.key.is_empty() {
             self.content.entries.push(entry);
         } else if entry.value.is_some() {
             let message = "ignored: a <property> without a <name>";
-            self.content
-                .notices
-                .push(Problem::new(entry.origin, message));
+            self.content.notices.push(Problem::new(entry.origin, message));
         }
     }
 
@@ -163,10 +153,8 @@ impl Parser<'_> {
         let problem = |message| Problem::new(element.origin.clone(), message);
         let target = local_path(href).map_err(problem)?;
         let directories = [Some(self.conf_dir), self.path.parent()];
-        let mut candidates = directories
-            .into_iter()
-            .flatten()
-            .map(|directory| directory.join(&target));
+        let mut candidates =
+            directories.into_iter().flatten().map(|directory| directory.join(&target));
         // A file that may exist but is out of reach must not lead to the fallback.
         let Some(path) = candidates.find(|path| path.try_exists().unwrap_or(true)) else {
             let message = format!(
@@ -175,9 +163,8 @@ impl Parser<'_> {
             );
             return Ok(Some(problem(message)));
         };
-        self.files.nested(&element.origin, || {
-            read(self.files, self.conf_dir, &path, self.content)
-        })?;
+        self.files
+            .nested(&element.origin, || read(self.files, self.conf_dir, &path, self.content))?;
         Ok(None)
     }
 }

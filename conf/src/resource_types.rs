@@ -79,9 +79,7 @@ impl ResourceTypes {
     }
 
     fn collect(&self, amount: impl Fn(&ResourceType) -> i64) -> Resource {
-        Resource(std::array::from_fn(|i| {
-            self.types.get(i).map_or(0, &amount)
-        }))
+        Resource(std::array::from_fn(|i| self.types.get(i).map_or(0, &amount)))
     }
 }
 
@@ -94,10 +92,7 @@ impl Default for ResourceTypes {
             maximum,
             tags: Vec::new(),
         };
-        let types = vec![
-            kind(MEMORY_MB_NAME, "Mi", 1024, 8192),
-            kind(VCORES_NAME, "", 1, 4),
-        ];
+        let types = vec![kind(MEMORY_MB_NAME, "Mi", 1024, 8192), kind(VCORES_NAME, "", 1, 4)];
         Self { types }
     }
 }
@@ -146,10 +141,7 @@ mod tests {
         assert_eq!(convert_units(i64::MAX, "p", "p"), Ok(i64::MAX));
         assert_eq!(convert_units(i64::MAX, "Pi", "p"), Err(UnitError::Overflow));
         assert_eq!(convert_units(1 << 53, "Ki", ""), Err(UnitError::Overflow));
-        assert_eq!(
-            convert_units(1, "g", ""),
-            Err(UnitError::Unknown("g".into()))
-        );
+        assert_eq!(convert_units(1, "g", ""), Err(UnitError::Unknown("g".into())));
     }
 
     #[test]

@@ -40,10 +40,7 @@ pub struct Acl {
 impl Acl {
     /// `*`.
     pub fn everyone() -> Self {
-        Self {
-            is_everyone: true,
-            ..Self::default()
-        }
+        Self { is_everyone: true, ..Self::default() }
     }
 
     /// A single space.
@@ -64,28 +61,16 @@ impl Acl {
         }
         let names = |list: &str| {
             let names = list.split([',', '\n']).map(str::trim);
-            Arc::new(
-                names
-                    .filter(|name| !name.is_empty())
-                    .map(String::from)
-                    .collect(),
-            )
+            Arc::new(names.filter(|name| !name.is_empty()).map(String::from).collect())
         };
-        Self {
-            is_everyone: false,
-            users: names(users),
-            groups: names(groups),
-        }
+        Self { is_everyone: false, users: names(users), groups: names(groups) }
     }
 
     /// Whether the list has the user, one of their groups, or `~` and their real user.
     pub fn allows(&self, user: &Principal) -> bool {
         self.is_everyone
             || self.users.contains(&*user.name)
-            || user
-                .groups
-                .iter()
-                .any(|group| self.groups.contains(&**group))
+            || user.groups.iter().any(|group| self.groups.contains(&**group))
             || (user.real_user.as_ref())
                 .is_some_and(|real| self.users.contains(&format!("~{real}")))
     }
@@ -202,16 +187,7 @@ mod tests {
     #[test]
     fn the_first_space_parts_users_from_groups() {
         let ann = Principal::new("ann", &["staff", "ops"]);
-        for text in [
-            "*",
-            " *",
-            "bob *",
-            "ann",
-            "bob,ann x",
-            " ops",
-            "bob x, ops",
-            "*\n",
-        ] {
+        for text in ["*", " *", "bob *", "ann", "bob,ann x", " ops", "bob x, ops", "*\n"] {
             assert!(Acl::parse(text).allows(&ann), "{text:?}");
         }
         for text in ["", " ", " ann", "ops", "bob, ann", "*,bob", "~ann"] {

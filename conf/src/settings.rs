@@ -247,11 +247,7 @@ pub struct LogAggregationSettings {
 
 impl Default for LogAggregationSettings {
     fn default() -> Self {
-        Self {
-            enabled: false,
-            status_timeout_ms: 10 * MINUTE_MS,
-            kept_diagnostics: 10,
-        }
+        Self { enabled: false, status_timeout_ms: 10 * MINUTE_MS, kept_diagnostics: 10 }
     }
 }
 

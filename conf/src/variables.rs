@@ -82,17 +82,12 @@ fn environment(expression: &str) -> Option<String> {
 /// What the JVM and Hadoop's start scripts would define.
 fn system_property(name: &str) -> Option<String> {
     static USER: LazyLock<Option<User>> = LazyLock::new(|| User::from_uid(Uid::current()).ok()?);
-    let user_name = || {
-        USER.as_ref()
-            .map(|user| user.name.clone())
-            .or_else(|| variable("USER"))
-    };
+    let user_name = || USER.as_ref().map(|user| user.name.clone()).or_else(|| variable("USER"));
     match name {
         "user.name" => user_name(),
-        "user.home" => USER
-            .as_ref()
-            .map(|user| user.dir.display().to_string())
-            .or_else(|| variable("HOME")),
+        "user.home" => {
+            USER.as_ref().map(|user| user.dir.display().to_string()).or_else(|| variable("HOME"))
+        }
         "user.dir" => Some(std::env::current_dir().ok()?.display().to_string()),
         "java.home" => variable("JAVA_HOME"),
         "java.io.tmpdir" => Some("/tmp".into()),

@@ -20,52 +20,34 @@ pub struct ParseIdError {
 impl ApplicationIdProto {
     /// Application number `id` of the ResourceManager that became active at `cluster_timestamp`.
     pub fn new(cluster_timestamp: i64, id: i32) -> Self {
-        Self {
-            id: Some(id),
-            cluster_timestamp: Some(cluster_timestamp),
-        }
+        Self { id: Some(id), cluster_timestamp: Some(cluster_timestamp) }
     }
 }
 
 impl ApplicationAttemptIdProto {
     /// Attempt number `attempt`, counted from 1.
     pub fn new(application: ApplicationIdProto, attempt: i32) -> Self {
-        Self {
-            application_id: Some(application),
-            attempt_id: Some(attempt),
-        }
+        Self { application_id: Some(application), attempt_id: Some(attempt) }
     }
 }
 
 impl ContainerIdProto {
     /// `id` is the epoch shifted left by [`EPOCH_SHIFT`], plus a counter.
     pub fn new(attempt: ApplicationAttemptIdProto, id: i64) -> Self {
-        Self {
-            app_id: None,
-            app_attempt_id: Some(attempt),
-            id: Some(id),
-        }
+        Self { app_id: None, app_attempt_id: Some(attempt), id: Some(id) }
     }
 }
 
 impl NodeIdProto {
     /// The node that registered as `host:port`.
     pub fn new(host: impl Into<String>, port: i32) -> Self {
-        Self {
-            host: Some(host.into()),
-            port: Some(port),
-        }
+        Self { host: Some(host.into()), port: Some(port) }
     }
 }
 
 impl fmt::Display for ApplicationIdProto {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "application_{}_{:04}",
-            self.cluster_timestamp(),
-            self.id()
-        )
+        write!(f, "application_{}_{:04}", self.cluster_timestamp(), self.id())
     }
 }
 
@@ -87,12 +69,7 @@ impl fmt::Display for ContainerIdProto {
         let attempt = self.app_attempt_id.unwrap_or_default();
         let app = attempt.application_id.unwrap_or_default();
         write!(f, "{}_{:04}_", app.cluster_timestamp(), app.id())?;
-        write!(
-            f,
-            "{:02}_{:06}",
-            attempt.attempt_id(),
-            self.id() & COUNTER_MASK
-        )
+        write!(f, "{:02}_{:06}", attempt.attempt_id(), self.id() & COUNTER_MASK)
     }
 }
 
@@ -131,18 +108,12 @@ impl FromStr for ContainerIdProto {
 
 fn application(text: &str) -> Option<ApplicationIdProto> {
     let (timestamp, id) = text.split_once('_')?;
-    Some(ApplicationIdProto::new(
-        timestamp.parse().ok()?,
-        id.parse().ok()?,
-    ))
+    Some(ApplicationIdProto::new(timestamp.parse().ok()?, id.parse().ok()?))
 }
 
 fn attempt(text: &str) -> Option<ApplicationAttemptIdProto> {
     let (app, number) = text.rsplit_once('_')?;
-    Some(ApplicationAttemptIdProto::new(
-        application(app)?,
-        number.parse().ok()?,
-    ))
+    Some(ApplicationAttemptIdProto::new(application(app)?, number.parse().ok()?))
 }
 
 fn container(text: &str) -> Option<ContainerIdProto> {
@@ -152,10 +123,7 @@ fn container(text: &str) -> Option<ContainerIdProto> {
     };
     let (owner, counter) = text.rsplit_once('_')?;
     let base = i64::from(epoch.parse::<u32>().ok()?).checked_mul(1 << EPOCH_SHIFT)?;
-    let counter = counter
-        .parse()
-        .ok()
-        .filter(|n| (0..=COUNTER_MASK).contains(n))?;
+    let counter = counter.parse().ok().filter(|n| (0..=COUNTER_MASK).contains(n))?;
     Some(ContainerIdProto::new(attempt(owner)?, base | counter))
 }
 
@@ -176,10 +144,7 @@ mod tests {
         assert_eq!(attempt.to_string(), "appattempt_1700000000000_0001_000002");
         let container = |id| ContainerIdProto::new(attempt, id).to_string();
         assert_eq!(container(7), "container_1700000000000_0001_02_000007");
-        assert_eq!(
-            container((3 << 40) + 7),
-            "container_e03_1700000000000_0001_02_000007"
-        );
+        assert_eq!(container((3 << 40) + 7), "container_e03_1700000000000_0001_02_000007");
     }
 
     #[test]
@@ -197,21 +162,10 @@ mod tests {
 
     #[test]
     fn malformed_ids_are_refused() {
-        for text in [
-            "",
-            "application_1",
-            "application_1_2_3",
-            "application_1_2147483648",
-        ] {
+        for text in ["", "application_1", "application_1_2_3", "application_1_2147483648"] {
             assert!(text.parse::<ApplicationIdProto>().is_err(), "{text}");
         }
-        for tail in [
-            "1_1_1",
-            "e_1_1_1_1",
-            "e8388608_1_1_1_1",
-            "1_1_1_-1",
-            "1_1_1_1099511627776",
-        ] {
+        for tail in ["1_1_1", "e_1_1_1_1", "e8388608_1_1_1_1", "1_1_1_-1", "1_1_1_1099511627776"] {
             let parsed = format!("container_{tail}").parse::<ContainerIdProto>();
             assert!(parsed.is_err(), "{tail}");
         }

@@ -30,12 +30,8 @@ pub trait Method {
 macro_rules! protocol {
     ($constant:ident, $name:literal, $methods:expr, $fingerprints:expr) => {
         #[doc = concat!("`", $name, "`.")]
-        pub const $constant: Protocol = Protocol {
-            name: $name,
-            version: 1,
-            methods: &$methods,
-            fingerprints: &$fingerprints,
-        };
+        pub const $constant: Protocol =
+            Protocol { name: $name, version: 1, methods: &$methods, fingerprints: &$fingerprints };
     };
 }
 

@@ -75,7 +75,6 @@ impl LaunchedContainer {
 impl Drop for LaunchedContainer {
     fn drop(&mut self) {
         let diagnostics = "Nothing runs this container any more.";
-        self.node
-            .finish(&self.id, exit_status::INVALID, diagnostics);
+        self.node.finish(&self.id, exit_status::INVALID, diagnostics);
     }
 }

@@ -27,25 +27,17 @@ pub(crate) struct Link {
 impl Tracker {
     pub fn new(address: String) -> Arc<Self> {
         let connecting = Semaphore::new(CONNECTING_AT_ONCE);
-        Arc::new(Self {
-            address,
-            connecting,
-        })
+        Arc::new(Self { address, connecting })
     }
 
     pub fn link(self: &Arc<Self>) -> Arc<Link> {
-        Arc::new(Link {
-            tracker: Arc::clone(self),
-            client: Mutex::new(None),
-        })
+        Arc::new(Link { tracker: Arc::clone(self), client: Mutex::new(None) })
     }
 
     async fn connect(&self) -> Result<Client, Error> {
         let _turn = self.connecting.acquire().await;
-        let options = ClientOptions {
-            call_timeout: Some(CALL_TIMEOUT),
-            ..ClientOptions::default()
-        };
+        let options =
+            ClientOptions { call_timeout: Some(CALL_TIMEOUT), ..ClientOptions::default() };
         Client::connect(&self.address, RESOURCE_TRACKER, Auth::simple(USER), options).await
     }
 }

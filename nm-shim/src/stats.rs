@@ -53,9 +53,7 @@ impl Stats {
         let count = |get: fn(&Self) -> u64| get(self).saturating_sub(get(earlier));
         let times = |get: fn(&Self) -> &Histogram<u64>| {
             let mut times = get(self).clone();
-            times
-                .subtract(get(earlier))
-                .map_or_else(|_| histogram(), |()| times)
+            times.subtract(get(earlier)).map_or_else(|_| histogram(), |()| times)
         };
         Self {
             nodes_registered: self.nodes_registered,
@@ -160,10 +158,7 @@ impl Recorder {
         stats.heartbeats += 1;
         stats.heartbeat_bytes += beat.bytes as u64;
         record(&mut stats.send_lateness_us, beat.sent - beat.intended);
-        record(
-            &mut stats.heartbeat_round_trip_us,
-            beat.answered - beat.sent,
-        );
+        record(&mut stats.heartbeat_round_trip_us, beat.answered - beat.sent);
         let mut latency = beat.answered - beat.intended;
         record(&mut stats.heartbeat_latency_us, latency);
         while latency > beat.interval {

@@ -224,11 +224,7 @@ mod tests {
     #[test]
     fn due_times_keep_their_phase_however_late_the_node_is() {
         let ms = Duration::from_millis;
-        let pace = Pace {
-            epoch: Instant::now(),
-            phase: 0.25,
-            interval: None,
-        };
+        let pace = Pace { epoch: Instant::now(), phase: 0.25, interval: None };
         for (now, due) in [(0, 250), (250, 1250), (1249, 1250), (7300, 8250)] {
             let next = pace.next(pace.epoch + ms(now), ms(1000));
             assert_eq!(next - pace.epoch, ms(due));

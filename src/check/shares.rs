@@ -6,21 +6,9 @@ use ryarn_conf::{
 };
 use serde_json::{Map, Value};
 
-const CAPACITY_COLUMNS: &[&str] = &[
-    "capacity",
-    "absolute_capacity",
-    "maximum",
-    "absolute_maximum",
-    "notes",
-];
-const FAIR_COLUMNS: &[&str] = &[
-    "weight",
-    "steady_share",
-    "minimum",
-    "maximum",
-    "policy",
-    "notes",
-];
+const CAPACITY_COLUMNS: &[&str] =
+    &["capacity", "absolute_capacity", "maximum", "absolute_maximum", "notes"];
+const FAIR_COLUMNS: &[&str] = &["weight", "steady_share", "minimum", "maximum", "policy", "notes"];
 
 /// The queues as a table: each before its children, one partition after another.
 pub struct Tree {
@@ -50,27 +38,16 @@ impl Tree {
         let mut rows = Vec::new();
         if scheduler.kind == SchedulerKind::Fair {
             add_fair(&mut rows, types, &scheduler.fair.root, 1.0);
-            return Self {
-                columns: FAIR_COLUMNS,
-                rows,
-            };
+            return Self { columns: FAIR_COLUMNS, rows };
         }
         // Under FIFO these are the defaults: one queue, `default`, that has everything.
         let root = &scheduler.capacity.root;
         for label in std::iter::once("").chain(root.labels.keys().map(String::as_str)) {
             let is_legacy = scheduler.capacity.legacy_queue_mode;
-            let mut partition = Partition {
-                rows: &mut rows,
-                types,
-                label,
-                is_legacy,
-            };
+            let mut partition = Partition { rows: &mut rows, types, label, is_legacy };
             partition.add(root, Some(1.0), Some(1.0));
         }
-        Self {
-            columns: CAPACITY_COLUMNS,
-            rows,
-        }
+        Self { columns: CAPACITY_COLUMNS, rows }
     }
 
     pub fn json(&self) -> Value {
@@ -78,21 +55,17 @@ impl Tree {
             let cells = row.cells.iter().map(|cell| match cell {
                 Cell::Text(text) => text.as_str().into(),
                 Cell::Number(number) => (*number).into(),
-                Cell::Fraction(fraction) => fraction
-                    .map(|fraction| (fraction * 1e9).round() / 1e9)
-                    .into(),
+                Cell::Fraction(fraction) => {
+                    fraction.map(|fraction| (fraction * 1e9).round() / 1e9).into()
+                }
             });
             let head = [
                 ("path", row.path.as_str().into()),
                 ("label", row.label.as_str().into()),
                 ("is_leaf", row.is_leaf.into()),
             ];
-            let fields = head
-                .into_iter()
-                .chain(self.columns.iter().copied().zip(cells));
-            fields
-                .map(|(name, value)| (name.to_owned(), value))
-                .collect::<Map<_, _>>()
+            let fields = head.into_iter().chain(self.columns.iter().copied().zip(cells));
+            fields.map(|(name, value)| (name.to_owned(), value)).collect::<Map<_, _>>()
         };
         self.rows.iter().map(row_json).collect()
     }
@@ -143,23 +116,14 @@ impl Partition<'_> {
         for (child, part) in queue.children.iter().zip(self.parts(queue)) {
             let labels = &child.accessible_labels;
             if self.label.is_empty() || labels.contains("*") || labels.contains(self.label) {
-                self.add(
-                    child,
-                    share.zip(part).map(|(share, part)| share * part),
-                    maximum,
-                );
+                self.add(child, share.zip(part).map(|(share, part)| share * part), maximum);
             }
         }
     }
 
     /// Each child's fraction of `parent`. Percentages are served in order, and weights split the rest.
     fn parts(&self, parent: &QueueSettings) -> Vec<Option<f64>> {
-        let capacities = || {
-            parent
-                .children
-                .iter()
-                .map(|child| child.label(self.label).capacity)
-        };
+        let capacities = || parent.children.iter().map(|child| child.label(self.label).capacity);
         let (mut percents, mut weights) = (0.0, 0.0);
         for capacity in capacities() {
             match capacity {
@@ -187,16 +151,11 @@ impl Partition<'_> {
     }
 
     fn amounts(&self, portions: &[Portion]) -> String {
-        let entries = self
-            .types
-            .types
-            .iter()
-            .zip(portions)
-            .map(|(kind, portion)| match portion {
-                Portion::Absolute(amount) => format!("{}={amount}", kind.name),
-                Portion::Percent(percent) => format!("{}={percent}%", kind.name),
-                Portion::Weight(weight) => format!("{}={weight}w", kind.name),
-            });
+        let entries = self.types.types.iter().zip(portions).map(|(kind, portion)| match portion {
+            Portion::Absolute(amount) => format!("{}={amount}", kind.name),
+            Portion::Percent(percent) => format!("{}={percent}%", kind.name),
+            Portion::Weight(weight) => format!("{}={weight}w", kind.name),
+        });
         format!("[{}]", entries.collect::<Vec<_>>().join(","))
     }
 }
@@ -207,10 +166,8 @@ fn capacity_notes(queue: &QueueSettings) -> String {
         AutoCreate::V1 { .. } => Some("creates leaves"),
         AutoCreate::V2 { .. } => Some("creates queues"),
     };
-    let notes = (queue.state == QueueState::Stopped)
-        .then_some("stopped")
-        .into_iter()
-        .chain(creates);
+    let notes =
+        (queue.state == QueueState::Stopped).then_some("stopped").into_iter().chain(creates);
     notes.collect::<Vec<_>>().join(", ")
 }
 
@@ -221,9 +178,7 @@ fn add_fair(rows: &mut Vec<Row>, types: &ResourceTypes, queue: &FairQueue, share
         FairPolicy::Drf => "drf",
         FairPolicy::Fifo => "fifo",
     };
-    let notes = queue
-        .max_running_apps
-        .map(|limit| format!("runs {limit} at most"));
+    let notes = queue.max_running_apps.map(|limit| format!("runs {limit} at most"));
     rows.push(Row {
         path: queue.path.clone(),
         label: String::new(),
@@ -237,33 +192,21 @@ fn add_fair(rows: &mut Vec<Row>, types: &ResourceTypes, queue: &FairQueue, share
             Cell::Text(notes.unwrap_or_default()),
         ],
     });
-    let weights: f64 = queue
-        .children
-        .iter()
-        .map(|child| decimal(child.weight))
-        .sum();
+    let weights: f64 = queue.children.iter().map(|child| decimal(child.weight)).sum();
     for child in &queue.children {
-        let part = if weights > 0.0 {
-            decimal(child.weight) / weights
-        } else {
-            0.0
-        };
+        let part = if weights > 0.0 { decimal(child.weight) / weights } else { 0.0 };
         add_fair(rows, types, child, share * part);
     }
 }
 
 /// Leaves out the types whose amount is `unset`.
 fn fair_amounts(types: &ResourceTypes, resources: &FairResources, unset: i64) -> String {
-    let entries = types
-        .types
-        .iter()
-        .zip(resources.0)
-        .filter_map(|(kind, amount)| match amount {
-            FairAmount::Absolute(amount) => {
-                (amount != unset).then(|| format!("{}={amount}", kind.name))
-            }
-            FairAmount::Percent(percent) => Some(format!("{}={percent}%", kind.name)),
-        });
+    let entries = types.types.iter().zip(resources.0).filter_map(|(kind, amount)| match amount {
+        FairAmount::Absolute(amount) => {
+            (amount != unset).then(|| format!("{}={amount}", kind.name))
+        }
+        FairAmount::Percent(percent) => Some(format!("{}={percent}%", kind.name)),
+    });
     entries.collect::<Vec<_>>().join(",")
 }
 

@@ -6,10 +6,7 @@ use super::{Report, policy_name};
 pub fn report(report: &Report) -> String {
     let mut lines = Vec::new();
     if let Some(settings) = &report.settings {
-        lines.push(format!(
-            "Scheduler: {}",
-            policy_name(settings.scheduler.kind)
-        ));
+        lines.push(format!("Scheduler: {}", policy_name(settings.scheduler.kind)));
         let tree = Tree::new(settings);
         for rows in tree.rows.chunk_by(|a, b| a.label == b.label) {
             lines.push(String::new());
@@ -20,47 +17,25 @@ pub fn report(report: &Report) -> String {
         }
         lines.push(String::new());
     }
-    lines.extend(
-        report
-            .notices
-            .iter()
-            .map(|notice| format!("notice: {notice}")),
-    );
+    lines.extend(report.notices.iter().map(|notice| format!("notice: {notice}")));
     lines.extend(report.errors.iter().map(|error| format!("error: {error}")));
-    let verdict = if report.errors.is_empty() {
-        "would start"
-    } else {
-        "would not start"
-    };
-    let (errors, notices) = (
-        count(report.errors.len(), "error"),
-        count(report.notices.len(), "notice"),
-    );
+    let verdict = if report.errors.is_empty() { "would start" } else { "would not start" };
+    let (errors, notices) =
+        (count(report.errors.len(), "error"), count(report.notices.len(), "notice"));
     lines.push(format!("ryarn {verdict}: {errors}, {notices}.\n"));
     lines.join("\n")
 }
 
 fn table(columns: &[&str], rows: &[Row]) -> Vec<String> {
-    let headings = ["queue"]
-        .iter()
-        .chain(columns)
-        .map(|name| name.replace('_', " ").to_uppercase());
-    let table: Vec<Vec<_>> = std::iter::once(headings.collect())
-        .chain(rows.iter().map(cells))
-        .collect();
-    let width = |column: usize| {
-        table
-            .iter()
-            .map(|cells| cells[column].chars().count())
-            .max()
-            .unwrap_or(0)
-    };
+    let headings =
+        ["queue"].iter().chain(columns).map(|name| name.replace('_', " ").to_uppercase());
+    let table: Vec<Vec<_>> =
+        std::iter::once(headings.collect()).chain(rows.iter().map(cells)).collect();
+    let width =
+        |column: usize| table.iter().map(|cells| cells[column].chars().count()).max().unwrap_or(0);
     let widths: Vec<_> = (0..=columns.len()).map(width).collect();
     let line = |cells: &Vec<String>| {
-        let padded = cells
-            .iter()
-            .zip(&widths)
-            .map(|(cell, width)| format!("{cell:width$}  "));
+        let padded = cells.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  "));
         padded.collect::<String>().trim_end().to_owned()
     };
     table.iter().map(line).collect()

@@ -28,17 +28,11 @@ impl Job {
     pub fn new(words: &[String], containers: i32, dir: &Path) -> anyhow::Result<Self> {
         let command = match words {
             [script] => script.clone(),
-            _ => words
-                .iter()
-                .map(|word| quote(word))
-                .collect::<Vec<_>>()
-                .join(" "),
+            _ => words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" "),
         };
         let path = std::path::absolute(dir.join(SCRIPT))?;
         std::fs::write(&path, &command).with_context(|| format!("cannot write {path:?}"))?;
-        let path = path
-            .to_str()
-            .with_context(|| format!("{path:?} is not UTF-8"))?;
+        let path = path.to_str().with_context(|| format!("{path:?} is not UTF-8"))?;
         let script = LocalResourceProto {
             resource: Some(UrlProto {
                 scheme: Some("file".to_owned()),
@@ -57,11 +51,7 @@ impl Job {
             command: vec![format!("exec /bin/bash {SCRIPT}")],
             ..ContainerLaunchContextProto::default()
         };
-        Ok(Self {
-            command,
-            containers,
-            launch_context,
-        })
+        Ok(Self { command, containers, launch_context })
     }
 
     /// Runs it to its end. True if every container succeeded.
@@ -72,10 +62,7 @@ impl Job {
         screen: &mut Screen,
     ) -> anyhow::Result<bool> {
         let mut master = Master::submit(addresses.client, addresses.scheduler).await?;
-        screen.step(
-            "Application",
-            format_args!("{} is running", master.application),
-        )?;
+        screen.step("Application", format_args!("{} is running", master.application))?;
         screen.step("Command", format_args!("{}\n", self.command))?;
 
         master.ask(self.containers, CONTAINER_MB);
@@ -86,10 +73,7 @@ impl Job {
             for container in &reply.allocated_containers {
                 let is_its_node = |node: &RealNode| container.node_id.as_ref() == Some(node.id());
                 let index = nodes.iter().position(is_its_node);
-                places.insert(
-                    container.id,
-                    index.context("a stranger joined the cluster")?,
-                );
+                places.insert(container.id, index.context("a stranger joined the cluster")?);
                 master.launch(container, &self.launch_context).await?;
             }
             for status in &reply.completed_container_statuses {

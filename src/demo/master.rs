@@ -30,9 +30,7 @@ impl Master {
     /// Submits an application, and registers as its AM.
     pub async fn submit(client: SocketAddr, scheduler: SocketAddr) -> anyhow::Result<Self> {
         let client = connect(client, APPLICATION_CLIENT, Auth::simple("demo")).await?;
-        let new = client
-            .call::<GetNewApplication>(&Default::default())
-            .await?;
+        let new = client.call::<GetNewApplication>(&Default::default()).await?;
         let application = new.application_id.context("no application id was given")?;
         let submission = SubmitApplicationRequestProto {
             application_submission_context: Some(ApplicationSubmissionContextProto {
@@ -48,9 +46,7 @@ impl Master {
         let token = token.context("the application was not accepted in time")??;
         let scheduler = connect(scheduler, APPLICATION_MASTER, Auth::Token(token)).await?;
         let registration = RegisterApplicationMasterRequestProto::default();
-        scheduler
-            .call::<RegisterApplicationMaster>(&registration)
-            .await?;
+        scheduler.call::<RegisterApplicationMaster>(&registration).await?;
         Ok(Self {
             application,
             client,
@@ -83,10 +79,8 @@ impl Master {
         let mut reply = self.scheduler.call::<Allocate>(&request).await?;
         self.response_id = reply.response_id();
         for NmTokenProto { node_id, token } in reply.nm_tokens.drain(..) {
-            let (node, auth) = (
-                node_id.unwrap_or_default(),
-                Auth::Token(token.unwrap_or_default()),
-            );
+            let (node, auth) =
+                (node_id.unwrap_or_default(), Auth::Token(token.unwrap_or_default()));
             let client = connect(&node, CONTAINER_MANAGEMENT, auth).await?;
             self.nodes.insert(node, client);
         }
@@ -120,9 +114,7 @@ impl Master {
             true => FinalApplicationStatusProto::AppSucceeded,
             false => FinalApplicationStatusProto::AppFailed,
         });
-        self.scheduler
-            .call::<FinishApplicationMaster>(&request)
-            .await?;
+        self.scheduler.call::<FinishApplicationMaster>(&request).await?;
         let recorded = async {
             loop {
                 let report = report(&self.client, self.application).await?;

@@ -21,12 +21,7 @@ pub struct Screen {
 
 impl Screen {
     pub fn new(containers: i32) -> Self {
-        Self {
-            start: Instant::now(),
-            containers,
-            ended: 0,
-            failed: 0,
-        }
+        Self { start: Instant::now(), containers, ended: 0, failed: 0 }
     }
 
     pub fn ended(&self) -> i32 {

@@ -16,8 +16,7 @@ fn ams_get_the_same_exceptions() {
             let user = User::connect(addresses);
             let mut node = Node::new(addresses, 1);
             node.register();
-            user.observer
-                .wait_for_node(&node.id.to_string(), NodeStateProto::NsRunning);
+            user.observer.wait_for_node(&node.id.to_string(), NodeStateProto::NsRunning);
             registering(addresses, &user, transcript);
             response_ids(addresses, &user, transcript);
             bad_requests(addresses, &user, transcript);
@@ -29,27 +28,17 @@ fn ams_get_the_same_exceptions() {
 
 fn registering(addresses: Addresses, user: &User, transcript: &mut Transcript) {
     let mut master = Master::connect(addresses, user, &user.new_application());
-    transcript.outcome(
-        "allocate before registering",
-        master.allocate(Default::default()),
-    );
+    transcript.outcome("allocate before registering", master.allocate(Default::default()));
     transcript.result("finish before registering", master.finish());
     let facts = |reply: RegisterApplicationMasterResponseProto| {
-        (
-            size(&reply.maximum_capability),
-            reply.queue,
-            reply.scheduler_resource_types,
-        )
+        (size(&reply.maximum_capability), reply.queue, reply.scheduler_resource_types)
     };
     transcript.result("register", master.register().map(facts));
     let again = master.register();
     // AMs look for these words to tell this case from others.
     let has_the_words =
         |error: &_| format!("{error}").contains("Application Master is already registered : ");
-    transcript.note(
-        "the refusal has the known words",
-        again.as_ref().is_err_and(has_the_words),
-    );
+    transcript.note("the refusal has the known words", again.as_ref().is_err_and(has_the_words));
     transcript.outcome("register again", again);
     user.kill(master.application);
 
@@ -63,10 +52,7 @@ fn registering(addresses: Addresses, user: &User, transcript: &mut Transcript) {
 
 fn response_ids(addresses: Addresses, user: &User, transcript: &mut Transcript) {
     let mut master = Master::registered(addresses, user);
-    let impossible = AllocateRequestProto {
-        ask: vec![ask(-1, 1)],
-        ..Default::default()
-    };
+    let impossible = AllocateRequestProto { ask: vec![ask(-1, 1)], ..Default::default() };
     let cases = [
         ("allocate 0", 0, Default::default()),
         ("allocate 1", 1, Default::default()),
@@ -79,10 +65,8 @@ fn response_ids(addresses: Addresses, user: &User, transcript: &mut Transcript) 
     for (case, response_id, request) in cases {
         master.response_id = response_id;
         let reply = master.allocate(request);
-        transcript.result(
-            case,
-            reply.map(|reply| (reply.response_id(), reply.num_cluster_nodes())),
-        );
+        transcript
+            .result(case, reply.map(|reply| (reply.response_id(), reply.num_cluster_nodes())));
     }
     user.kill(master.application);
 }
@@ -109,10 +93,7 @@ fn bad_requests(addresses: Addresses, user: &User, transcript: &mut Transcript) 
         ..ask(1024, 1)
     };
     for (case, bad) in cases {
-        let request = AllocateRequestProto {
-            ask: vec![good.clone(), bad],
-            ..Default::default()
-        };
+        let request = AllocateRequestProto { ask: vec![good.clone(), bad], ..Default::default() };
         transcript.outcome(&format!("ask for {case}"), master.allocate(request));
     }
     let everything = ResourceBlacklistRequestProto {
@@ -142,13 +123,8 @@ fn bad_requests(addresses: Addresses, user: &User, transcript: &mut Transcript) 
 fn releasing(addresses: Addresses, user: &User, node: &mut Node, transcript: &mut Transcript) {
     user.observer.wait_until_idle();
     let mut owner = Master::registered(addresses, user);
-    let reply = owner.obtain(
-        node,
-        ResourceRequestProto {
-            allocation_request_id: Some(42),
-            ..ask(1500, 3)
-        },
-    );
+    let reply = owner
+        .obtain(node, ResourceRequestProto { allocation_request_id: Some(42), ..ask(1500, 3) });
     let container = &reply.allocated_containers[0];
     let grant = (
         size(&container.resource),
@@ -163,35 +139,23 @@ fn releasing(addresses: Addresses, user: &User, node: &mut Node, transcript: &mu
         owner.allocate(Default::default()).unwrap() == reply,
     );
 
-    let release = AllocateRequestProto {
-        release: vec![container.id.unwrap()],
-        ..Default::default()
-    };
+    let release =
+        AllocateRequestProto { release: vec![container.id.unwrap()], ..Default::default() };
     let mut stranger = Master::registered(addresses, user);
-    transcript.outcome(
-        "release another's container",
-        stranger.allocate(release.clone()),
-    );
+    transcript.outcome("release another's container", stranger.allocate(release.clone()));
     let report = || {
-        user.rpc
-            .call::<methods::GetContainerReport>(&GetContainerReportRequestProto {
-                container_id: container.id,
-            })
+        user.rpc.call::<methods::GetContainerReport>(&GetContainerReportRequestProto {
+            container_id: container.id,
+        })
     };
     transcript.outcome("report on a live container", report());
 
     let mut request = release.clone();
-    let poll = || {
-        owner
-            .allocate(std::mem::take(&mut request))
-            .unwrap()
-            .completed_container_statuses
-    };
+    let poll =
+        || owner.allocate(std::mem::take(&mut request)).unwrap().completed_container_statuses;
     let completed = wait_until("the completion", poll, |statuses| !statuses.is_empty());
-    let endings: Vec<_> = completed
-        .iter()
-        .map(|status| (status.state(), status.exit_status()))
-        .collect();
+    let endings: Vec<_> =
+        completed.iter().map(|status| (status.state(), status.exit_status())).collect();
     transcript.note("release", format!("{endings:?}"));
     transcript.outcome("release again", owner.allocate(release));
     transcript.outcome("report on a finished container", report());
@@ -208,10 +172,7 @@ fn after_the_end(addresses: Addresses, user: &User, transcript: &mut Transcript)
     user.observer.wait_until_idle();
 
     for (state, mut master) in [("finished", finished), ("killed", killed)] {
-        transcript.outcome(
-            &format!("allocate, {state}"),
-            master.allocate(Default::default()),
-        );
+        transcript.outcome(&format!("allocate, {state}"), master.allocate(Default::default()));
         transcript.outcome(&format!("register, {state}"), master.register());
         transcript.result(&format!("finish, {state}"), master.finish());
     }

@@ -42,10 +42,7 @@ fn clients_get_the_same_exceptions() {
 
 fn configure(setup: &mut Setup) {
     for (key, value) in QUEUES {
-        setup
-            .conf
-            .capacity
-            .set(&format!("yarn.scheduler.capacity.root.{key}"), value);
+        setup.conf.capacity.set(&format!("yarn.scheduler.capacity.root.{key}"), value);
     }
 }
 
@@ -78,14 +75,11 @@ fn unknown_ids(user: &User, transcript: &mut Transcript) {
     for (case, attempt) in attempts {
         let application_attempt_id = Some(attempt);
         let report = rpc.call::<methods::GetApplicationAttemptReport>(
-            &GetApplicationAttemptReportRequestProto {
-                application_attempt_id,
-            },
+            &GetApplicationAttemptReportRequestProto { application_attempt_id },
         );
         transcript.outcome(&format!("attempt report, {case}"), report);
-        let containers = rpc.call::<methods::GetContainers>(&GetContainersRequestProto {
-            application_attempt_id,
-        });
+        let containers = rpc
+            .call::<methods::GetContainers>(&GetContainersRequestProto { application_attempt_id });
         transcript.outcome(&format!("containers, {case}"), containers);
         let container_id = Some(ContainerIdProto::new(attempt, 77));
         let report = rpc
@@ -95,21 +89,15 @@ fn unknown_ids(user: &User, transcript: &mut Transcript) {
 }
 
 fn am_sizes(user: &User, transcript: &mut Transcript) {
-    let on_host = ResourceRequestProto {
-        resource_name: Some("127.1.0.1".to_owned()),
-        ..ask(1024, 1)
-    };
+    let on_host =
+        ResourceRequestProto { resource_name: Some("127.1.0.1".to_owned()), ..ask(1024, 1) };
     let cases = [
         ("a size", Some(resource(1024, 1)), vec![]),
         ("no size", None, vec![]),
         ("negative memory", Some(resource(-1, 1)), vec![]),
         ("too much memory", Some(resource(8193, 1)), vec![]),
         ("too many vcores", Some(resource(1024, 5)), vec![]),
-        (
-            "a request that overrides a bad size",
-            Some(resource(8193, 1)),
-            vec![ask(1024, 1)],
-        ),
+        ("a request that overrides a bad size", Some(resource(8193, 1)), vec![ask(1024, 1)]),
         ("too large a request", None, vec![ask(8193, 1)]),
         ("two * requests", None, vec![ask(1024, 1), ask(2048, 1)]),
         ("no * request", None, vec![on_host]),
@@ -135,40 +123,15 @@ fn tags(user: &User, transcript: &mut Transcript) {
         ("a tag that is not ASCII", vec!["größe".to_owned()]),
     ];
     for (case, application_tags) in cases {
-        submit(
-            user,
-            transcript,
-            case,
-            &Submission {
-                application_tags,
-                ..user.new_application()
-            },
-        );
+        submit(user, transcript, case, &Submission { application_tags, ..user.new_application() });
     }
 }
 
 /// `single` comes twice, to meet its limit of one application.
 fn submissions_to_queues(user: &User, transcript: &mut Transcript) {
-    for queue in [
-        "nowhere",
-        "left",
-        "twin",
-        "root.left.twin",
-        "stopped",
-        "",
-        "single",
-        "single",
-    ] {
-        let submission = Submission {
-            queue: Some(queue.to_owned()),
-            ..user.new_application()
-        };
-        submit(
-            user,
-            transcript,
-            &format!("to queue {queue:?}"),
-            &submission,
-        );
+    for queue in ["nowhere", "left", "twin", "root.left.twin", "stopped", "", "single", "single"] {
+        let submission = Submission { queue: Some(queue.to_owned()), ..user.new_application() };
+        submit(user, transcript, &format!("to queue {queue:?}"), &submission);
     }
 }
 
@@ -181,24 +144,17 @@ fn defaults_and_repeats(user: &User, transcript: &mut Transcript) {
     submit(user, transcript, "with no queue or name", &submission);
     submission.application_name = Some("second".to_owned());
     submit(user, transcript, "the same id again", &submission);
-    let report = user
-        .observer
-        .application(&submission.application_id.unwrap().to_string());
+    let report = user.observer.application(&submission.application_id.unwrap().to_string());
     transcript.note(
         "its name, type and queue",
-        format!(
-            "{:?}",
-            [report.name(), report.application_type(), report.queue()]
-        ),
+        format!("{:?}", [report.name(), report.application_type(), report.queue()]),
     );
 }
 
 fn queries(user: &User, transcript: &mut Transcript) {
     for queue in ["nowhere", "twin", "root.right.twin", "single"] {
-        let request = GetQueueInfoRequestProto {
-            queue_name: Some(queue.to_owned()),
-            ..Default::default()
-        };
+        let request =
+            GetQueueInfoRequestProto { queue_name: Some(queue.to_owned()), ..Default::default() };
         let reply = user.rpc.call::<methods::GetQueueInfo>(&request);
         transcript.result(
             &format!("queue {queue}"),
@@ -207,8 +163,7 @@ fn queries(user: &User, transcript: &mut Transcript) {
     }
     transcript.outcome(
         "resource profiles",
-        user.rpc
-            .call::<methods::GetResourceProfiles>(&Default::default()),
+        user.rpc.call::<methods::GetResourceProfiles>(&Default::default()),
     );
 }
 
@@ -216,17 +171,10 @@ fn queries(user: &User, transcript: &mut Transcript) {
 fn submit(user: &User, transcript: &mut Transcript, case: &str, submission: &Submission) {
     use YarnApplicationStateProto::{New, NewSaving, Submitted};
     let settle = |id: ApplicationIdProto| {
-        let state = || {
-            user.observer
-                .application(&id.to_string())
-                .yarn_application_state()
-        };
+        let state = || user.observer.application(&id.to_string()).yarn_application_state();
         wait_until("the submission to settle", state, |state| {
             !matches!(state, New | NewSaving | Submitted)
         })
     };
-    transcript.result(
-        &format!("submit {case}"),
-        user.submit(submission).map(settle),
-    );
+    transcript.result(&format!("submit {case}"), user.submit(submission).map(settle));
 }

@@ -42,12 +42,7 @@ impl Transcript {
     pub fn result<T: Debug>(&mut self, case: &str, result: Result<T, Error>) {
         match result {
             Ok(value) => self.note(case, format!("{value:?}")),
-            Err(Error::Remote {
-                class_name,
-                code,
-                fatal,
-                ..
-            }) => {
+            Err(Error::Remote { class_name, code, fatal, .. }) => {
                 let ending = if fatal { ", fatal" } else { "" };
                 self.note(case, format!("{class_name}, {code:?}{ending}"));
             }

@@ -26,11 +26,7 @@ fn bad_bytes_get_hadoops_refusals_and_other_connections_carry_on() {
         |_| (),
         |addresses, transcript| {
             for port in Port::all(addresses) {
-                let mut case = Cases {
-                    bystander: port.ready(),
-                    port,
-                    transcript,
-                };
+                let mut case = Cases { bystander: port.ready(), port, transcript };
                 case.other_protocols();
                 case.before_authentication();
                 case.before_the_context();
@@ -62,10 +58,7 @@ impl Port {
             methods::APPLICATION_MASTER,
             Auth::Token(token.clone()),
         );
-        master
-            .unwrap()
-            .call::<methods::RegisterApplicationMaster>(&registration())
-            .unwrap();
+        master.unwrap().call::<methods::RegisterApplicationMaster>(&registration()).unwrap();
         let heartbeat = NodeHeartbeatRequestProto {
             node_status: Some(Node::new(addresses, 1).status(0)),
             ..Default::default()
@@ -76,24 +69,14 @@ impl Port {
             rpc_kind: "RPC_PROTOCOL_BUFFER".to_owned(),
         };
 
-        let port = |name, address, protocol, probe| Self {
-            name,
-            address,
-            protocol,
-            token: None,
-            probe,
-        };
+        let port =
+            |name, address, protocol, probe| Self { name, address, protocol, token: None, probe };
         let allocate = Call::new::<methods::Allocate>(&Default::default());
         let metrics = Call::new::<methods::GetClusterMetrics>(&Default::default());
         [
             Self {
                 token: Some(token),
-                ..port(
-                    "AM",
-                    addresses.scheduler,
-                    methods::APPLICATION_MASTER.name,
-                    allocate,
-                )
+                ..port("AM", addresses.scheduler, methods::APPLICATION_MASTER.name, allocate)
             },
             port(
                 "tracker",
@@ -101,12 +84,7 @@ impl Port {
                 methods::RESOURCE_TRACKER.name,
                 Call::new::<methods::NodeHeartbeat>(&heartbeat),
             ),
-            port(
-                "client",
-                addresses.client,
-                methods::APPLICATION_CLIENT.name,
-                metrics,
-            ),
+            port("client", addresses.client, methods::APPLICATION_CLIENT.name, metrics),
             port(
                 "admin",
                 addresses.admin,
@@ -161,10 +139,7 @@ impl Cases<'_> {
         wire.send(b"GET /cluster HTTP/1.1\r\nHost: localhost\r\n\r\n");
         let (bytes, closed) = wire.receive_all();
         let text = String::from_utf8_lossy(&bytes);
-        self.note(
-            "HTTP GET",
-            format!("{:?}, closed {closed}", text.lines().next()),
-        );
+        self.note("HTTP GET", format!("{:?}, closed {closed}", text.lines().next()));
 
         for version in [1, 2, 3, 8] {
             let mut wire = self.fresh();
@@ -185,18 +160,12 @@ impl Cases<'_> {
         ]
         .concat();
         let sasl = |frame: &[u8]| [SASL_PREAMBLE, frame].concat();
-        let out_of_place = RpcSaslProto {
-            state: SaslState::Response.into(),
-            ..Default::default()
-        };
+        let out_of_place = RpcSaslProto { state: SaslState::Response.into(), ..Default::default() };
         let cases = [
             ("SIMPLE", simple),
             ("text", b"hello, is anybody there?\r\n".to_vec()),
             ("IPC version 10", b"hrpc\x0a\x00\x00".to_vec()),
-            (
-                "unknown authentication protocol",
-                b"hrpc\x09\x00\x05".to_vec(),
-            ),
+            ("unknown authentication protocol", b"hrpc\x09\x00\x05".to_vec()),
             ("garbage in place of SASL", sasl(&frame(GARBAGE))),
             ("context in place of SASL", sasl(&self.port.context())),
             ("call in place of SASL", sasl(&self.port.probe.frame())),
@@ -209,23 +178,10 @@ impl Cases<'_> {
     }
 
     fn before_the_context(&mut self) {
-        let garbage_context = frame(
-            &[
-                &header(CONTEXT_CALL_ID).encode_length_delimited_to_vec(),
-                GARBAGE,
-            ]
-            .concat(),
-        );
-        self.send(
-            "call before the context",
-            self.port.authenticated(),
-            &self.port.probe.frame(),
-        );
-        self.send(
-            "garbage context",
-            self.port.authenticated(),
-            &garbage_context,
-        );
+        let garbage_context =
+            frame(&[&header(CONTEXT_CALL_ID).encode_length_delimited_to_vec(), GARBAGE].concat());
+        self.send("call before the context", self.port.authenticated(), &self.port.probe.frame());
+        self.send("garbage context", self.port.authenticated(), &garbage_context);
     }
 
     fn broken_frames(&mut self) {
@@ -239,41 +195,22 @@ impl Cases<'_> {
         ]);
         let call = self.port.probe.frame();
         self.send_and_hang_up("truncated length", self.port.ready(), &call[..2]);
-        self.send_and_hang_up(
-            "truncated frame",
-            self.port.ready(),
-            &call[..call.len() - 5],
-        );
+        self.send_and_hang_up("truncated frame", self.port.ready(), &call[..call.len() - 5]);
     }
 
     fn broken_headers(&mut self) {
         let probe = self.port.probe.clone();
         let bare = |call_id| frame(&header(call_id).encode_length_delimited_to_vec());
-        let negotiate = RpcSaslProto {
-            state: SaslState::Negotiate.into(),
-            ..Default::default()
-        };
+        let negotiate = RpcSaslProto { state: SaslState::Negotiate.into(), ..Default::default() };
         let continuation = OperationProto::RpcContinuationPacket;
         self.send_each([
-            (
-                "ping, then a call",
-                [bare(PING_CALL_ID), probe.changed(|_| ())].concat(),
-            ),
+            ("ping, then a call", [bare(PING_CALL_ID), probe.changed(|_| ())].concat()),
             ("second context", self.port.context()),
             ("SASL after the context", sasl_frame(&negotiate)),
             ("unknown negative call id", bare(-9)),
-            (
-                "no RPC kind",
-                probe.changed(|call| call.header.rpc_kind = None),
-            ),
-            (
-                "no operation",
-                probe.changed(|call| call.header.rpc_op = None),
-            ),
-            (
-                "continuation packet",
-                probe.changed(|call| call.header.set_rpc_op(continuation)),
-            ),
+            ("no RPC kind", probe.changed(|call| call.header.rpc_kind = None)),
+            ("no operation", probe.changed(|call| call.header.rpc_op = None)),
+            ("continuation packet", probe.changed(|call| call.header.set_rpc_op(continuation))),
         ]);
     }
 
@@ -285,19 +222,13 @@ impl Cases<'_> {
         };
         self.send_each([
             ("garbage body", probe.changed(|call| call.body = garbage)),
-            (
-                "body shorter than it says",
-                probe.changed(|call| call.body = vec![100, 0]),
-            ),
+            ("body shorter than it says", probe.changed(|call| call.body = vec![100, 0])),
             (
                 "unknown method",
                 probe.changed(|call| call.method.method_name = "makeCoffee".to_owned()),
             ),
             ("unknown protocol", protocol("org.example.KitchenProtocol")),
-            (
-                "a NodeManager's protocol",
-                protocol(methods::CONTAINER_MANAGEMENT.name),
-            ),
+            ("a NodeManager's protocol", protocol(methods::CONTAINER_MANAGEMENT.name)),
             (
                 "unknown protocol version",
                 probe.changed(|call| call.method.client_protocol_version = 2),
@@ -323,15 +254,13 @@ impl Cases<'_> {
 
     fn send_and_hang_up(&mut self, case: &str, mut wire: Wire, bytes: &[u8]) {
         wire.send(bytes);
-        self.port
-            .assert_serves(&mut self.bystander, &format!("the start of a {case}"));
+        self.port.assert_serves(&mut self.bystander, &format!("the start of a {case}"));
         wire.stop_sending();
         self.note(case, wire.receive().to_string());
     }
 
     fn note(&mut self, case: &str, outcome: String) {
-        self.transcript
-            .note(&format!("{} port, {case}", self.port.name), outcome);
+        self.transcript.note(&format!("{} port, {case}", self.port.name), outcome);
         self.port.assert_serves(&mut self.bystander, case);
     }
 }
@@ -339,8 +268,6 @@ impl Cases<'_> {
 /// An old client's error reply ends with the exception's class and then its message.
 fn up_to_the_message(reply: &[u8]) -> String {
     let text = reply.escape_ascii().to_string();
-    let class_end = text
-        .find("VersionMismatch")
-        .map(|start| start + "VersionMismatch".len());
+    let class_end = text.find("VersionMismatch").map(|start| start + "VersionMismatch".len());
     format!("\"{}\"", &text[..class_end.unwrap_or(text.len())])
 }

@@ -20,16 +20,11 @@ fn nodes_get_the_same_orders() {
 }
 
 fn configure(setup: &mut Setup) {
-    let excludes = setup
-        .sandbox
-        .file("excludes", format!("127.1.0.{EXCLUDED}\n"));
+    let excludes = setup.sandbox.file("excludes", format!("127.1.0.{EXCLUDED}\n"));
     setup
         .conf
         .yarn
-        .set(
-            "yarn.resourcemanager.nodes.exclude-path",
-            excludes.display(),
-        )
+        .set("yarn.resourcemanager.nodes.exclude-path", excludes.display())
         .set("yarn.resourcemanager.nodemanager.minimum.version", "3.0.0");
 }
 
@@ -45,10 +40,8 @@ fn refused_nodes(addresses: Addresses, transcript: &mut Transcript) {
     for (memory_mb, vcores) in [(1023, 4), (8192, 0)] {
         let reply =
             node.register_with(|request| request.resource = Some(resource(memory_mb, vcores)));
-        transcript.note(
-            &format!("register, {memory_mb} MB and {vcores} vcores"),
-            registered(reply),
-        );
+        transcript
+            .note(&format!("register, {memory_mb} MB and {vcores} vcores"), registered(reply));
     }
     transcript.note("heartbeat, after those refusals", orders(&node.heartbeat()));
 }
@@ -68,10 +61,7 @@ fn response_ids(addresses: Addresses, transcript: &mut Transcript) {
     transcript.note("heartbeat 1 again, now unhealthy", orders(&replayed));
     transcript.note("it is the stored reply", replayed == reply);
     transcript.note("heartbeat 2", orders(&node.heartbeat()));
-    transcript.note(
-        "the node is",
-        observer.node(&name).unwrap().node_state().as_str_name(),
-    );
+    transcript.note("the node is", observer.node(&name).unwrap().node_state().as_str_name());
 
     transcript.note("register, known node", registered(node.register()));
     transcript.note("heartbeat 0, after that", orders(&node.heartbeat()));
@@ -106,26 +96,16 @@ fn leftovers_of_an_unknown_application(addresses: Addresses, transcript: &mut Tr
     };
     let (mut applications, mut containers) = (Vec::new(), Vec::new());
     let heartbeat = || {
-        let running = if containers.is_empty() {
-            vec![status.clone()]
-        } else {
-            vec![]
-        };
+        let running = if containers.is_empty() { vec![status.clone()] } else { vec![] };
         let reply = node.heartbeat_with(|request| {
             request.node_status.as_mut().unwrap().containers_statuses = running
         });
-        applications.extend(
-            reply
-                .applications_to_cleanup
-                .iter()
-                .map(ToString::to_string),
-        );
+        applications.extend(reply.applications_to_cleanup.iter().map(ToString::to_string));
         containers.extend(reply.containers_to_cleanup.iter().map(ToString::to_string));
         (applications.first().cloned(), containers.first().cloned())
     };
-    let cleaned = wait_until("clean-up orders", heartbeat, |seen| {
-        matches!(seen, (Some(_), Some(_)))
-    });
+    let cleaned =
+        wait_until("clean-up orders", heartbeat, |seen| matches!(seen, (Some(_), Some(_))));
     transcript.note("to clean up", format!("{cleaned:?}"));
 }
 
@@ -141,23 +121,14 @@ fn unregistering(addresses: Addresses, transcript: &mut Transcript) {
 }
 
 fn health(request: &mut NodeHeartbeatRequestProto) -> &mut NodeHealthStatusProto {
-    request
-        .node_status
-        .as_mut()
-        .unwrap()
-        .node_health_status
-        .as_mut()
-        .unwrap()
+    request.node_status.as_mut().unwrap().node_health_status.as_mut().unwrap()
 }
 
 fn registered(reply: RegisterNodeManagerResponseProto) -> String {
     format!(
         "{:?}, keys {:?}, identifier {}, diagnostics {}",
         reply.node_action(),
-        [
-            reply.container_token_master_key.is_some(),
-            reply.nm_token_master_key.is_some()
-        ],
+        [reply.container_token_master_key.is_some(), reply.nm_token_master_key.is_some()],
         reply.rm_identifier() > 0,
         !reply.diagnostics_message().is_empty(),
     )
@@ -169,14 +140,8 @@ fn orders(reply: &NodeHeartbeatResponseProto) -> String {
             "Normal, id {}, next in {} ms, new keys {:?}",
             reply.response_id(),
             reply.next_heart_beat_interval(),
-            [
-                reply.container_token_master_key.is_some(),
-                reply.nm_token_master_key.is_some()
-            ],
+            [reply.container_token_master_key.is_some(), reply.nm_token_master_key.is_some()],
         ),
-        action => format!(
-            "{action:?}, diagnostics {}",
-            !reply.diagnostics_message().is_empty()
-        ),
+        action => format!("{action:?}, diagnostics {}", !reply.diagnostics_message().is_empty()),
     }
 }

@@ -39,10 +39,7 @@ impl User {
 
     /// A valid submission with an unmanaged AM, under a new id.
     pub fn new_application(&self) -> ApplicationSubmissionContextProto {
-        let reply = self
-            .rpc
-            .call::<methods::GetNewApplication>(&Default::default())
-            .unwrap();
+        let reply = self.rpc.call::<methods::GetNewApplication>(&Default::default()).unwrap();
         ApplicationSubmissionContextProto {
             application_id: reply.application_id,
             queue: Some("default".to_owned()),
@@ -56,40 +53,27 @@ impl User {
         &self,
         context: &ApplicationSubmissionContextProto,
     ) -> Result<ApplicationIdProto, Error> {
-        let request = SubmitApplicationRequestProto {
-            application_submission_context: Some(context.clone()),
-        };
+        let request =
+            SubmitApplicationRequestProto { application_submission_context: Some(context.clone()) };
         self.rpc.call::<methods::SubmitApplication>(&request)?;
         Ok(context.application_id.unwrap())
     }
 
     /// The token of an unmanaged AM that has not registered yet.
     pub fn token(&self, application: ApplicationIdProto) -> TokenProto {
-        let request = GetApplicationReportRequestProto {
-            application_id: Some(application),
-        };
+        let request = GetApplicationReportRequestProto { application_id: Some(application) };
         wait_for("the AM's token", || {
-            let reply = self
-                .rpc
-                .call::<methods::GetApplicationReport>(&request)
-                .unwrap();
+            let reply = self.rpc.call::<methods::GetApplicationReport>(&request).unwrap();
             let report = reply.application_report.unwrap();
-            report
-                .am_rm_token
-                .clone()
-                .ok_or_else(|| format!("{report:?}"))
+            report.am_rm_token.clone().ok_or_else(|| format!("{report:?}"))
         })
     }
 
     /// Kills an application, and waits until its report says so.
     pub fn kill(&self, application: ApplicationIdProto) {
-        let request = KillApplicationRequestProto {
-            application_id: Some(application),
-            diagnostics: None,
-        };
-        self.rpc
-            .call::<methods::ForceKillApplication>(&request)
-            .unwrap();
+        let request =
+            KillApplicationRequestProto { application_id: Some(application), diagnostics: None };
+        self.rpc.call::<methods::ForceKillApplication>(&request).unwrap();
         self.observer
             .wait_for_application(&application.to_string(), YarnApplicationStateProto::Killed);
     }
@@ -105,11 +89,7 @@ impl Master {
         let application = user.submit(context).unwrap();
         let auth = Auth::Token(user.token(application));
         let rpc = Rpc::connect(addresses.scheduler, methods::APPLICATION_MASTER, auth).unwrap();
-        Self {
-            rpc,
-            application,
-            response_id: 0,
-        }
+        Self { rpc, application, response_id: 0 }
     }
 
     /// A new application, in state RUNNING.
@@ -124,8 +104,7 @@ impl Master {
     }
 
     pub fn register(&self) -> Result<RegisterApplicationMasterResponseProto, Error> {
-        self.rpc
-            .call::<methods::RegisterApplicationMaster>(&registration())
+        self.rpc.call::<methods::RegisterApplicationMaster>(&registration())
     }
 
     /// Calls with the response id that is due.
@@ -141,17 +120,12 @@ impl Master {
 
     /// Asks for one container, and lets the node heartbeat until it is granted.
     pub fn obtain(&mut self, node: &mut Node, ask: ResourceRequestProto) -> AllocateResponseProto {
-        let mut request = AllocateRequestProto {
-            ask: vec![ask],
-            ..Default::default()
-        };
+        let mut request = AllocateRequestProto { ask: vec![ask], ..Default::default() };
         let poll = || {
             node.heartbeat();
             self.allocate(std::mem::take(&mut request)).unwrap()
         };
-        wait_until("a container", poll, |reply| {
-            !reply.allocated_containers.is_empty()
-        })
+        wait_until("a container", poll, |reply| !reply.allocated_containers.is_empty())
     }
 
     pub fn finish(&self) -> Result<bool, Error> {
@@ -159,10 +133,7 @@ impl Master {
             final_application_status: Some(FinalApplicationStatusProto::AppSucceeded.into()),
             ..Default::default()
         };
-        Ok(self
-            .rpc
-            .call::<methods::FinishApplicationMaster>(&request)?
-            .is_unregistered())
+        Ok(self.rpc.call::<methods::FinishApplicationMaster>(&request)?.is_unregistered())
     }
 }
 
@@ -195,10 +166,7 @@ impl Node {
             ..Default::default()
         };
         change(&mut request);
-        self.registration = self
-            .rpc
-            .call::<methods::RegisterNodeManager>(&request)
-            .unwrap();
+        self.registration = self.rpc.call::<methods::RegisterNodeManager>(&request).unwrap();
         self.response_id = 0;
         self.registration.clone()
     }
@@ -228,12 +196,8 @@ impl Node {
     }
 
     pub fn unregister(&self) -> Result<(), Error> {
-        let request = UnRegisterNodeManagerRequestProto {
-            node_id: Some(self.id.clone()),
-        };
-        self.rpc
-            .call::<methods::UnRegisterNodeManager>(&request)
-            .map(drop)
+        let request = UnRegisterNodeManagerRequestProto { node_id: Some(self.id.clone()) };
+        self.rpc.call::<methods::UnRegisterNodeManager>(&request).map(drop)
     }
 
     pub fn status(&self, response_id: i32) -> NodeStatusProto {
@@ -277,7 +241,5 @@ pub fn first_attempt(application: ApplicationIdProto) -> ApplicationAttemptIdPro
 
 /// Memory and vcores, for a transcript.
 pub fn size(resource: &Option<ResourceProto>) -> Option<(i64, i32)> {
-    resource
-        .as_ref()
-        .map(|resource| (resource.memory(), resource.virtual_cores()))
+    resource.as_ref().map(|resource| (resource.memory(), resource.virtual_cores()))
 }

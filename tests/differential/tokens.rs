@@ -38,14 +38,10 @@ fn bad_tokens_get_hadoops_refusals_and_other_connections_carry_on() {
             // A client that holds any token opens every port with SASL.
             for port in other_ports {
                 let mut bystander = port.ready();
-                transcript.note(
-                    &format!("{} port, an AM's token", port.name),
-                    present(&port, &good),
-                );
-                let disguised = TokenProto {
-                    kind: "RM_DELEGATION_TOKEN".to_owned(),
-                    ..good.clone()
-                };
+                transcript
+                    .note(&format!("{} port, an AM's token", port.name), present(&port, &good));
+                let disguised =
+                    TokenProto { kind: "RM_DELEGATION_TOKEN".to_owned(), ..good.clone() };
                 transcript.note(
                     &format!("{} port, an AM's token as a delegation token", port.name),
                     present(&port, &disguised),
@@ -58,19 +54,10 @@ fn bad_tokens_get_hadoops_refusals_and_other_connections_carry_on() {
 
 fn variations(good: &TokenProto, neighbour: ApplicationIdProto) -> Vec<(&'static str, TokenProto)> {
     let identifier = AmrmTokenIdentifierProto::decode(good.identifier.clone()).unwrap();
-    let with_bytes = |bytes: Vec<u8>| TokenProto {
-        identifier: bytes.into(),
-        ..good.clone()
-    };
+    let with_bytes = |bytes: Vec<u8>| TokenProto { identifier: bytes.into(), ..good.clone() };
     let for_application = |application| {
         let app_attempt_id = Some(first_attempt(application));
-        with_bytes(
-            AmrmTokenIdentifierProto {
-                app_attempt_id,
-                ..identifier
-            }
-            .encode_to_vec(),
-        )
+        with_bytes(AmrmTokenIdentifierProto { app_attempt_id, ..identifier }.encode_to_vec())
     };
     let other_key = AmrmTokenIdentifierProto {
         key_id: Some(identifier.key_id().wrapping_add(100)),
@@ -80,21 +67,9 @@ fn variations(good: &TokenProto, neighbour: ApplicationIdProto) -> Vec<(&'static
     wrong_password[0] ^= 1;
     vec![
         ("right token", good.clone()),
-        (
-            "wrong password",
-            TokenProto {
-                password: wrong_password.into(),
-                ..good.clone()
-            },
-        ),
-        (
-            "identifier of another application",
-            for_application(neighbour),
-        ),
-        (
-            "identifier of an unknown application",
-            for_application(ApplicationIdProto::new(1, 1)),
-        ),
+        ("wrong password", TokenProto { password: wrong_password.into(), ..good.clone() }),
+        ("identifier of another application", for_application(neighbour)),
+        ("identifier of an unknown application", for_application(ApplicationIdProto::new(1, 1))),
         ("unknown key", with_bytes(other_key.encode_to_vec())),
         ("garbage identifier", with_bytes(vec![0xff; 24])),
     ]

@@ -76,10 +76,7 @@ impl Wire {
     pub fn receive_all(&mut self) -> (Vec<u8>, bool) {
         let mut bytes = Vec::new();
         let end = self.0.read_to_end(&mut bytes);
-        (
-            bytes,
-            !end.is_err_and(|error| error.kind() == ErrorKind::WouldBlock),
-        )
+        (bytes, !end.is_err_and(|error| error.kind() == ErrorKind::WouldBlock))
     }
 
     /// Sends the SASL preamble and presents a token. `Ok` tells how the exchange ended, and `Err`
@@ -133,21 +130,11 @@ impl std::fmt::Display for Received {
             Self::Closed => return f.write_str("closed"),
             Self::Silence => return f.write_str("silence"),
         };
-        write!(
-            f,
-            "{:?} for call {}",
-            header.status(),
-            header.call_id.cast_signed()
-        )?;
+        write!(f, "{:?} for call {}", header.status(), header.call_id.cast_signed())?;
         if self.is_success() {
             return Ok(());
         }
-        write!(
-            f,
-            ", {}, {:?}",
-            header.exception_class_name(),
-            header.error_detail()
-        )?;
+        write!(f, ", {}, {:?}", header.exception_class_name(), header.error_detail())?;
         if !header.client_id().is_empty() && header.client_id() != CLIENT_ID {
             f.write_str(", for another client")?;
         }
@@ -189,11 +176,7 @@ impl Call {
 }
 
 pub fn frame(payload: &[u8]) -> Vec<u8> {
-    [
-        &u32::try_from(payload.len()).unwrap().to_be_bytes(),
-        payload,
-    ]
-    .concat()
+    [&u32::try_from(payload.len()).unwrap().to_be_bytes(), payload].concat()
 }
 
 pub fn header(call_id: i32) -> RpcRequestHeaderProto {

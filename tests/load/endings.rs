@@ -66,10 +66,9 @@ fn a_resource_manager_that_dies_gives_a_partial_report() {
 fn an_application_that_is_refused_fails_the_run_and_says_why() {
     let setup = setup("load-refused");
     let manager = ResourceManager::start(setup.clone());
-    for (arguments, cause) in [
-        ("--queues nowhere", "queue"),
-        ("--memory-mb 9000", "InvalidResourceRequestException"),
-    ] {
+    for (arguments, cause) in
+        [("--queues nowhere", "queue"), ("--memory-mb 9000", "InvalidResourceRequestException")]
+    {
         let outcome = Load::start(&setup, &format!("--nodes 2 {arguments}")).wait();
         assert_eq!(outcome.status.code(), Some(1), "{outcome:#?}");
         let problem = outcome.stdout.split_once("Problem: application 0");

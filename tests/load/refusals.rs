@@ -45,10 +45,7 @@ fn bad_input_is_named_before_anything_is_called() {
     setup.conf.write(&setup.conf_dir());
     let file = |name, text| setup.sandbox.file(name, text);
     file("bad.toml", "nodes = 2\n\n[[apps]]\ncontianers = 3\n");
-    file(
-        "bad.json",
-        "{\"num.nodes\": 2}\n{\n\"job.start.ms\": \"soon\"}",
-    );
+    file("bad.json", "{\"num.nodes\": 2}\n{\n\"job.start.ms\": \"soon\"}");
     for (arguments, cause) in [
         ("bad.toml", "bad.toml:4: unknown field `contianers`"),
         ("bad.json", "bad.json:3: \"soon\" is not a whole number"),

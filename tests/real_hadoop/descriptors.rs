@@ -28,13 +28,8 @@ fn every_message_enum_and_service_matches_the_jars() {
 #[test]
 fn the_comparison_notices_a_missing_and_a_changed_field() {
     let mut files = FileDescriptorSet::decode(DESCRIPTORS).unwrap();
-    let mut messages = files
-        .file
-        .iter_mut()
-        .flat_map(|file| &mut file.message_type);
-    let node_id = messages
-        .find(|message| message.name() == "NodeIdProto")
-        .unwrap();
+    let mut messages = files.file.iter_mut().flat_map(|file| &mut file.message_type);
+    let node_id = messages.find(|message| message.name() == "NodeIdProto").unwrap();
     node_id.field.pop();
     node_id.field[0].default_value = Some("localhost".to_owned());
 
@@ -44,10 +39,7 @@ fn the_comparison_notices_a_missing_and_a_changed_field() {
 
 #[test]
 fn every_exception_class_loads_from_the_jars() {
-    let names: Vec<&str> = Exception::ALL
-        .iter()
-        .map(|class| class.class_name())
-        .collect();
+    let names: Vec<&str> = Exception::ALL.iter().map(|class| class.class_name()).collect();
     let printed = run_java(&Sandbox::new("exceptions"), "ryarn.LoadExceptions", &names);
     let expected: Vec<String> = names.iter().map(|name| format!("{name} ok")).collect();
     assert_eq!(printed.lines().collect::<Vec<_>>(), expected);
@@ -59,10 +51,7 @@ fn run_java(sandbox: &Sandbox, class: &str, args: &[&str]) -> String {
         &quick_jvm_flags(sandbox),
         class,
     );
-    sandbox
-        .spawn(class, java.args(args))
-        .succeed(STEP_DEADLINE)
-        .stdout
+    sandbox.spawn(class, java.args(args)).succeed(STEP_DEADLINE).stdout
 }
 
 /// Hadoop may declare more than we do, but what we declare must be whole.
@@ -91,11 +80,7 @@ fn catalogue(encoded: &[u8]) -> Catalogue {
     let mut catalogue = Catalogue::new();
     for file in FileDescriptorSet::decode(encoded).unwrap().file {
         // The syntax decides on packing and on whether zeros are written.
-        let syntax = if file.syntax().is_empty() {
-            "proto2"
-        } else {
-            file.syntax()
-        };
+        let syntax = if file.syntax().is_empty() { "proto2" } else { file.syntax() };
         for message in &file.message_type {
             add_message(&mut catalogue, file.package(), syntax, message);
         }
@@ -117,10 +102,7 @@ fn catalogue(encoded: &[u8]) -> Catalogue {
 fn add_message(catalogue: &mut Catalogue, scope: &str, syntax: &str, message: &DescriptorProto) {
     let name = format!("{scope}.{}", message.name());
     let fields = message.field.iter().map(describe_field);
-    catalogue.insert(
-        format!("message {name}"),
-        fields.chain([syntax.to_owned()]).collect(),
-    );
+    catalogue.insert(format!("message {name}"), fields.chain([syntax.to_owned()]).collect());
     for nested in &message.nested_type {
         add_message(catalogue, &name, syntax, nested);
     }
@@ -130,10 +112,7 @@ fn add_message(catalogue: &mut Catalogue, scope: &str, syntax: &str, message: &D
 }
 
 fn describe_field(field: &FieldDescriptorProto) -> String {
-    let packed = field
-        .options
-        .as_ref()
-        .is_some_and(|options| options.packed());
+    let packed = field.options.as_ref().is_some_and(|options| options.packed());
     format!(
         "{:?} {:?}{} {} = {}, default {:?}, packed {packed}, oneof {:?}",
         field.label(),
@@ -147,16 +126,12 @@ fn describe_field(field: &FieldDescriptorProto) -> String {
 }
 
 fn add_enum(catalogue: &mut Catalogue, scope: &str, enumeration: &EnumDescriptorProto) {
-    let values = enumeration
-        .value
-        .iter()
-        .map(|value| format!("{} = {}", value.name(), value.number()));
+    let values =
+        enumeration.value.iter().map(|value| format!("{} = {}", value.name(), value.number()));
     // The value that is declared first is what an absent field reads as.
     let default = format!("{} first", enumeration.value[0].name());
-    catalogue.insert(
-        format!("enum {scope}.{}", enumeration.name()),
-        values.chain([default]).collect(),
-    );
+    catalogue
+        .insert(format!("enum {scope}.{}", enumeration.name()), values.chain([default]).collect());
 }
 
 fn add_service(catalogue: &mut Catalogue, scope: &str, service: &ServiceDescriptorProto) {
@@ -165,15 +140,7 @@ fn add_service(catalogue: &mut Catalogue, scope: &str, service: &ServiceDescript
     let methods = service.method.iter();
     let methods = methods.filter(|method| !is_for_routers(method.name()));
     let methods = methods.map(|method| {
-        format!(
-            "{}({}) returns {}",
-            method.name(),
-            method.input_type(),
-            method.output_type()
-        )
+        format!("{}({}) returns {}", method.name(), method.input_type(), method.output_type())
     });
-    catalogue.insert(
-        format!("service {scope}.{}", service.name()),
-        methods.collect(),
-    );
+    catalogue.insert(format!("service {scope}.{}", service.name()), methods.collect());
 }

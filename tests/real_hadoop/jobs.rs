@@ -20,23 +20,14 @@ fn distributed_shell_runs_on_both_nodes_and_its_logs_are_aggregated() {
     );
     let results = sandbox.dir("nodes");
 
-    let args = [
-        "-appname",
-        "hello",
-        "-num_containers",
-        "4",
-        "-shell_command",
-        task.to_str().unwrap(),
-    ];
+    let args =
+        ["-appname", "hello", "-num_containers", "4", "-shell_command", task.to_str().unwrap()];
     cluster.distributed_shell(&args).succeed(JOB_DEADLINE);
 
     let report = assert_succeeded(&cluster, "hello");
     let containers = file_names(&results);
     assert_eq!(containers.len(), 4);
-    let hosts: Vec<String> = containers
-        .iter()
-        .map(|name| read(results.join(name)))
-        .collect();
+    let hosts: Vec<String> = containers.iter().map(|name| read(results.join(name))).collect();
     for node in &cluster.nodes {
         assert!(
             hosts.contains(&format!("{}\n", node.id())),
@@ -45,19 +36,13 @@ fn distributed_shell_runs_on_both_nodes_and_its_logs_are_aggregated() {
         );
     }
 
-    let (observer, id) = (
-        cluster.observer(),
-        report.application_id.unwrap().to_string(),
-    );
+    let (observer, id) = (cluster.observer(), report.application_id.unwrap().to_string());
     wait_until(
         "log aggregation to succeed",
         || observer.application(&id).log_aggregation_status(),
         |status| *status == LogAggregationStatusProto::LogSucceeded,
     );
-    let logs = cluster
-        .yarn(&["logs", "-applicationId", &id])
-        .succeed(STEP_DEADLINE)
-        .stdout;
+    let logs = cluster.yarn(&["logs", "-applicationId", &id]).succeed(STEP_DEADLINE).stdout;
     for container in containers {
         assert!(logs.contains(&format!("hello from {container}")), "{logs}");
     }
@@ -71,11 +56,7 @@ fn mapreduce_counts_words() {
     sandbox.file("input/two.txt", "one fish\nred boat\n");
     let [input, output] = ["input", "output"].map(|name| sandbox.path(name));
 
-    let args = [
-        "-Dmapreduce.job.reduces=1",
-        input.to_str().unwrap(),
-        output.to_str().unwrap(),
-    ];
+    let args = ["-Dmapreduce.job.reduces=1", input.to_str().unwrap(), output.to_str().unwrap()];
     let mut job = cluster.mapreduce_example("wordcount", &args);
     // By the time tasks run, the shuffle service and the AM's three servers are listening.
     wait_until(
@@ -87,21 +68,12 @@ fn mapreduce_counts_words() {
         |log| log.contains("map 0%"),
     );
     for address in sandbox.pids().into_iter().flat_map(listening_addresses) {
-        assert!(
-            address.ip().is_loopback(),
-            "the test cluster listens on {address}"
-        );
+        assert!(address.ip().is_loopback(), "the test cluster listens on {address}");
     }
     job.succeed(JOB_DEADLINE);
 
-    assert_eq!(
-        read(output.join("part-r-00000")),
-        "blue\t1\nboat\t1\nfish\t3\none\t1\nred\t2\n"
-    );
-    assert_eq!(
-        assert_succeeded(&cluster, "word count").application_type(),
-        "MAPREDUCE"
-    );
+    assert_eq!(read(output.join("part-r-00000")), "blue\t1\nboat\t1\nfish\t3\none\t1\nred\t2\n");
+    assert_eq!(assert_succeeded(&cluster, "word count").application_type(), "MAPREDUCE");
 }
 
 #[test]
@@ -110,32 +82,14 @@ fn spark_sums_in_client_and_cluster_mode() {
     let cluster = Cluster::start(setup("spark"), &two_nodes());
     for mode in ["client", "cluster"] {
         let output = cluster.sandbox().path(&format!("sums-{mode}.txt"));
-        let options = [
-            "--deploy-mode",
-            mode,
-            "--name",
-            mode,
-            "--num-executors",
-            "2",
-        ];
-        let mut job = spark.submit(
-            &cluster,
-            &options,
-            "ryarn.SumByRemainder",
-            &[output.to_str().unwrap()],
-        );
+        let options = ["--deploy-mode", mode, "--name", mode, "--num-executors", "2"];
+        let mut job =
+            spark.submit(&cluster, &options, "ryarn.SumByRemainder", &[output.to_str().unwrap()]);
         job.succeed(JOB_DEADLINE);
 
-        assert_eq!(
-            read(output),
-            "0 166833\n1 167167\n2 166500\n",
-            "in {mode} mode"
-        );
+        assert_eq!(read(output), "0 166833\n1 167167\n2 166500\n", "in {mode} mode");
         let report = assert_succeeded(&cluster, mode);
         assert_eq!(report.application_type(), "SPARK");
-        assert_eq!(
-            report.current_application_attempt_id.unwrap().attempt_id(),
-            1
-        );
+        assert_eq!(report.current_application_attempt_id.unwrap().attempt_id(), 1);
     }
 }

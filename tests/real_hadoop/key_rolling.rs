@@ -32,20 +32,16 @@ fn containers_keep_starting_while_all_keys_roll() {
     driver.call(&["register", &application]);
 
     // Two changes, because a node still takes the previous key after one.
-    wait_up_to(
-        Duration::from_secs(6 * ROLLING_SECS),
-        "each key to change twice",
-        || {
-            run_one_container(&mut driver, &application);
-            let seen = ["allocated", "nm-token", "amrm-token"]
-                .map(|kind| keys(&mut driver, &application, kind));
-            // The first AMRM token does not come in a reply.
-            match seen {
-                [(3..), (3..), (2..)] => Ok(()),
-                _ => Err(format!("{seen:?} container, NM and new AMRM keys")),
-            }
-        },
-    );
+    wait_up_to(Duration::from_secs(6 * ROLLING_SECS), "each key to change twice", || {
+        run_one_container(&mut driver, &application);
+        let seen = ["allocated", "nm-token", "amrm-token"]
+            .map(|kind| keys(&mut driver, &application, kind));
+        // The first AMRM token does not come in a reply.
+        match seen {
+            [(3..), (3..), (2..)] => Ok(()),
+            _ => Err(format!("{seen:?} container, NM and new AMRM keys")),
+        }
+    });
     run_one_container(&mut driver, &application);
 
     driver.call(&["finish", &application, "SUCCEEDED", "", ""]);
@@ -54,20 +50,13 @@ fn containers_keep_starting_while_all_keys_roll() {
 
 fn run_one_container(driver: &mut Driver, application: &str) {
     let container = driver.run_container(application, 1024, "exit 7");
-    let completed = driver.wait_for_event(
-        application,
-        "completed",
-        &[("container", &container["container"])],
-    );
+    let completed =
+        driver.wait_for_event(application, "completed", &[("container", &container["container"])]);
     assert_eq!(&completed["exit"], "7");
 }
 
 /// How many different keys the AM has seen in events of one kind.
 fn keys(driver: &mut Driver, application: &str, kind: &str) -> usize {
     let events = driver.events(application, kind);
-    events
-        .iter()
-        .map(|event| &event["key"])
-        .collect::<BTreeSet<_>>()
-        .len()
+    events.iter().map(|event| &event["key"]).collect::<BTreeSet<_>>().len()
 }

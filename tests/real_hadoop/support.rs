@@ -36,11 +36,7 @@ pub fn assert_succeeded(cluster: &Cluster, name: &str) -> ApplicationReportProto
     let id = observer.wait_for_application_named(name);
     let report = observer.wait_for_application(&id, YarnApplicationStateProto::Finished);
     let status = report.final_application_status();
-    assert_eq!(
-        status,
-        FinalApplicationStatusProto::AppSucceeded,
-        "{report:?}"
-    );
+    assert_eq!(status, FinalApplicationStatusProto::AppSucceeded, "{report:?}");
     observer.wait_until_idle();
     report
 }
@@ -57,11 +53,7 @@ pub fn running_pids(cluster: &Cluster, container: &str) -> Vec<u32> {
 
 #[track_caller]
 pub fn wait_until_dead(pids: &[u32]) {
-    let alive = || {
-        pids.iter()
-            .filter(|&&pid| is_alive(pid))
-            .collect::<Vec<_>>()
-    };
+    let alive = || pids.iter().filter(|&&pid| is_alive(pid)).collect::<Vec<_>>();
     wait_until("the container's processes to end", alive, Vec::is_empty);
 }
 

@@ -9,8 +9,5 @@ fn main() {
         println!("cargo::rustc-cfg=has_corpus");
     }
     // Watching a path that is missing would rebuild the crate every time.
-    println!(
-        "cargo::rerun-if-changed={}",
-        if has_corpus { CORPUS } else { "build.rs" }
-    );
+    println!("cargo::rerun-if-changed={}", if has_corpus { CORPUS } else { "build.rs" });
 }

@@ -63,31 +63,15 @@ fn ctrl_c_ends_the_containers_and_leaves_nothing() {
     let pids = sandbox.dir("pids");
     let script = format!("trap '' TERM; : > {pids:?}/$$; exec /bin/sleep 3600");
     let demo = start(&sandbox, &["--", &script]);
-    let names = || -> Vec<_> {
-        pids.read_dir()
-            .unwrap()
-            .map(|e| e.unwrap().file_name())
-            .collect()
-    };
+    let names = || -> Vec<_> { pids.read_dir().unwrap().map(|e| e.unwrap().file_name()).collect() };
     let names = wait_until("six containers to run", names, |names| names.len() == 6);
     let ports = listening_addresses(demo.pid());
-    assert!(
-        ports.len() >= 7 && ports.iter().all(|a| a.ip().is_loopback()),
-        "{ports:?}"
-    );
+    assert!(ports.len() >= 7 && ports.iter().all(|a| a.ip().is_loopback()), "{ports:?}");
 
     let interrupt = format!("kill -INT {}", demo.pid());
-    assert!(
-        Command::new("bash")
-            .args(["-c", &interrupt])
-            .status()
-            .unwrap()
-            .success()
-    );
+    assert!(Command::new("bash").args(["-c", &interrupt]).status().unwrap().success());
     assert_eq!(end(&sandbox, demo).status.code(), Some(130));
     for name in names {
-        assert!(!ryarn_rig::is_alive(
-            name.to_str().unwrap().parse().unwrap()
-        ));
+        assert!(!ryarn_rig::is_alive(name.to_str().unwrap().parse().unwrap()));
     }
 }

@@ -23,16 +23,11 @@ fn busy_node() -> (Tracker, SimulatedCluster, Heartbeat) {
             container_token: Some(sign(&tracker.grant(application, number))),
             ..Default::default()
         };
-        cluster
-            .start_container(&container, Run::UNTIL_STOPPED)
-            .unwrap();
+        cluster.start_container(&container, Run::UNTIL_STOPPED).unwrap();
     }
     empty.answer(|_| {});
     let heartbeat = tracker.heartbeat();
-    assert_eq!(
-        heartbeat.containers(CRunning),
-        [1, 2, 3].map(|n| (n, INVALID))
-    );
+    assert_eq!(heartbeat.containers(CRunning), [1, 2, 3].map(|n| (n, INVALID)));
     (tracker, cluster, heartbeat)
 }
 
@@ -44,10 +39,7 @@ fn clean_up_orders_are_answered_once_with_complete_statuses() {
         reply.applications_to_cleanup = vec![application_id(2), application_id(99)];
     });
     let heartbeat = tracker.heartbeat();
-    let killed = [
-        (1, KILLED_BY_RESOURCEMANAGER),
-        (3, KILLED_AFTER_APP_COMPLETION),
-    ];
+    let killed = [(1, KILLED_BY_RESOURCEMANAGER), (3, KILLED_AFTER_APP_COMPLETION)];
     assert_eq!(heartbeat.containers(CComplete), killed);
     heartbeat.answer(|_| {});
     let heartbeat = tracker.heartbeat();
@@ -82,13 +74,7 @@ fn a_resync_reports_all_that_the_resource_manager_has_not_let_go() {
 
     let registration = tracker.registration();
     let reports: Vec<_> = (registration.container_statuses.iter())
-        .map(|r| {
-            (
-                r.container_id.unwrap().id(),
-                r.container_state(),
-                r.container_exit_status(),
-            )
-        })
+        .map(|r| (r.container_id.unwrap().id(), r.container_state(), r.container_exit_status()))
         .collect();
     assert_eq!(reports, [(3, CRunning, INVALID), (2, CComplete, 5)]);
     let running = &registration.container_statuses[0];
@@ -104,16 +90,11 @@ fn an_increase_changes_the_reported_size_and_is_confirmed() {
     let (mut tracker, _cluster, heartbeat) = busy_node();
     let mut grant = tracker.grant(2, 3);
     grant.resource = Some(resource(2048, 1));
-    let update = ContainerProto {
-        container_token: Some(sign(&grant)),
-        ..Default::default()
-    };
+    let update = ContainerProto { container_token: Some(sign(&grant)), ..Default::default() };
     heartbeat.answer(|reply| reply.containers_to_update.push(update.clone()));
     let heartbeat = tracker.heartbeat();
     let statuses = heartbeat.status().containers_statuses.iter();
-    let memory_mb: i64 = statuses
-        .map(|s| s.capability.as_ref().unwrap().memory())
-        .sum();
+    let memory_mb: i64 = statuses.map(|s| s.capability.as_ref().unwrap().memory()).sum();
     assert_eq!(memory_mb, 4096);
     assert_eq!(heartbeat.status().increased_containers, [update]);
 }
@@ -122,11 +103,7 @@ fn an_increase_changes_the_reported_size_and_is_confirmed() {
 fn a_shutdown_order_ends_the_node_and_its_containers() {
     let (tracker, cluster, heartbeat) = busy_node();
     let token = sign(&tracker.grant(1, 4));
-    tracker
-        .client(1, 1)
-        .unwrap()
-        .start(&token, shell(""))
-        .unwrap();
+    tracker.client(1, 1).unwrap().start(&token, shell("")).unwrap();
     let mut launched = block_on(cluster.next_launch()).unwrap();
     heartbeat.answer(|reply| {
         reply.set_node_action(NodeActionProto::Shutdown);

@@ -38,9 +38,7 @@ fn nodes_notice_a_dead_resource_manager_and_join_its_successor() {
     let options = SimOptions::new(5, 4096, 4);
     let cluster = block_on(SimulatedCluster::start(addresses.tracker, options)).unwrap();
     let [running, late] = Master::unmanaged(addresses).obtain(2).try_into().unwrap();
-    cluster
-        .start_container(&running, Run::UNTIL_STOPPED)
-        .unwrap();
+    cluster.start_container(&running, Run::UNTIL_STOPPED).unwrap();
 
     resource_manager.kill();
     let error = block_on(cluster.resource_manager_lost(Duration::from_millis(200)));
@@ -48,25 +46,14 @@ fn nodes_notice_a_dead_resource_manager_and_join_its_successor() {
     resource_manager.restart();
     let counts = || {
         let stats = cluster.stats();
-        (
-            stats.resyncs,
-            stats.nodes_registered,
-            stats.containers_killed,
-        )
+        (stats.resyncs, stats.nodes_registered, stats.containers_killed)
     };
-    wait_until("a resync, and the orphan's end", counts, |c| {
-        *c == (5, 5, 1)
-    });
+    wait_until("a resync, and the orphan's end", counts, |c| *c == (5, 5, 1));
     let nodes = Observer::connect(addresses.client).nodes();
     let states: Vec<_> = nodes.iter().map(|node| node.node_state()).collect();
     assert_eq!(states, [NodeStateProto::NsRunning; 5]);
-    let refusal = cluster
-        .start_container(&late, Run::UNTIL_STOPPED)
-        .unwrap_err();
-    assert!(
-        refusal.message.contains("another ResourceManager"),
-        "{refusal}"
-    );
+    let refusal = cluster.start_container(&late, Run::UNTIL_STOPPED).unwrap_err();
+    assert!(refusal.message.contains("another ResourceManager"), "{refusal}");
 
     resource_manager.kill();
     assert_eq!(block_on(cluster.shutdown(STEP_DEADLINE)), 5);
@@ -83,24 +70,14 @@ fn a_node_that_cannot_run_says_why() {
     let cases: [(&[&str], &str); 5] = [
         (&["--memory-mb", "1"], "to shut down"),
         (&["--port", &taken], "cannot listen on 127.0.0.1"),
-        (
-            &["--resource-manager", &nobody, impatient],
-            "has not answered",
-        ),
+        (&["--resource-manager", &nobody, impatient], "has not answered"),
         (&["--resource-manager", "127.0.0.1:x"], "is not HOST:PORT"),
-        (
-            &["-Dyarn.nodemanager.resource.memory-mb=8g"],
-            "memory-mb: cannot read \"8g\"",
-        ),
+        (&["-Dyarn.nodemanager.resource.memory-mb=8g"], "memory-mb: cannot read \"8g\""),
     ];
     for (args, words) in cases {
         let mut command = Command::new(RYARN);
-        command
-            .env_remove("HADOOP_CONF_DIR")
-            .env("TMPDIR", sandbox.dir("node-tmp"));
-        command
-            .args(["node", &format!("{tracker_key}={tracker}")])
-            .args(args);
+        command.env_remove("HADOOP_CONF_DIR").env("TMPDIR", sandbox.dir("node-tmp"));
+        command.args(["node", &format!("{tracker_key}={tracker}")]).args(args);
         let outcome = sandbox.spawn("node", &mut command).wait(STEP_DEADLINE);
         assert_eq!(outcome.status.code(), Some(1), "{outcome:?}");
         assert!(outcome.stderr.contains(words), "{outcome:?}");

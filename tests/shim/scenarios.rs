@@ -12,10 +12,7 @@ use ryarn_rig::{files_under, is_alive, listening_addresses, wait_for, wait_until
 use crate::support::{Master, block_on, shell, start_node, submit};
 
 pub fn simulated_nodes_run_an_application(addresses: Addresses) {
-    let options = SimOptions {
-        max_connections: Some(7),
-        ..SimOptions::new(20, 4096, 4)
-    };
+    let options = SimOptions { max_connections: Some(7), ..SimOptions::new(20, 4096, 4) };
     let cluster = block_on(SimulatedCluster::start(addresses.tracker, options)).unwrap();
     assert_eq!((cluster.listening_nodes(), cluster.connections()), (20, 7));
     let observer = Observer::connect(addresses.client);
@@ -29,15 +26,10 @@ pub fn simulated_nodes_run_an_application(addresses: Addresses) {
     assert!(am.env("APP_SUBMIT_TIME_ENV").is_some());
     let mut master = Master::register(addresses, am.amrm_token().unwrap());
     let [timed, finished, stopped, released, left] = master.obtain(5).try_into().unwrap();
-    let run = Run {
-        exit_status: 3,
-        ..Run::lasting(Duration::from_millis(100))
-    };
+    let run = Run { exit_status: 3, ..Run::lasting(Duration::from_millis(100)) };
     cluster.start_container(&timed, run).unwrap();
     for container in [&finished, &stopped, &released, &left] {
-        cluster
-            .start_container(container, Run::UNTIL_STOPPED)
-            .unwrap();
+        cluster.start_container(container, Run::UNTIL_STOPPED).unwrap();
     }
     assert!(cluster.start_container(&left, run).is_err());
     assert!(cluster.finish_container(finished.node_id.as_ref().unwrap(), &finished.id.unwrap(), 0));
@@ -70,10 +62,7 @@ pub fn a_real_node_runs_processes(sandbox: &Sandbox, addresses: Addresses) {
     });
     assert_eq!(listening_addresses(node.pid()), [id.parse().unwrap()]);
     let observer = Observer::connect(addresses.client);
-    assert_eq!(
-        observer.node(&id).unwrap().capability.unwrap().memory(),
-        6144
-    );
+    assert_eq!(observer.node(&id).unwrap().capability.unwrap().memory(), 6144);
 
     let application = submit(addresses.client, Some(shell("echo no AM here >&2; exit 9")));
     let report = observer.wait_for_application(&application, YarnApplicationStateProto::Failed);
@@ -86,11 +75,7 @@ pub fn a_real_node_runs_processes(sandbox: &Sandbox, addresses: Addresses) {
     let (_, abandoned) = run_for_ever(sandbox, &mut master, "abandoned");
     master.finish();
     wait_until_dead(abandoned);
-    let local = || {
-        fs::read_dir(sandbox.path("node"))
-            .unwrap()
-            .map(|entry| entry.unwrap().path())
-    };
+    let local = || fs::read_dir(sandbox.path("node")).unwrap().map(|entry| entry.unwrap().path());
     let local_dir = local().find(|path| !path.ends_with("logs")).unwrap();
     let directories = || fs::read_dir(&local_dir).unwrap().count();
     wait_until("the applications' files to go", directories, |&n| n == 0);
@@ -121,10 +106,7 @@ fn check_environment(sandbox: &Sandbox, master: &mut Master, node: &str) {
     logs.retain(|path| path.parent().unwrap().ends_with(&id));
     let [stderr, stdout] = [0, 1].map(|index| fs::read_to_string(&logs[index]).unwrap());
     assert_eq!(stdout, format!("{id} {node} alice alice:bob unset\n600\n"));
-    assert_eq!(
-        stderr.trim_end(),
-        logs[0].parent().unwrap().to_str().unwrap()
-    );
+    assert_eq!(stderr.trim_end(), logs[0].parent().unwrap().to_str().unwrap());
 }
 
 fn check_exit_statuses(master: &mut Master) {
@@ -132,10 +114,7 @@ fn check_exit_statuses(master: &mut Master) {
     remote.local_resources.push(StringLocalResourceMapProto {
         key: Some("job.jar".to_owned()),
         value: Some(LocalResourceProto {
-            resource: Some(UrlProto {
-                scheme: Some("hdfs".to_owned()),
-                ..Default::default()
-            }),
+            resource: Some(UrlProto { scheme: Some("hdfs".to_owned()), ..Default::default() }),
             ..Default::default()
         }),
     });
@@ -143,11 +122,7 @@ fn check_exit_statuses(master: &mut Master) {
         (shell("exit 7"), 7, "status 7"),
         (shell("no-such-program"), 127, "no-such-program"),
         (shell("kill -9 $JVM_PID"), 137, "status 137"),
-        (
-            remote,
-            exit_status::INVALID,
-            "\"job.jar\" cannot be localised",
-        ),
+        (remote, exit_status::INVALID, "\"job.jar\" cannot be localised"),
     ];
     for (context, code, words) in cases {
         let container = master.run(context);
@@ -160,10 +135,7 @@ fn check_exit_statuses(master: &mut Master) {
 fn check_kills(sandbox: &Sandbox, master: &mut Master) {
     let (stopped, pid) = run_for_ever(sandbox, master, "stopped");
     let (node, id) = (master.node_of(&stopped), stopped.id.unwrap());
-    assert_eq!(
-        node.status(id).unwrap().state(),
-        ContainerStateProto::CRunning
-    );
+    assert_eq!(node.status(id).unwrap().state(), ContainerStateProto::CRunning);
     node.stop(id).unwrap();
     let status = master.end_of(&stopped);
     assert_eq!(status.exit_status(), exit_status::KILLED_BY_APPMASTER);
@@ -190,10 +162,7 @@ fn run_for_ever(sandbox: &Sandbox, master: &mut Master, name: &str) -> (Containe
     let container = master.run(shell(script.to_str().unwrap()));
     let pid = wait_for("the process to start", || {
         let text = fs::read_to_string(sandbox.path(&format!("{name}.pid")));
-        text.unwrap_or_default()
-            .trim()
-            .parse()
-            .map_err(|_| "no id".into())
+        text.unwrap_or_default().trim().parse().map_err(|_| "no id".into())
     });
     (container, pid)
 }

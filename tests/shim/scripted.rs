@@ -51,11 +51,7 @@ impl Tracker {
         let options = ServerOptions::new(&[RESOURCE_TRACKER], &[AuthMethod::Simple]);
         tokio::spawn(server::serve(listener, options, Forward(sender)));
         let node = NodeIdProto::default();
-        Self {
-            address,
-            node,
-            calls,
-        }
+        Self { address, node, calls }
     }
 
     /// A tracker with one simulated node, which has key 1 of both kinds.
@@ -164,10 +160,7 @@ impl Heartbeat {
 }
 
 pub fn key(id: i32) -> MasterKeyProto {
-    MasterKeyProto {
-        key_id: Some(id),
-        bytes: Some(vec![id as u8; 8].into()),
-    }
+    MasterKeyProto { key_id: Some(id), bytes: Some(vec![id as u8; 8].into()) }
 }
 
 pub fn sign(grant: &ContainerTokenIdentifierProto) -> TokenProto {
@@ -179,8 +172,5 @@ pub fn application_id(number: i32) -> ApplicationIdProto {
 }
 
 pub fn container_id(application: i32, number: i64) -> ContainerIdProto {
-    ContainerIdProto::new(
-        ApplicationAttemptIdProto::new(application_id(application), 1),
-        number,
-    )
+    ContainerIdProto::new(ApplicationAttemptIdProto::new(application_id(application), 1), number)
 }

@@ -22,23 +22,12 @@ fn nodes_of_both_modes_serve_it_and_run_distributed_shell() {
     scenarios::a_real_node_runs_processes(&sandbox, addresses);
 
     let java = cluster.java("any class");
-    let java_env = java
-        .get_envs()
-        .filter_map(|(name, value)| Some((name, value?)));
+    let java_env = java.get_envs().filter_map(|(name, value)| Some((name, value?)));
     let _node = start_node(&sandbox, addresses, |command| command.envs(java_env));
-    let args = [
-        "-num_containers",
-        "2",
-        "-shell_command",
-        "echo",
-        "-shell_args",
-        "shim",
-    ];
+    let args = ["-num_containers", "2", "-shell_command", "echo", "-shell_args", "shim"];
     cluster.distributed_shell(&args).succeed(JOB_DEADLINE);
     let logs = files_under(&sandbox.path("node/logs"));
-    let greetings = logs
-        .iter()
-        .filter(|log| std::fs::read(log).unwrap() == b"shim\n");
+    let greetings = logs.iter().filter(|log| std::fs::read(log).unwrap() == b"shim\n");
     assert_eq!(greetings.count(), 2);
 }
 
@@ -48,10 +37,7 @@ fn a_simulated_heartbeat_has_the_fields_of_a_real_one() {
     let mut tracker = Tracker::start();
     let mut setup = Setup::new(&sandbox, Implementation::Stock);
     (setup.conf.yarn)
-        .set(
-            "yarn.resourcemanager.resource-tracker.address",
-            tracker.address,
-        )
+        .set("yarn.resourcemanager.resource-tracker.address", tracker.address)
         .set("yarn.nodemanager.resource-monitor.interval-ms", 100)
         .set("yarn.nodemanager.vmem-check-enabled", false)
         .set("yarn.nodemanager.disk-health-checker.enable", false);
@@ -70,17 +56,13 @@ fn a_simulated_heartbeat_has_the_fields_of_a_real_one() {
 fn two_heartbeats(tracker: &mut Tracker) -> String {
     tracker.heartbeat().answer(|_| {});
     let client = wait_for("the node's port", || tracker.client(1, 1));
-    client
-        .start(&sign(&tracker.grant(1, 2)), shell("sleep 3600"))
-        .unwrap();
+    client.start(&sign(&tracker.grant(1, 2)), shell("sleep 3600")).unwrap();
     let running = first(tracker, |heartbeat| {
         let statuses = &heartbeat.status().containers_statuses;
         statuses.iter().any(|s| !s.container_attributes.is_empty())
     });
     client.stop(container_id(1, 2)).unwrap();
-    let complete = first(tracker, |h| {
-        !h.containers(ContainerStateProto::CComplete).is_empty()
-    });
+    let complete = first(tracker, |h| !h.containers(ContainerStateProto::CComplete).is_empty());
     fields(&running) + &fields(&complete)
 }
 
@@ -97,18 +79,9 @@ fn first(tracker: &mut Tracker, wanted: impl Fn(&Heartbeat) -> bool) -> Vec<u8> 
 /// The message as text, without what differs from one machine or moment to the next.
 fn fields(bytes: &[u8]) -> String {
     let request = NodeHeartbeatRequestProto::decode(bytes).unwrap();
-    assert_eq!(
-        request.encode_to_vec(),
-        bytes,
-        "unknown or reordered fields"
-    );
+    assert_eq!(request.encode_to_vec(), bytes, "unknown or reordered fields");
     let varying = "host|port|response_id|diagnostics|last_health_report_time|pmem|vmem|cpu";
-    let varying = Regex::new(&format!(
-        r#"\b({varying}|value): Some\(\s*(".*"|[-.\de]+),"#
-    ));
+    let varying = Regex::new(&format!(r#"\b({varying}|value): Some\(\s*(".*"|[-.\de]+),"#));
     let text = format!("{request:#?}\n");
-    varying
-        .unwrap()
-        .replace_all(&text, "$1: Some(")
-        .into_owned()
+    varying.unwrap().replace_all(&text, "$1: Some(").into_owned()
 }

@@ -45,10 +45,7 @@ pub fn start_node(
 }
 
 pub fn shell(command: &str) -> ContainerLaunchContextProto {
-    ContainerLaunchContextProto {
-        command: vec![command.to_owned()],
-        ..Default::default()
-    }
+    ContainerLaunchContextProto { command: vec![command.to_owned()], ..Default::default() }
 }
 
 /// Submits an application whose AM is `am`, or else unmanaged.
@@ -76,12 +73,7 @@ pub struct NodeClient(pub Rpc);
 impl NodeClient {
     pub fn connect(node: &NodeIdProto, token: TokenProto) -> Result<Self, Error> {
         let address = node.to_string().replace("localhost", "127.0.0.1");
-        Rpc::connect(
-            address.parse().unwrap(),
-            CONTAINER_MANAGEMENT,
-            Auth::Token(token),
-        )
-        .map(Self)
+        Rpc::connect(address.parse().unwrap(), CONTAINER_MANAGEMENT, Auth::Token(token)).map(Self)
     }
 
     /// A refusal reads `call: CLASS: text` or `listed: CLASS: text`.
@@ -97,29 +89,16 @@ impl NodeClient {
             }],
         };
         let reply = self.0.call::<StartContainers>(&request);
-        listed(
-            reply
-                .map_err(|error| format!("call: {error}"))?
-                .failed_requests,
-        )
+        listed(reply.map_err(|error| format!("call: {error}"))?.failed_requests)
     }
 
     pub fn stop(&self, id: ContainerIdProto) -> Result<(), String> {
-        let request = StopContainersRequestProto {
-            container_id: vec![id],
-        };
-        listed(
-            self.0
-                .call::<StopContainers>(&request)
-                .unwrap()
-                .failed_requests,
-        )
+        let request = StopContainersRequestProto { container_id: vec![id] };
+        listed(self.0.call::<StopContainers>(&request).unwrap().failed_requests)
     }
 
     pub fn status(&self, id: ContainerIdProto) -> Result<ContainerStatusProto, String> {
-        let request = GetContainerStatusesRequestProto {
-            container_id: vec![id],
-        };
+        let request = GetContainerStatusesRequestProto { container_id: vec![id] };
         let mut reply = self.0.call::<GetContainerStatuses>(&request).unwrap();
         listed(reply.failed_requests).map(|()| reply.status.remove(0))
     }
@@ -127,11 +106,7 @@ impl NodeClient {
 
 fn listed(mut failures: Vec<ContainerExceptionMapProto>) -> Result<(), String> {
     match failures.pop().and_then(|failure| failure.exception) {
-        Some(error) => Err(format!(
-            "listed: {}: {}",
-            error.class_name(),
-            error.message()
-        )),
+        Some(error) => Err(format!("listed: {}: {}", error.class_name(), error.message())),
         None => Ok(()),
     }
 }
@@ -152,11 +127,7 @@ impl Master {
         let token = wait_for("the AMRM token", || {
             let request = GetApplicationReportRequestProto { application_id };
             let reply = client.call::<GetApplicationReport>(&request).unwrap();
-            reply
-                .application_report
-                .unwrap()
-                .am_rm_token
-                .ok_or("none".into())
+            reply.application_report.unwrap().am_rm_token.ok_or("none".into())
         });
         Self::register(addresses, token)
     }
@@ -164,8 +135,7 @@ impl Master {
     pub fn register(addresses: Addresses, token: TokenProto) -> Self {
         let rpc =
             Rpc::connect(addresses.scheduler, APPLICATION_MASTER, Auth::Token(token)).unwrap();
-        rpc.call::<RegisterApplicationMaster>(&Default::default())
-            .unwrap();
+        rpc.call::<RegisterApplicationMaster>(&Default::default()).unwrap();
         Self {
             rpc,
             request: Default::default(),
@@ -221,16 +191,12 @@ impl Master {
     }
 
     fn allocate(&mut self) -> &Self {
-        let reply = self
-            .rpc
-            .call::<Allocate>(&std::mem::take(&mut self.request))
-            .unwrap();
+        let reply = self.rpc.call::<Allocate>(&std::mem::take(&mut self.request)).unwrap();
         self.request.response_id = reply.response_id;
         self.granted.extend(reply.allocated_containers);
         self.completed.extend(reply.completed_container_statuses);
         let tokens = reply.nm_tokens.into_iter();
-        self.nm_tokens
-            .extend(tokens.map(|t| (t.node_id.unwrap(), t.token.unwrap())));
+        self.nm_tokens.extend(tokens.map(|t| (t.node_id.unwrap(), t.token.unwrap())));
         self
     }
 }

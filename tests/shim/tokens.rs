@@ -34,10 +34,7 @@ fn a_container_starts_once_and_only_with_a_good_token() {
     assert_refused(outcome, &["listed", "does not belong"]);
     let mut altered = sign(&tracker.grant(1, 1));
     altered.identifier = sign(&tracker.grant(1, 2)).identifier;
-    assert_refused(
-        client.start(&altered, shell("true")),
-        &["call", "signature"],
-    );
+    assert_refused(client.start(&altered, shell("true")), &["call", "signature"]);
 
     start(|_| {}).unwrap();
     assert_refused(start(|_| {}), &["listed", "started before"]);
@@ -93,15 +90,9 @@ fn the_previous_key_stays_good_and_so_does_that_of_a_running_attempt() {
         heartbeat = tracker.heartbeat();
         let request = &heartbeat.request;
         assert_eq!(request.last_known_nm_token_master_key, Some(key(offered)));
-        assert_eq!(
-            request.last_known_container_token_master_key,
-            Some(key(offered))
-        );
+        assert_eq!(request.last_known_container_token_master_key, Some(key(offered)));
         start(&tracker, number, oldest_good).unwrap();
     }
-    assert_refused(
-        start(&tracker, 4, 1),
-        &["the token of container", "unknown key"],
-    );
+    assert_refused(start(&tracker, 4, 1), &["the token of container", "unknown key"]);
     assert_refused(tracker.client(2, 1), &["NM token", "unknown key"]);
 }

@@ -57,29 +57,16 @@ impl Case {
         let mut problems = Vec::new();
         let mut run = |name: &str, implementation, warm_up| {
             eprintln!("{} on {name}", self.workload.name);
-            let setup = Setup {
-                name: name.to_owned(),
-                implementation,
-                ..setup.clone()
-            };
-            let workload = Workload {
-                warm_up,
-                ..self.workload.clone()
-            };
+            let setup = Setup { name: name.to_owned(), implementation, ..setup.clone() };
+            let workload = Workload { warm_up, ..self.workload.clone() };
             let side = Side::run(&setup, &workload, args.threads.into());
-            side.map_err(|error| problems.push(format!("{name}: {error:#}")))
-                .ok()
+            side.map_err(|error| problems.push(format!("{name}: {error:#}"))).ok()
         };
         let stock = (args.only != Some(Which::Ryarn)).then_some(Implementation::Stock);
         let stock = stock.and_then(|it| run("stock", it, self.stock_warm_up));
         let ryarn = ryarn.map(|binary| Implementation::Ryarn(binary.to_owned()));
         let ryarn = ryarn.and_then(|it| run("ryarn", it, self.workload.warm_up));
-        Comparison {
-            case: self,
-            stock,
-            ryarn,
-            problems,
-        }
+        Comparison { case: self, stock, ryarn, problems }
     }
 
     /// One setup serves both sides, so that their files are the same to the byte.
@@ -99,10 +86,7 @@ impl Case {
 
 /// Nodes grow with the containers, so that the occupancy stays.
 fn scale(workload: &mut Workload, factor: f64) -> Result<()> {
-    ensure!(
-        (0.01..=100.0).contains(&factor),
-        "--scale must be from 0.01 to 100"
-    );
+    ensure!((0.01..=100.0).contains(&factor), "--scale must be from 0.01 to 100");
     let grow = |count: &mut u32| {
         *count = (f64::from(*count) * factor).clamp(1.0, 1e9).round() as u32;
     };

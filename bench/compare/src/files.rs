@@ -93,6 +93,5 @@ fn fair_queues(conf: &mut Conf, leaf_count: u32) {
     }
     xml += "</allocations>\n";
     conf.files.insert("fair-scheduler.xml".to_owned(), xml);
-    conf.yarn
-        .set("yarn.resourcemanager.scheduler.class", FAIR_CLASS);
+    conf.yarn.set("yarn.resourcemanager.scheduler.class", FAIR_CLASS);
 }

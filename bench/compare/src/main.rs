@@ -112,12 +112,10 @@ fn main() -> Result<ExitCode> {
         save(&comparisons)?;
     }
     println!("Hardware: {hardware}\n\nMethod: {method}");
-    Ok(
-        match comparisons.iter().all(|one| one.problems.is_empty()) {
-            true => ExitCode::SUCCESS,
-            false => ExitCode::FAILURE,
-        },
-    )
+    Ok(match comparisons.iter().all(|one| one.problems.is_empty()) {
+        true => ExitCode::SUCCESS,
+        false => ExitCode::FAILURE,
+    })
 }
 
 /// Builds the release binary of this checkout, and gives its path.

@@ -53,11 +53,7 @@ impl Side {
             scheduler: setup.addresses.scheduler.to_string(),
             tracker: setup.addresses.tracker.to_string(),
         };
-        let options = Options {
-            allow_existing_nodes: false,
-            patience: PATIENCE,
-            threads,
-        };
+        let options = Options { allow_existing_nodes: false, patience: PATIENCE, threads };
         let mut meter = Meter {
             pid: process.pid(),
             progress: Progress::new(workload),
@@ -68,19 +64,12 @@ impl Side {
         let run = load::run(&target, workload, &options, &mut meter, never);
         let report = runtime(threads)?.block_on(run)?;
         // The process is about to be killed, so what is left in it does not matter.
-        let measured = Report {
-            applications_left: 0,
-            nodes_left: 0,
-            ..report.clone()
-        };
+        let measured = Report { applications_left: 0, nodes_left: 0, ..report.clone() };
         if let Some(problem) = measured.problems().first() {
             bail!("{problem}. {}", last_words(&process));
         }
         let has_worked = report.window.counts.grants > 0 || report.window.mean_containers > 0.0;
-        ensure!(
-            has_worked,
-            "it had granted nothing by the end; give it a longer warm-up"
-        );
+        ensure!(has_worked, "it had granted nothing by the end; give it a longer warm-up");
         let window = meter.window_start.zip(meter.window_end);
         let (first, last) = window.context("the load ended during its warm-up")?;
         Ok(Self {
@@ -118,9 +107,7 @@ fn start(setup: &Setup) -> Result<(Process, Duration)> {
         reply.diagnostics_message()
     );
     wait_until_listening(&mut process, &setup.ready_when_listening);
-    let request = UnRegisterNodeManagerRequestProto {
-        node_id: Some(node),
-    };
+    let request = UnRegisterNodeManagerRequestProto { node_id: Some(node) };
     tracker.call::<UnRegisterNodeManager>(&request)?;
     let observer = Observer::connect(setup.addresses.client);
     let is_gone = |node: &NodeReportProto| node.node_state() == NodeStateProto::NsShutdown;

@@ -53,10 +53,7 @@ pub fn markdown(comparison: &Comparison) -> String {
     }
     let sides = [("stock", &comparison.stock), ("ryarn", &comparison.ryarn)];
     let mut remarks = comparison.problems.clone();
-    for (row, label) in ["Fell behind", "Generator was the bottleneck"]
-        .iter()
-        .enumerate()
-    {
+    for (row, label) in ["Fell behind", "Generator was the bottleneck"].iter().enumerate() {
         let cells = sides.map(|(name, side)| {
             let Some(side) = side else { return "" };
             let verdict = &side.report.verdict;
@@ -64,11 +61,7 @@ pub fn markdown(comparison: &Comparison) -> String {
             if signs.is_empty() {
                 return "no";
             }
-            remarks.push(format!(
-                "{name}: {}: {}",
-                label.to_lowercase(),
-                signs.join("; ")
-            ));
+            remarks.push(format!("{name}: {}: {}", label.to_lowercase(), signs.join("; ")));
             "**yes**"
         });
         text += &format!("| {label} | {} | |\n", cells.join(" | "));
@@ -189,13 +182,7 @@ mod tests {
     fn side(cores: f64, grants_per_s: f64) -> Side {
         let mut report = Report::default();
         report.window.grants_per_s = grants_per_s;
-        Side {
-            start_ms: 1.0,
-            cores,
-            resident_mb: 1.0,
-            log_lines: 0,
-            report,
-        }
+        Side { start_ms: 1.0, cores, resident_mb: 1.0, log_lines: 0, report }
     }
 
     #[test]

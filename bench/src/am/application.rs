@@ -109,12 +109,8 @@ impl Application {
             self.release(grant.container);
             return None;
         };
-        let assigned = Assigned {
-            task: met.task,
-            container: grant.container,
-            node,
-            locality: met.locality,
-        };
+        let assigned =
+            Assigned { task: met.task, container: grant.container, node, locality: met.locality };
         let run_for = self.master.granted(now, assigned);
         let held = Held {
             task: met.task,
@@ -123,10 +119,7 @@ impl Application {
         };
         self.held_memory_mb += held.memory_mb;
         self.held.insert(grant.container, held);
-        Some(Start {
-            run_for,
-            waited: now.saturating_sub(met.sent_at.unwrap_or(now)),
-        })
+        Some(Start { run_for, waited: now.saturating_sub(met.sent_at.unwrap_or(now)) })
     }
 
     /// Takes the news that a container has ended.
@@ -137,9 +130,7 @@ impl Application {
         };
         self.master.ended(now, held.task, succeeded);
         match held.ends_at.filter(|_| succeeded) {
-            Some(end) => Ended::Completed {
-                ago: now.saturating_sub(end),
-            },
+            Some(end) => Ended::Completed { ago: now.saturating_sub(end) },
             None => Ended::Lost,
         }
     }
@@ -214,25 +205,13 @@ mod tests {
     use super::*;
 
     /// An application that has sent its ask for two containers at second 1.
-    fn asking() -> (
-        Application,
-        impl Fn(ContainerId, Option<NodeIndex>) -> Grant,
-    ) {
-        let job = Job::Churn(ChurnJob {
-            containers: 2,
-            lifetime: None,
-            size: SIZE,
-            request_ids: 1,
-        });
+    fn asking() -> (Application, impl Fn(ContainerId, Option<NodeIndex>) -> Grant) {
+        let job =
+            Job::Churn(ChurnJob { containers: 2, lifetime: None, size: SIZE, request_ids: 1 });
         let topology = topology(2, 1);
         let mut application = Application::new(job.master(&topology, seconds(1), 1), topology);
         let key = application.poll(seconds(1)).asks[0].key;
-        let grant = move |container, node| Grant {
-            container,
-            key,
-            node,
-            memory_mb: 1024,
-        };
+        let grant = move |container, node| Grant { container, key, node, memory_mb: 1024 };
         (application, grant)
     }
 

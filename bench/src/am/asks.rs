@@ -75,11 +75,7 @@ impl AskTable {
             group.changed.insert(place);
         }
         group.changed.insert(Place::Any);
-        let open = Open {
-            task: request.task,
-            places,
-            sent_at: None,
-        };
+        let open = Open { task: request.task, places, sent_at: None };
         group.open.insert(self.next_number, open);
         self.next_number += 1;
     }
@@ -114,12 +110,7 @@ impl AskTable {
                     Place::Any => group.open.len(),
                     _ => group.preferring.get(&place).map_or(0, BTreeSet::len),
                 };
-                rows.push(Row {
-                    key,
-                    place,
-                    size: group.size,
-                    count: count as u32,
-                });
+                rows.push(Row { key, place, size: group.size, count: count as u32 });
             }
         }
         self.first_unsent = self.next_number;
@@ -177,21 +168,13 @@ mod tests {
     use super::Place::{Any, Node, Rack};
     use super::*;
 
-    const KEY: AskKey = AskKey {
-        priority: 20,
-        request_id: 0,
-    };
+    const KEY: AskKey = AskKey { priority: 20, request_id: 0 };
 
     /// Even nodes are in rack 0 and odd ones in rack 1.
     fn table(preferences: &[&[NodeIndex]]) -> AskTable {
         let mut table = AskTable::default();
         for (task, nodes) in preferences.iter().enumerate() {
-            let request = Request {
-                task,
-                key: KEY,
-                size: SIZE,
-                nodes: nodes.to_vec(),
-            };
+            let request = Request { task, key: KEY, size: SIZE, nodes: nodes.to_vec() };
             table.add(request, &topology(6, 2));
         }
         table

@@ -53,10 +53,7 @@ impl Master for Churn {
         let id = idle.unwrap_or(self.open.len() - 1);
         let request = Request {
             task: id,
-            key: AskKey {
-                priority: PRIORITY,
-                request_id: id as i64,
-            },
+            key: AskKey { priority: PRIORITY, request_id: id as i64 },
             size: self.job.size,
             nodes: Vec::new(),
         };
@@ -99,12 +96,7 @@ mod tests {
     use super::*;
 
     fn run(lifetime: Option<Duration>, request_ids: u32) -> World {
-        let job = Job::Churn(ChurnJob {
-            containers: 40,
-            lifetime,
-            size: SIZE,
-            request_ids,
-        });
+        let job = Job::Churn(ChurnJob { containers: 40, lifetime, size: SIZE, request_ids });
         let mut world = World::new(&job, 4, 1000);
         for _ in 0..120 {
             world.step();

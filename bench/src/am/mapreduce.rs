@@ -78,12 +78,7 @@ impl MapReduce {
                     Input::Node(node) => vec![node % topology.node_count()],
                     Input::Replicas(n) => pick_distinct(&mut random, n, topology.node_count()),
                 };
-                let request = Request {
-                    task: tasks.len(),
-                    key,
-                    size: alike.size,
-                    nodes,
-                };
+                let request = Request { task: tasks.len(), key, size: alike.size, nodes };
                 tasks.push((request, alike.time));
             }
         }
@@ -167,12 +162,7 @@ mod tests {
     }
 
     fn maps_ended_at_first_reduce(world: &World) -> usize {
-        let at = |priority| {
-            world
-                .starts
-                .iter()
-                .filter(move |run| run.priority == priority)
-        };
+        let at = |priority| world.starts.iter().filter(move |run| run.priority == priority);
         let first = at(REDUCE_PRIORITY).next().unwrap().at;
         let ended = at(MAP_PRIORITY).filter(|run| run.at + seconds(3) <= first);
         ended.count()

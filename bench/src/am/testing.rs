@@ -6,10 +6,7 @@ use std::time::Duration;
 
 use super::{Application, AskKey, ContainerId, Grant, Job, Place, Size, Topology};
 
-pub const SIZE: Size = Size {
-    memory_mb: 1024,
-    vcores: 1,
-};
+pub const SIZE: Size = Size { memory_mb: 1024, vcores: 1 };
 
 pub struct World {
     pub application: Application,
@@ -72,8 +69,7 @@ impl World {
         self.now += seconds(1);
         let (now, call) = (self.now, self.application.poll(self.now));
         let rows = call.asks.iter();
-        self.rows
-            .extend(rows.map(|row| ((row.key, row.place), row.count)));
+        self.rows.extend(rows.map(|row| ((row.key, row.place), row.count)));
         self.lost.extend(call.releases);
         self.deliver_grants();
         for container in std::mem::take(&mut self.lost) {
@@ -116,9 +112,7 @@ impl World {
             self.last_id += 1;
             let in_turn = (0..self.nodes).map(|node| (node + self.last_id as u32) % self.nodes);
             let count = |node| self.rows.get(&(key, Place::Node(node))).copied();
-            let node = in_turn
-                .max_by_key(|&node| count(node).unwrap_or(0))
-                .unwrap();
+            let node = in_turn.max_by_key(|&node| count(node).unwrap_or(0)).unwrap();
             for place in [Place::Node(node), Place::Any] {
                 let count = self.rows.entry((key, place)).or_default();
                 *count = count.saturating_sub(1);

@@ -51,12 +51,7 @@ pub struct LoadArgs {
     #[arg(long, help_heading = "Target")]
     allow_existing_nodes: bool,
     /// How long it may be silent, and how long each step of cleaning up may take
-    #[arg(
-        long,
-        value_name = "TIME",
-        default_value = "15s",
-        help_heading = "Target"
-    )]
+    #[arg(long, value_name = "TIME", default_value = "15s", help_heading = "Target")]
     patience: Span,
 
     #[command(flatten)]

@@ -24,10 +24,7 @@ impl Progress {
         };
         let style = ProgressStyle::with_template(template).expect("the template is valid");
         let bar = ProgressBar::new(length.map_or(0, |time| time.as_secs()));
-        Self {
-            bar: bar.with_style(style),
-            phase: "",
-        }
+        Self { bar: bar.with_style(style), phase: "" }
     }
 
     fn line(&self, text: &str) {

@@ -209,9 +209,7 @@ impl<'a> Driver<'a> {
         }
         for status in &reply.completed_container_statuses {
             let id = status.container_id.unwrap_or_default().id();
-            let ended = self
-                .application
-                .complete(now, id, status.exit_status() == 0);
+            let ended = self.application.complete(now, id, status.exit_status() == 0);
             metrics.ended(ended);
         }
     }
@@ -238,9 +236,7 @@ impl<'a> Driver<'a> {
         };
         let Size { memory_mb, vcores } = row.size;
         ResourceRequestProto {
-            priority: Some(PriorityProto {
-                priority: Some(row.key.priority),
-            }),
+            priority: Some(PriorityProto { priority: Some(row.key.priority) }),
             resource_name: Some(name.to_owned()),
             capability: Some(resource(memory_mb.into(), vcores as i32)),
             num_containers: Some(row.count as i32),

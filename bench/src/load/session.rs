@@ -25,12 +25,7 @@ pub(super) struct Session<'a> {
 impl<'a> Session<'a> {
     /// Connects and registers.
     pub async fn open(context: &'a Context, token: TokenProto) -> Result<Self, Error> {
-        let mut session = Self {
-            context,
-            token,
-            client: None,
-            response_id: 0,
-        };
+        let mut session = Self { context, token, client: None, response_id: 0 };
         session.register().await?;
         Ok(session)
     }

@@ -66,10 +66,7 @@ impl Submitter {
         let new = self.call::<GetNewApplication>(user, &request).await?;
         let id = new.application_id.context("no application id was given")?;
         let (sender, launch) = oneshot::channel();
-        let live = Live {
-            user: user.clone(),
-            launch: Some(sender),
-        };
+        let live = Live { user: user.clone(), launch: Some(sender) };
         self.live().insert(id, live);
         let request = SubmitApplicationRequestProto {
             application_submission_context: Some(submission(id, plan)),
@@ -141,9 +138,7 @@ impl Submitter {
     /// Polls until the report of an unmanaged AM has its token, or the application has ended.
     async fn watch_report(&self, plan: &Plan, id: ApplicationIdProto) -> Result<TokenProto> {
         use YarnApplicationStateProto::{Failed, Finished, Killed};
-        let request = GetApplicationReportRequestProto {
-            application_id: Some(id),
-        };
+        let request = GetApplicationReportRequestProto { application_id: Some(id) };
         let mut pause = FIRST_PAUSE;
         loop {
             let reply = self.call::<GetApplicationReport>(&plan.user, &request);

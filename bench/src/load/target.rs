@@ -51,9 +51,7 @@ impl Target {
     pub(super) async fn active_nodes(&self, patience: Duration) -> Result<Vec<NodeReportProto>> {
         use NodeStateProto::{NsDecommissioning, NsNew, NsRunning, NsUnhealthy};
         let states = [NsNew, NsRunning, NsUnhealthy, NsDecommissioning];
-        let request = GetClusterNodesRequestProto {
-            node_states: states.map(Into::into).to_vec(),
-        };
+        let request = GetClusterNodesRequestProto { node_states: states.map(Into::into).to_vec() };
         let reply = self.ask::<methods::GetClusterNodes>(&request, patience);
         Ok(reply.await?.node_reports)
     }
@@ -72,11 +70,8 @@ impl Target {
     pub(super) async fn scheduler_memory_mb(&self, patience: Duration) -> Result<i64> {
         let root = self.root_queue(false, patience).await?;
         let root = root.queue_statistics.unwrap_or_default();
-        let parts = [
-            root.available_memory_mb(),
-            root.allocated_memory_mb(),
-            root.reserved_memory_mb(),
-        ];
+        let parts =
+            [root.available_memory_mb(), root.allocated_memory_mb(), root.reserved_memory_mb()];
         Ok(parts.into_iter().fold(0, i64::saturating_add))
     }
 
@@ -145,9 +140,7 @@ mod tests {
             ("hostname", "0.0.0.0"),
             ("address", "127.0.0.9:1"),
         ]);
-        let Target {
-            client, tracker, ..
-        } = target.unwrap();
+        let Target { client, tracker, .. } = target.unwrap();
         assert_eq!([client, tracker], ["127.0.0.9:1", "127.0.0.1:8031"]);
         assert!(configured(&[("address", "a:b")]).is_err());
         assert!(configured(&[("ha.enabled", "true")]).is_err());

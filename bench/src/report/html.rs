@@ -57,9 +57,7 @@ impl Report {
             let in_nines = |&(p, ms): &(f64, f64)| ((100.0 / (100.0 - p)).log10(), ms);
             points.map(in_nines).collect()
         };
-        let seconds = Axis::Seconds {
-            measured_from: self.window.from_s,
-        };
+        let seconds = Axis::Seconds { measured_from: self.window.from_s };
         let latency = &self.window.latency;
         [
             Plot {
@@ -143,10 +141,7 @@ mod tests {
         assert!(page.contains("&lt;img src=x&gt;"));
         assert!(!page.contains("<script") && !page.contains("<svg"));
 
-        report.timeline.push(Sample {
-            allocate_p99_ms: Some(0.0),
-            ..Sample::default()
-        });
+        report.timeline.push(Sample { allocate_p99_ms: Some(0.0), ..Sample::default() });
         assert_eq!(report.to_html().matches("<svg").count(), 3);
     }
 }

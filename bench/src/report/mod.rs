@@ -13,9 +13,8 @@ pub use table::figure;
 pub use verdict::Verdict;
 
 /// The points of a [`Latency`]'s curve.
-const PERCENTILES: [f64; 12] = [
-    0.0, 25.0, 50.0, 75.0, 90.0, 95.0, 98.0, 99.0, 99.5, 99.9, 99.95, 99.99,
-];
+const PERCENTILES: [f64; 12] =
+    [0.0, 25.0, 50.0, 75.0, 90.0, 95.0, 98.0, 99.0, 99.5, 99.9, 99.95, 99.99];
 
 /// All that a run has found. `Display` gives a table.
 #[derive(Clone, Debug, Default, Serialize)]

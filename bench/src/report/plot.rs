@@ -6,11 +6,8 @@ use plotters::prelude::*;
 use super::figure;
 
 /// They differ also for the colour-blind.
-pub(super) const COLOURS: [RGBColor; 3] = [
-    RGBColor(0, 114, 178),
-    RGBColor(213, 94, 0),
-    RGBColor(0, 158, 115),
-];
+pub(super) const COLOURS: [RGBColor; 3] =
+    [RGBColor(0, 114, 178), RGBColor(213, 94, 0), RGBColor(0, 158, 115)];
 
 pub(super) struct Plot {
     pub title: &'static str,

@@ -26,10 +26,8 @@ impl Report {
     /// What was run, as labels and texts.
     pub(super) fn summary(&self) -> [(&'static str, String); 5] {
         let (setup, totals, window) = (&self.setup, &self.totals, &self.window);
-        let nodes = format!(
-            "{} (racks: {}, connections: {})",
-            setup.nodes, setup.racks, setup.connections
-        );
+        let nodes =
+            format!("{} (racks: {}, connections: {})", setup.nodes, setup.racks, setup.connections);
         let applications = format!(
             "{} submitted, {} finished, {} failed (queues: {})",
             totals.applications_submitted,
@@ -44,10 +42,7 @@ impl Report {
             window.mean_containers,
             100.0 * window.occupancy
         );
-        let generator = format!(
-            "{:.2} cores (threads: {})",
-            window.generator_cores, setup.threads
-        );
+        let generator = format!("{:.2} cores (threads: {})", window.generator_cores, setup.threads);
         [
             ("Load", format!("{} on {}", setup.workload, setup.target)),
             ("Nodes", nodes),
@@ -122,10 +117,7 @@ impl Report {
     }
 
     fn locality(&self) -> Table {
-        let kinds = [
-            ("MapReduce", self.mapreduce_locality),
-            ("Spark", self.spark_locality),
-        ];
+        let kinds = [("MapReduce", self.mapreduce_locality), ("Spark", self.spark_locality)];
         let rows = kinds.iter().filter(|(_, tasks)| tasks.total() > 0);
         let rows = rows.map(|(label, t)| {
             let near = [t.process_local, t.node_local, t.rack_local];
@@ -152,9 +144,7 @@ impl fmt::Display for Report {
             writeln!(f)?;
             for row in table {
                 write!(f, "{:<23}", row[0])?;
-                row[1..]
-                    .iter()
-                    .try_for_each(|cell| write!(f, " {cell:>9}"))?;
+                row[1..].iter().try_for_each(|cell| write!(f, " {cell:>9}"))?;
                 writeln!(f)?;
             }
         }

@@ -72,10 +72,7 @@ fn resource_manager(setup: &Setup, window: &Window) -> Vec<String> {
     let start_ms = window.oldest_unregistered_ms.unwrap_or(0.0);
     let start_ms = start_ms.max(p99_ms(&latency.submit_to_register));
     if start_ms > limit_ms.max(SLOW_START_MS) && window.occupancy < FULL {
-        signs.push(format!(
-            "applications waited {} ms to start",
-            figure(start_ms)
-        ));
+        signs.push(format!("applications waited {} ms to start", figure(start_ms)));
     }
     signs
 }
@@ -90,17 +87,8 @@ mod tests {
 
     /// The numbers of signs against the generator and against the ResourceManager.
     fn signs(change: impl FnOnce(&mut Window)) -> (usize, usize) {
-        let setup = Setup {
-            nodes: 100,
-            poll_ms: 1000.0,
-            threads: 1,
-            ..Setup::default()
-        };
-        let mut window = Window {
-            seconds: 10.0,
-            heartbeats: 1000,
-            ..Window::default()
-        };
+        let setup = Setup { nodes: 100, poll_ms: 1000.0, threads: 1, ..Setup::default() };
+        let mut window = Window { seconds: 10.0, heartbeats: 1000, ..Window::default() };
         change(&mut window);
         let verdict = Verdict::judge(&setup, &window);
         let generator = verdict.generator_was_bottleneck.len();
@@ -108,10 +96,7 @@ mod tests {
     }
 
     fn p99(p99_ms: f64) -> Option<Latency> {
-        Some(Latency {
-            p99_ms,
-            ..Latency::default()
-        })
+        Some(Latency { p99_ms, ..Latency::default() })
     }
 
     #[test]

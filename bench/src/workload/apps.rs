@@ -257,11 +257,7 @@ pub(super) fn names(list: &Option<Vec<Name>>) -> Option<Vec<String>> {
 }
 
 fn graph(keys: &[DatasetKeys]) -> Result<Vec<Dataset>, Misfit> {
-    let misfit = |item, message| Misfit {
-        key: "datasets",
-        item,
-        message,
-    };
+    let misfit = |item, message| Misfit { key: "datasets", item, message };
     if !(1..=MAX_DATASETS).contains(&keys.len()) {
         return Err(misfit(None, format!("needs 1 to {MAX_DATASETS} items")));
     }

@@ -8,9 +8,7 @@ use super::{Budget, Fault, Flags, MAX_TOML_BYTES, Settings, Workload};
 pub(super) fn parse(text: &str, flags: &Flags) -> Result<Workload, Fault> {
     if text.len() > MAX_TOML_BYTES {
         let limit_mb = MAX_TOML_BYTES >> 20;
-        return Err(Fault::anywhere(format!(
-            "TOML is limited to {limit_mb} MiB"
-        )));
+        return Err(Fault::anywhere(format!("TOML is limited to {limit_mb} MiB")));
     }
     let mut settings: Settings = toml::from_str(text).map_err(|error| Fault {
         offset: error.span().map(|span| span.start),
@@ -25,10 +23,9 @@ pub(super) fn parse(text: &str, flags: &Flags) -> Result<Workload, Fault> {
             offset: locate(text, table, Some(&misfit)),
             message: format!("`{}`: {}", misfit.key, misfit.message),
         })?;
-        budget.charge(&group).map_err(|message| Fault {
-            offset: locate(text, table, None),
-            message,
-        })?;
+        budget
+            .charge(&group)
+            .map_err(|message| Fault { offset: locate(text, table, None), message })?;
         groups.push(group);
     }
     Ok(settings.into_workload(&flags.settings, groups))

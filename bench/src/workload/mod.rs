@@ -40,10 +40,7 @@ const MAX_MEMORY_MB: u32 = 1 << 30;
 const MAX_VCORES: u32 = 1 << 20;
 
 /// The size of a container, where nothing else is said.
-const DEFAULT_SIZE: Size = Size {
-    memory_mb: 1024,
-    vcores: 1,
-};
+const DEFAULT_SIZE: Size = Size { memory_mb: 1024, vcores: 1 };
 
 /// A checked workload.
 #[derive(Clone, Debug, PartialEq)]
@@ -121,9 +118,7 @@ impl Workload {
     fn parse(name: &str, text: &str, flags: &Flags, is_file: bool) -> Result<Self> {
         // No TOML starts like an object, or like a list of objects.
         let start = text.trim_start();
-        let is_json = start
-            .trim_start_matches(['[', ' ', '\t', '\n'])
-            .starts_with('{');
+        let is_json = start.trim_start_matches(['[', ' ', '\t', '\n']).starts_with('{');
         let parsed = match is_json || name.ends_with(".json") {
             true => sls::parse(text, flags),
             false => file::parse(text, flags),
@@ -157,9 +152,7 @@ impl Budget {
             return Err(format!("more than {MAX_APPLICATIONS} applications in all"));
         }
         if self.weight > MAX_WEIGHT {
-            return Err(format!(
-                "more than {MAX_WEIGHT} containers and tasks in all"
-            ));
+            return Err(format!("more than {MAX_WEIGHT} containers and tasks in all"));
         }
         Ok(())
     }
@@ -167,17 +160,11 @@ impl Budget {
 
 impl Fault {
     fn at(offset: usize, message: impl Into<String>) -> Self {
-        Self {
-            offset: Some(offset),
-            message: message.into(),
-        }
+        Self { offset: Some(offset), message: message.into() }
     }
 
     fn anywhere(message: impl Into<String>) -> Self {
-        Self {
-            offset: None,
-            message: message.into(),
-        }
+        Self { offset: None, message: message.into() }
     }
 }
 

@@ -157,12 +157,8 @@ impl<'a> Trace<'a> {
         let tasks = entry.tasks.filter(|tasks| !tasks.is_empty());
         let has_label = entry.label.is_some_and(|label| !label.is_empty());
         self.note(has_label, "job.label.expression is ignored");
-        let mut job = MapReduceJob {
-            maps: Vec::new(),
-            reduces: Vec::new(),
-            slow_start: 1.0,
-            wave: None,
-        };
+        let mut job =
+            MapReduceJob { maps: Vec::new(), reduces: Vec::new(), slow_start: 1.0, wave: None };
         for value in tasks.ok_or_else(|| missing("job.tasks"))? {
             match self.tasks(value)? {
                 (TaskType::Map, tasks) => job.maps.push(tasks),

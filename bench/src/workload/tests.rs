@@ -15,10 +15,7 @@ fn read(bytes: impl AsRef<[u8]>, line: &str) -> Result<Workload, String> {
     std::fs::write(&file, bytes).unwrap();
     let name = file.path().to_str().unwrap();
     match Workload::read(Some(file.path()), &flags(line)) {
-        Ok(workload) => Ok(Workload {
-            name: String::new(),
-            ..workload
-        }),
+        Ok(workload) => Ok(Workload { name: String::new(), ..workload }),
         Err(error) => Err(error.to_string().replace(name, "FILE")),
     }
 }
@@ -42,11 +39,7 @@ fn the_named_loads_have_their_sizes() {
         let applications = workload.applications();
         (workload.nodes, applications, job.containers, lifetime)
     });
-    let expected = [
-        (2000, 500, 40, Some(10)),
-        (2000, 500, 120, Some(1)),
-        (5000, 500, 200, None),
-    ];
+    let expected = [(2000, 500, 40, Some(10)), (2000, 500, 120, Some(1)), (5000, 500, 200, None)];
     assert_eq!(sizes, expected);
 }
 
@@ -76,22 +69,10 @@ fn a_fault_in_toml_has_its_line() {
         ("[[apps]]\n\nlife = '1s'", "FILE:3: unknown field `life`"),
         ("[[apps]]\n[[apps]]\n\nmaps = 3", "FILE:4: `maps`: has no"),
         ("[[apps]]\nusers = [\"a\\nb\"]", "FILE:2: \"a\\nb\" is not"),
-        (
-            "\n[[apps]]\ncount=9999\ncontainers=99999",
-            "FILE:2: more than",
-        ),
-        (
-            &graph("{name='b', shuffle=['b']}"),
-            "FILE:5: `datasets`: \"b\" needs \"b\"",
-        ),
-        (
-            &graph("{name='a'}"),
-            "FILE:5: `datasets`: \"a\" is defined twice",
-        ),
-        (
-            &graph("{name='b', narrow=['a'], partitions=3}"),
-            "FILE:5: `datasets`: \"b\" must have",
-        ),
+        ("\n[[apps]]\ncount=9999\ncontainers=99999", "FILE:2: more than"),
+        (&graph("{name='b', shuffle=['b']}"), "FILE:5: `datasets`: \"b\" needs \"b\""),
+        (&graph("{name='a'}"), "FILE:5: `datasets`: \"a\" is defined twice"),
+        (&graph("{name='b', narrow=['a'], partitions=3}"), "FILE:5: `datasets`: \"b\" must have"),
         (&format!("x = {}", "[".repeat(100_000)), "FILE:1: "),
     ]);
 }
@@ -101,24 +82,15 @@ fn a_fault_in_a_trace_has_its_line() {
     let with = |old, new| TRACE.replacen(old, new, 1);
     assert_faults(&[
         ("{\"num.nodes\": 2}", "FILE: the trace has no job"),
-        (
-            &with("\"job.user\"", "\"job.usr\""),
-            "FILE:8: unknown field",
-        ),
+        (&with("\"job.user\"", "\"job.usr\""), "FILE:8: unknown field"),
         (&with("\"mapreduce\"", "\"dag\""), "FILE:5: unknown variant"),
         (&with("800", "-1"), "FILE:14: \"-1\" is not a whole number"),
         (&with("2048", "0"), "FILE:22: \"0\" is not a whole number"),
         (&with("600", "50"), "FILE:18: the task needs"),
         (&with("\"etl\",", "\"etl\""), "FILE:9: expected `,`"),
-        (
-            &with("\"job.start.ms\": 500,", ""),
-            "FILE:31: the job has no job.start.ms",
-        ),
+        (&with("\"job.start.ms\": 500,", ""), "FILE:31: the job has no job.start.ms"),
         (&TRACE[..TRACE.len() - 3], "FILE:33: EOF"),
-        (
-            &format!("{{\"job.id\": {}", "[".repeat(100_000)),
-            "FILE:1: ",
-        ),
+        (&format!("{{\"job.id\": {}", "[".repeat(100_000)), "FILE:1: "),
     ]);
 }
 

@@ -13,29 +13,17 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Addresses {
     reader.parse(HOSTNAME, parse_host);
     // Each default address is made of the host name, and would repeat its error.
     let has_hostname = reader.error_count() == errors;
-    let policies = [
-        ("HTTP_ONLY", false),
-        ("HTTPS_ONLY", true),
-        ("HTTP_AND_HTTPS", false),
-    ];
-    let https = reader
-        .choice("yarn.http.policy", &policies)
-        .unwrap_or(false);
+    let policies = [("HTTP_ONLY", false), ("HTTPS_ONLY", true), ("HTTP_AND_HTTPS", false)];
+    let https = reader.choice("yarn.http.policy", &policies).unwrap_or(false);
     let bind_host = optional(reader, "yarn.resourcemanager.bind-host", parse_host);
     let mut address = |name: &str, default_port| {
         let key = format!("yarn.resourcemanager.{name}");
         let advertised = (has_hostname || reader.is_set(&key))
             .then(|| reader.parse(&key, |text| parse_address(text, default_port)))
             .flatten()
-            .unwrap_or(HostPort {
-                host: String::new(),
-                port: default_port,
-            });
+            .unwrap_or(HostPort { host: String::new(), port: default_port });
         let host = bind_host.clone().unwrap_or_else(|| advertised.host.clone());
-        let bind = HostPort {
-            host,
-            port: advertised.port,
-        };
+        let bind = HostPort { host, port: advertised.port };
         Address { advertised, bind }
     };
     Addresses {
@@ -61,9 +49,7 @@ fn optional<T>(
     key: &str,
     parse: impl FnOnce(&str) -> Result<T, String>,
 ) -> Option<T> {
-    reader.parse(key, |text| {
-        (!text.is_empty()).then(|| parse(text)).transpose()
-    })?
+    reader.parse(key, |text| (!text.is_empty()).then(|| parse(text)).transpose())?
 }
 
 /// `host`, `host:port` or `[IPv6]:port`. As in Hadoop, a scheme and a path are passed over.
@@ -71,11 +57,9 @@ fn parse_address(text: &str, default_port: u16) -> Result<HostPort, String> {
     let without_scheme = text.split_once("://").map_or(text, |(_, rest)| rest);
     let authority = without_scheme.split('/').next().unwrap_or("");
     let (host, port) = match authority.rsplit_once(':') {
-        Some((host, port)) if !authority.ends_with(']') && !host.ends_with(':') => (
-            host,
-            port.parse()
-                .map_err(|_| "does not end in a port from 0 to 65535")?,
-        ),
+        Some((host, port)) if !authority.ends_with(']') && !host.ends_with(':') => {
+            (host, port.parse().map_err(|_| "does not end in a port from 0 to 65535")?)
+        }
         _ => (authority, default_port),
     };
     let host = parse_host(host).map_err(|_| "is not host:port")?;
@@ -83,14 +67,10 @@ fn parse_address(text: &str, default_port: u16) -> Result<HostPort, String> {
 }
 
 fn parse_host(text: &str) -> Result<String, String> {
-    let unbracketed = text
-        .strip_prefix('[')
-        .and_then(|rest| rest.strip_suffix(']'))
-        .unwrap_or(text);
+    let unbracketed =
+        text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
     let is_name = (1..=253).contains(&text.len())
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
     if is_name || unbracketed.parse::<Ipv6Addr>().is_ok() {
         Ok(unbracketed.to_owned())
     } else {

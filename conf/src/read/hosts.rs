@@ -23,8 +23,7 @@ pub(super) fn included(reader: &mut Reader<'_>) -> BTreeSet<String> {
 pub(super) fn excluded(reader: &mut Reader<'_>) -> Hosts {
     let key = "yarn.resourcemanager.nodes.exclude-path";
     let path = existing_path(reader, key, "no host is excluded");
-    path.and_then(|path| read_file(reader, key, &path, host_list))
-        .unwrap_or_default()
+    path.and_then(|path| read_file(reader, key, &path, host_list)).unwrap_or_default()
 }
 
 pub(super) fn topology(reader: &mut Reader<'_>) -> Topology {
@@ -42,24 +41,16 @@ pub(super) fn topology(reader: &mut Reader<'_>) -> Topology {
             table.map_or(Topology::SingleRack, Topology::Table)
         }
         Some(_) => {
-            reader.notice(
-                key,
-                format!("ignored: Java classes cannot be loaded; {ONE_RACK}"),
-            );
+            reader.notice(key, format!("ignored: Java classes cannot be loaded; {ONE_RACK}"));
             Topology::SingleRack
         }
     }
 }
 
 fn script(reader: &mut Reader<'_>) -> Topology {
-    let max_args = reader
-        .integer("net.topology.script.number.args", 1..=MAX_INT)
-        .unwrap_or(100);
+    let max_args = reader.integer("net.topology.script.number.args", 1..=MAX_INT).unwrap_or(100);
     match reader.string("net.topology.script.file.name") {
-        Some(path) => Topology::Script {
-            path: path.into(),
-            max_args,
-        },
+        Some(path) => Topology::Script { path: path.into(), max_args },
         None => Topology::SingleRack,
     }
 }
@@ -70,10 +61,7 @@ fn existing_path(reader: &mut Reader<'_>, key: &str, consequence: &str) -> Optio
     if Path::new(&path).try_exists().unwrap_or(true) {
         return Some(path.into());
     }
-    reader.notice(
-        key,
-        format!("{} does not exist: {consequence}", quote(&path)),
-    );
+    reader.notice(key, format!("{} does not exist: {consequence}", quote(&path)));
     None
 }
 
@@ -83,9 +71,7 @@ fn read_file<T>(
     path: &Path,
     read: impl FnOnce(&Files, &Path) -> Result<T, Problem>,
 ) -> Option<T> {
-    read(&Files::default(), path)
-        .map_err(|problem| reader.error(key, problem.to_string()))
-        .ok()
+    read(&Files::default(), path).map_err(|problem| reader.error(key, problem.to_string())).ok()
 }
 
 fn rack_table(reader: &mut Reader<'_>, key: &str, path: &Path) -> Option<BTreeMap<String, String>> {
@@ -101,28 +87,22 @@ fn rack_table(reader: &mut Reader<'_>, key: &str, path: &Path) -> Option<BTreeMa
     }
     if let Some(first) = skipped.first() {
         let (place, count) = (Origin::line(&path.into(), *first), skipped.len());
-        reader.notice(
-            key,
-            format!("{place}: ignored: not a host and a rack (such lines: {count})"),
-        );
+        reader
+            .notice(key, format!("{place}: ignored: not a host and a rack (such lines: {count})"));
     }
     Some(racks)
 }
 
 fn host_list(files: &Files, path: &Path) -> Result<Hosts, Problem> {
-    if path
-        .extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("xml"))
-    {
+    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("xml")) {
         let mut list = XmlHostList::default();
         xml::read(files, path, &mut list)?;
         return Ok(list.hosts);
     }
     let text = files.text(path)?;
-    let names = text.lines().flat_map(|line| {
-        line.split_whitespace()
-            .take_while(|word| !word.starts_with('#'))
-    });
+    let names = text
+        .lines()
+        .flat_map(|line| line.split_whitespace().take_while(|word| !word.starts_with('#')));
     Ok(names.map(|name| (name.to_owned(), None)).collect())
 }
 
@@ -168,21 +148,14 @@ impl XmlHostList {
             return Ok(());
         };
         let fault = |message: String| Problem::new(origin.clone(), message);
-        let names = self
-            .names
-            .take()
-            .ok_or_else(|| fault("a <host> has no <name>".into()))?;
+        let names = self.names.take().ok_or_else(|| fault("a <host> has no <name>".into()))?;
         let seconds = |text: String| {
-            text.trim().parse().map_err(|_| {
-                fault(format!(
-                    "the timeout {} is not a whole number",
-                    quote(&text)
-                ))
-            })
+            text.trim()
+                .parse()
+                .map_err(|_| fault(format!("the timeout {} is not a whole number", quote(&text))))
         };
         let timeout = self.timeout.take().map(seconds).transpose()?;
-        self.hosts
-            .extend(items(&names).map(|name| (name.to_owned(), timeout)));
+        self.hosts.extend(items(&names).map(|name| (name.to_owned(), timeout)));
         Ok(())
     }
 }

@@ -36,14 +36,10 @@ pub(super) fn nearest_key(key: &str) -> Option<&'static str> {
         "yarn.resourcemanager.",
         "ryarn.",
     ];
-    let prefix = prefixes
-        .into_iter()
-        .find(|prefix| key.starts_with(prefix))
-        .unwrap_or("");
+    let prefix = prefixes.into_iter().find(|prefix| key.starts_with(prefix)).unwrap_or("");
     let rests = KEYS.lines().filter_map(|known| known.strip_prefix(prefix));
     let found = nearest(&key[prefix.len()..], rests)?;
-    KEYS.lines()
-        .find(|known| known.strip_prefix(prefix) == Some(found))
+    KEYS.lines().find(|known| known.strip_prefix(prefix) == Some(found))
 }
 
 /// The known key that a slip of one or two characters would turn into `key`.
@@ -68,10 +64,7 @@ fn closest<'a>(
     let (distance, found) = candidates
         .filter(|candidate| candidate.len().abs_diff(name.len()) <= max_distance)
         .map(|candidate| {
-            (
-                strsim::osa_distance(&lower_case, &candidate.to_ascii_lowercase()),
-                candidate,
-            )
+            (strsim::osa_distance(&lower_case, &candidate.to_ascii_lowercase()), candidate)
         })
         .min()?;
     (distance <= max_distance && found != name).then_some(found)
@@ -82,11 +75,7 @@ pub(super) struct QueueKeys<'a>(HashMap<&'a str, &'a QueueSettings>);
 
 impl<'a> QueueKeys<'a> {
     pub fn new(root: &'a QueueSettings) -> Self {
-        Self(
-            root.walk()
-                .map(|queue| (queue.path.as_str(), queue))
-                .collect(),
-        )
+        Self(root.walk().map(|queue| (queue.path.as_str(), queue)).collect())
     }
 
     /// The key that was meant, if `key` misspells a setting or a queue, or lacks `root.`.
@@ -99,17 +88,14 @@ impl<'a> QueueKeys<'a> {
         let settings = || QUEUE_SETTINGS.split_whitespace();
         let meant = if settings().any(|setting| setting == rest) {
             (rooted != written).then(|| rest.to_owned())?
-        } else if let Some((name, setting)) = rest
-            .split_once('.')
-            .filter(|&(_, rest)| settings().any(|setting| setting == rest))
+        } else if let Some((name, setting)) =
+            rest.split_once('.').filter(|&(_, rest)| settings().any(|setting| setting == rest))
         {
             let names = queue.children.iter().map(|child| child.name.as_str());
             format!("{}.{setting}", nearest(name, names)?)
         } else {
-            let (template, setting) = rest.split_at(
-                rest.rfind("template.")
-                    .map_or(0, |start| start + "template.".len()),
-            );
+            let (template, setting) =
+                rest.split_at(rest.rfind("template.").map_or(0, |start| start + "template.".len()));
             format!("{template}{}", nearest(setting, settings())?)
         };
         Some(format!("{CAPACITY_PREFIX}{}.{meant}", queue.path))

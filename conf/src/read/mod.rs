@@ -53,9 +53,5 @@ pub(crate) fn addresses(configuration: &Configuration) -> Result<Addresses, Erro
     let reader = &mut Reader::new(configuration);
     let addresses = addresses::read(reader);
     let (errors, _notices) = reader.finish();
-    if errors.is_empty() {
-        Ok(addresses)
-    } else {
-        Err(Errors(errors))
-    }
+    if errors.is_empty() { Ok(addresses) } else { Err(Errors(errors)) }
 }

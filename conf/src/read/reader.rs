@@ -44,10 +44,7 @@ impl<'a> Reader<'a> {
 
     /// The errors and the notices.
     pub fn finish(&mut self) -> (Vec<Problem>, Vec<Problem>) {
-        (
-            std::mem::take(&mut self.errors),
-            std::mem::take(&mut self.notices),
-        )
+        (std::mem::take(&mut self.errors), std::mem::take(&mut self.notices))
     }
 
     /// The keys that the user has set and no getter has asked for.
@@ -96,9 +93,7 @@ impl<'a> Reader<'a> {
         if self.expanded_bytes > MAX_EXPANDED_BYTES {
             self.error(key, too_much_text());
         }
-        expanded
-            .map_err(|error| self.error(key, error.to_string()))
-            .ok()
+        expanded.map_err(|error| self.error(key, error.to_string())).ok()
     }
 
     /// Reads the value with `parse`, whose error completes the sentence `"value" ...`.
@@ -109,21 +104,15 @@ impl<'a> Reader<'a> {
     ) -> Option<T> {
         let text = self.text(key)?;
         let parsed = match first_reference(&text) {
-            Some(span) => Err(format!(
-                "refers to {}, which is not defined",
-                quote(&text[span])
-            )),
+            Some(span) => Err(format!("refers to {}, which is not defined", quote(&text[span]))),
             None => parse(&text),
         };
-        parsed
-            .map_err(|fault| self.error(key, format!("{} {fault}", quote(&text))))
-            .ok()
+        parsed.map_err(|fault| self.error(key, format!("{} {fault}", quote(&text)))).ok()
     }
 
     /// A value in which every reference is defined; a blank one counts as unset.
     pub fn string(&mut self, key: &str) -> Option<String> {
-        self.parse(key, |text| Ok(text.to_owned()))
-            .filter(|text| !text.is_empty())
+        self.parse(key, |text| Ok(text.to_owned())).filter(|text| !text.is_empty())
     }
 
     /// The items between commas or line ends, trimmed.
@@ -135,10 +124,7 @@ impl<'a> Reader<'a> {
         let text = self.text(key)?;
         let flag = text.to_ascii_lowercase().parse().ok();
         if flag.is_none() {
-            self.notice(
-                key,
-                format!("ignored: {} is neither true nor false", quote(&text)),
-            );
+            self.notice(key, format!("ignored: {} is neither true nor false", quote(&text)));
         }
         flag
     }
@@ -158,9 +144,7 @@ impl<'a> Reader<'a> {
 
     /// A positive time in milliseconds, for the keys that take a unit, as in `15m`.
     pub fn duration_ms(&mut self, key: &str) -> Option<u64> {
-        self.parse(key, |text| {
-            Ok(within(parse_duration_ms(text)?, 1..=MAX_AMOUNT)? as u64)
-        })
+        self.parse(key, |text| Ok(within(parse_duration_ms(text)?, 1..=MAX_AMOUNT)? as u64))
     }
 
     pub fn float(&mut self, key: &str, range: RangeInclusive<f32>) -> Option<f32> {
@@ -170,9 +154,7 @@ impl<'a> Reader<'a> {
     /// One of the named `choices`, in any case.
     pub fn choice<T: Copy>(&mut self, key: &str, choices: &[(&str, T)]) -> Option<T> {
         self.parse(key, |text| {
-            let chosen = choices
-                .iter()
-                .find(|(name, _)| name.eq_ignore_ascii_case(text));
+            let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
             chosen.map(|&(_, value)| value).ok_or_else(|| {
                 let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
                 format!("is not one of {}", names.join(", "))
@@ -187,11 +169,7 @@ impl<'a> Reader<'a> {
 
     /// Of two keys that disagree, the one to point to: the first, if the user has set it.
     pub fn culprit<'k>(&self, first: &'k str, second: &'k str) -> &'k str {
-        if self.is_set(first) || !self.is_set(second) {
-            first
-        } else {
-            second
-        }
+        if self.is_set(first) || !self.is_set(second) { first } else { second }
     }
 
     /// How many errors there are so far. A check on values that had errors would only echo them.
@@ -204,13 +182,11 @@ impl<'a> Reader<'a> {
     }
 
     pub fn error_at(&mut self, origin: Origin, key: &str, message: impl Into<String>) {
-        self.errors
-            .push(Problem::new(origin, message).with_key(key));
+        self.errors.push(Problem::new(origin, message).with_key(key));
     }
 
     pub fn notice(&mut self, key: &str, message: impl Into<String>) {
-        self.notices
-            .push(Problem::new(self.origin(key), message).with_key(key));
+        self.notices.push(Problem::new(self.origin(key), message).with_key(key));
     }
 
     pub fn push_error(&mut self, error: Problem) {
@@ -237,8 +213,7 @@ impl<'a> Reader<'a> {
 
     /// Notes that the effect of `setting` depends on users' groups.
     pub fn needs_groups(&mut self, setting: &str) {
-        self.groups_needed_by
-            .get_or_insert_with(|| shorten(setting));
+        self.groups_needed_by.get_or_insert_with(|| shorten(setting));
     }
 
     /// Whether one more near name may be looked for.
@@ -254,17 +229,12 @@ impl<'a> Reader<'a> {
 }
 
 fn too_much_text() -> String {
-    format!(
-        "the values expand to more than {} MiB",
-        MAX_EXPANDED_BYTES >> 20
-    )
+    format!("the values expand to more than {} MiB", MAX_EXPANDED_BYTES >> 20)
 }
 
 /// The items of a list, trimmed, without the empty ones.
 pub(super) fn items(text: &str) -> impl Iterator<Item = &str> {
-    text.split([',', '\n'])
-        .map(str::trim)
-        .filter(|item| !item.is_empty())
+    text.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty())
 }
 
 pub(super) fn within<T: PartialOrd + Display>(
@@ -274,19 +244,13 @@ pub(super) fn within<T: PartialOrd + Display>(
     if range.contains(&number) {
         Ok(number)
     } else {
-        Err(format!(
-            "is not between {} and {}",
-            range.start(),
-            range.end()
-        ))
+        Err(format!("is not between {} and {}", range.start(), range.end()))
     }
 }
 
 /// Decimal, or hexadecimal after `0x`.
 pub(super) fn parse_integer(text: &str) -> Result<i64, String> {
-    let (sign, unsigned) = text
-        .strip_prefix('-')
-        .map_or(("", text), |rest| ("-", rest));
+    let (sign, unsigned) = text.strip_prefix('-').map_or(("", text), |rest| ("-", rest));
     let parsed = match unsigned.strip_prefix("0x").or(unsigned.strip_prefix("0X")) {
         Some(digits) => i64::from_str_radix(&format!("{sign}{digits}"), 16),
         None => text.parse(),
@@ -300,14 +264,9 @@ pub(super) fn parse_integer(text: &str) -> Result<i64, String> {
 /// Java's syntax, which allows `0.5f`, without its infinities and NaN.
 pub(super) fn parse_float(text: &str) -> Result<f32, String> {
     let digits = text.strip_suffix(['f', 'F', 'd', 'D']).unwrap_or(text);
-    let number = digits
-        .parse::<f32>()
-        .ok()
-        .filter(|number| number.is_finite());
+    let number = digits.parse::<f32>().ok().filter(|number| number.is_finite());
     // Adding 0 turns -0 into 0.
-    number
-        .map(|number| number + 0.0)
-        .ok_or_else(|| "is not a number".to_owned())
+    number.map(|number| number + 0.0).ok_or_else(|| "is not a number".to_owned())
 }
 
 fn parse_duration_ms(text: &str) -> Result<i64, String> {
@@ -336,15 +295,7 @@ mod tests {
         for (text, number) in [("+7", 7), ("010", 10), ("0x1F", 31), ("-0X10", -16)] {
             assert_eq!(parse_integer(text), Ok(number));
         }
-        for text in [
-            "",
-            "1.0",
-            "1,000",
-            "8g",
-            "0x",
-            "1_000",
-            "9223372036854775808",
-        ] {
+        for text in ["", "1.0", "1,000", "8g", "0x", "1_000", "9223372036854775808"] {
             assert!(parse_integer(text).is_err(), "{text}");
         }
         for (text, number) in [("0.5f", 0.5), (".5", 0.5), ("5.", 5.0), ("1e2D", 100.0)] {
@@ -357,12 +308,7 @@ mod tests {
 
     #[test]
     fn durations_take_units() {
-        for (text, ms) in [
-            ("250", 250),
-            ("15M", 900_000),
-            ("2500us", 2),
-            ("1d", 86_400_000),
-        ] {
+        for (text, ms) in [("250", 250), ("15M", 900_000), ("2500us", 2), ("1d", 86_400_000)] {
             assert_eq!(parse_duration_ms(text), Ok(ms));
         }
         for text in ["m", "1.5h", "5 s", "3w"] {

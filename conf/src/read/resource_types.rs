@@ -35,10 +35,7 @@ pub(super) fn read(reader: &mut Reader<'_>, scheduler: SchedulerKind) -> Resourc
     }
     if types.types.len() > MAX_RESOURCE_TYPES {
         let (count, limit) = (types.types.len() - 2, MAX_RESOURCE_TYPES - 2);
-        reader.error(
-            RESOURCE_TYPES,
-            format!("{count} types are declared; the limit is {limit}"),
-        );
+        reader.error(RESOURCE_TYPES, format!("{count} types are declared; the limit is {limit}"));
         types.types.truncate(MAX_RESOURCE_TYPES);
     }
     types
@@ -82,19 +79,14 @@ fn read_declared(reader: &mut Reader<'_>, name: &str) -> Option<ResourceType> {
     };
     let kind = ResourceType {
         name: name.to_owned(),
-        units: reader
-            .parse(&key("units"), |units| check_units(name, units))
-            .unwrap_or_default(),
+        units: reader.parse(&key("units"), |units| check_units(name, units)).unwrap_or_default(),
         minimum: reader.integer(&minimum_key, 0..=MAX_AMOUNT).unwrap_or(0),
         maximum: reader.parse(&maximum_key, maximum).unwrap_or(MAX_AMOUNT),
         tags: reader.list(&key("tags")).unwrap_or_default(),
     };
     check_bounds(reader, &kind, &minimum_key, &maximum_key);
     if kind.tags.iter().any(|tag| tag == VOLUME_TAG) {
-        reader.notice(
-            &key("tags"),
-            "the type is left out: CSI volumes are not supported",
-        );
+        reader.notice(&key("tags"), "the type is left out: CSI volumes are not supported");
         return None;
     }
     Some(kind)
@@ -114,9 +106,7 @@ fn check_bounds(
     minimum_key: &str,
     maximum_key: &str,
 ) {
-    let ResourceType {
-        minimum, maximum, ..
-    } = kind;
+    let ResourceType { minimum, maximum, .. } = kind;
     if minimum > maximum {
         let message = format!("{minimum_key} ({minimum}) is above {maximum_key} ({maximum})");
         reader.error(reader.culprit(minimum_key, maximum_key), message);
@@ -124,9 +114,8 @@ fn check_bounds(
 }
 
 fn is_valid_name(name: &str) -> bool {
-    let (namespace, local) = name
-        .split_once('/')
-        .map_or((None, name), |(namespace, local)| (Some(namespace), local));
+    let (namespace, local) =
+        name.split_once('/').map_or((None, name), |(namespace, local)| (Some(namespace), local));
     let is_label = |label: &str| {
         !label.is_empty()
             && label.trim_matches('-') == label
@@ -134,7 +123,5 @@ fn is_valid_name(name: &str) -> bool {
     };
     namespace.is_none_or(|namespace| namespace.split('.').all(is_label))
         && local.starts_with(|c: char| c.is_ascii_alphabetic())
-        && local
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+        && local.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }

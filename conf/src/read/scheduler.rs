@@ -24,9 +24,7 @@ pub(super) fn kind(reader: &mut Reader<'_>) -> Option<SchedulerKind> {
         return Some(SchedulerKind::Capacity);
     }
     reader.parse(key, |class| {
-        let found = CLASSES
-            .iter()
-            .find(|(name, _)| class.strip_prefix(PACKAGE) == Some(name));
+        let found = CLASSES.iter().find(|(name, _)| class.strip_prefix(PACKAGE) == Some(name));
         found.map(|&(_, kind)| kind).ok_or_else(|| {
             let names = CLASSES.map(|(name, _)| name).join(", ");
             format!("is not {PACKAGE} followed by one of {names}")
@@ -46,10 +44,7 @@ pub(super) fn common(reader: &mut Reader<'_>, types: &ResourceTypes) -> Schedule
             .integer("yarn.scheduler.skip.node.multiplier", 1..=1_000_000)
             .unwrap_or(default.skip_node_multiplier),
         scheduling_wait_ms: reader
-            .millis(
-                "yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms",
-                0,
-            )
+            .millis("yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms", 0)
             .unwrap_or(default.scheduling_wait_ms),
         ..default
     }

@@ -23,9 +23,7 @@ const MAX_HOST_NAMES: usize = 1000;
 
 pub(super) fn read(reader: &mut Reader<'_>) -> SecuritySettings {
     let default = SecuritySettings::default();
-    let acls_enabled = reader
-        .flag("yarn.acl.enable")
-        .unwrap_or(default.acls_enabled);
+    let acls_enabled = reader.flag("yarn.acl.enable").unwrap_or(default.acls_enabled);
     check_authorizer(reader, acls_enabled);
     SecuritySettings {
         acls_enabled,
@@ -63,10 +61,7 @@ pub(super) fn check_group_mapping(reader: &mut Reader<'_>) {
     match reader.groups_needed_by.clone() {
         Some(user) => reader.error(
             GROUP_MAPPING,
-            format!(
-                "{} cannot be honoured: {reason}, and {user} depends on them",
-                quote(&class)
-            ),
+            format!("{} cannot be honoured: {reason}, and {user} depends on them", quote(&class)),
         ),
         None => reader.notice(GROUP_MAPPING, format!("ignored: {reason}")),
     }
@@ -84,43 +79,28 @@ fn check_authorizer(reader: &mut Reader<'_>, acls_enabled: bool) {
 
 fn groups(reader: &mut Reader<'_>) -> GroupSettings {
     let default = GroupSettings::default();
-    let mut secs = |key| {
-        reader
-            .integer(key, -MAX_AMOUNT..=MAX_AMOUNT)
-            .map(|secs: i64| secs.max(0) as u64)
-    };
+    let mut secs =
+        |key| reader.integer(key, -MAX_AMOUNT..=MAX_AMOUNT).map(|secs: i64| secs.max(0) as u64);
     GroupSettings {
         cache_secs: secs("hadoop.security.groups.cache.secs").unwrap_or(default.cache_secs),
         negative_cache_secs: secs("hadoop.security.groups.negative-cache.secs")
             .unwrap_or(default.negative_cache_secs),
         static_overrides: reader
-            .parse(
-                "hadoop.user.group.static.mapping.overrides",
-                parse_overrides,
-            )
+            .parse("hadoop.user.group.static.mapping.overrides", parse_overrides)
             .unwrap_or(default.static_overrides),
     }
 }
 
 /// `ann=staff,ops;bob=;`
 fn parse_overrides(text: &str) -> Result<BTreeMap<String, Vec<String>>, String> {
-    let entries = text
-        .split(';')
-        .map(str::trim)
-        .filter(|entry| !entry.is_empty());
+    let entries = text.split(';').map(str::trim).filter(|entry| !entry.is_empty());
     entries
         .map(|entry| {
             let (user, groups) = entry.split_once('=').unwrap_or((entry, ""));
             if user.trim().is_empty() || groups.contains('=') {
-                return Err(format!(
-                    "has {} where user=group,group belongs",
-                    quote(entry)
-                ));
+                return Err(format!("has {} where user=group,group belongs", quote(entry)));
             }
-            Ok((
-                user.trim().to_owned(),
-                items(groups).map(str::to_owned).collect(),
-            ))
+            Ok((user.trim().to_owned(), items(groups).map(str::to_owned).collect()))
         })
         .collect()
 }
@@ -128,10 +108,7 @@ fn parse_overrides(text: &str) -> Result<BTreeMap<String, Vec<String>>, String> 
 fn proxy_users(reader: &mut Reader<'_>) -> ProxyUsers {
     let names: BTreeSet<_> = (reader.configuration.properties())
         .filter_map(|(key, _)| {
-            PROXY_PREFIXES
-                .iter()
-                .find_map(|prefix| key.strip_prefix(prefix))?
-                .rsplit_once('.')
+            PROXY_PREFIXES.iter().find_map(|prefix| key.strip_prefix(prefix))?.rsplit_once('.')
         })
         .filter(|(_, setting)| ["users", "groups", "hosts"].contains(setting))
         .map(|(name, _)| name)
@@ -142,9 +119,7 @@ fn proxy_users(reader: &mut Reader<'_>) -> ProxyUsers {
         let mut read = |setting| {
             let [own, common] = PROXY_PREFIXES.map(|prefix| format!("{prefix}{name}.{setting}"));
             let (own_text, common_text) = (reader.text(&own), reader.text(&common));
-            own_text.map_or((common, common_text.unwrap_or_default()), |text| {
-                (own, text)
-            })
+            own_text.map_or((common, common_text.unwrap_or_default()), |text| (own, text))
         };
         let [(_, user_list), (groups_key, group_list), (hosts_key, hosts)] =
             ["users", "groups", "hosts"].map(&mut read);
@@ -158,10 +133,9 @@ fn proxy_users(reader: &mut Reader<'_>) -> ProxyUsers {
         }
         for host in items(&hosts).filter(|_| hosts != "*") {
             match networks(host, &mut resolved) {
-                Ok(found) if found.is_empty() => reader.notice(
-                    &hosts_key,
-                    format!("ignored: {} does not resolve", quote(host)),
-                ),
+                Ok(found) if found.is_empty() => {
+                    reader.notice(&hosts_key, format!("ignored: {} does not resolve", quote(host)))
+                }
                 Ok(found) => user.networks.extend(found),
                 Err(fault) => reader.error(&hosts_key, fault),
             }
@@ -191,8 +165,5 @@ fn networks(host: &str, resolved: &mut BTreeMap<String, Vec<IpNet>>) -> Result<V
         let addresses = (host, 0).to_socket_addrs().into_iter().flatten();
         addresses.map(|address| address.ip().into()).collect()
     };
-    Ok(resolved
-        .entry(host.to_owned())
-        .or_insert_with(look_up)
-        .clone())
+    Ok(resolved.entry(host.to_owned()).or_insert_with(look_up).clone())
 }

@@ -46,9 +46,8 @@ pub(super) fn nodes(reader: &mut Reader<'_>) -> NodeSettings {
     let default = NodeSettings::default();
     let errors = reader.error_count();
     let expiry_ms = reader.millis(NM_EXPIRY, 1).unwrap_or(default.expiry_ms);
-    let heartbeat_interval_ms = reader
-        .millis(NM_HEARTBEAT, 1)
-        .unwrap_or(default.heartbeat_interval_ms);
+    let heartbeat_interval_ms =
+        reader.millis(NM_HEARTBEAT, 1).unwrap_or(default.heartbeat_interval_ms);
     if expiry_ms < heartbeat_interval_ms && reader.error_count() == errors {
         let message = format!(
             "nodes would expire between heartbeats: {NM_EXPIRY} is {expiry_ms} and {NM_HEARTBEAT} is {heartbeat_interval_ms}"
@@ -77,13 +76,10 @@ pub(super) fn nodes(reader: &mut Reader<'_>) -> NodeSettings {
 pub(super) fn applications(reader: &mut Reader<'_>) -> ApplicationSettings {
     let default = ApplicationSettings::default();
     let key = |name| format!("yarn.resourcemanager.{name}");
-    let max_attempts = reader
-        .integer(&key("am.max-attempts"), 1..=MAX_INT)
-        .unwrap_or(default.max_attempts);
+    let max_attempts =
+        reader.integer(&key("am.max-attempts"), 1..=MAX_INT).unwrap_or(default.max_attempts);
     ApplicationSettings {
-        am_expiry_ms: reader
-            .duration_ms(AM_EXPIRY)
-            .unwrap_or(default.am_expiry_ms),
+        am_expiry_ms: reader.duration_ms(AM_EXPIRY).unwrap_or(default.am_expiry_ms),
         container_expiry_ms: reader
             .millis(&key("rm.container-allocation.expiry-interval-ms"), 1)
             .unwrap_or(default.container_expiry_ms),
@@ -96,9 +92,7 @@ pub(super) fn applications(reader: &mut Reader<'_>) -> ApplicationSettings {
             .unwrap_or(default.max_completed),
         diagnostics_limit_chars: reader
             .integer("yarn.app.attempt.diagnostics.limit.kc", 1..=MAX_INT / 1024)
-            .map_or(default.diagnostics_limit_chars, |kilochars: usize| {
-                kilochars * 1024
-            }),
+            .map_or(default.diagnostics_limit_chars, |kilochars: usize| kilochars * 1024),
         max_tags: reader
             .integer(&key("application.max-tags"), 0..=MAX_INT)
             .unwrap_or(default.max_tags),
@@ -109,17 +103,12 @@ pub(super) fn applications(reader: &mut Reader<'_>) -> ApplicationSettings {
             .flag(&key("am-scheduling.node-blacklisting-enabled"))
             .unwrap_or(default.am_blacklisting),
         am_blacklisting_disable_threshold: reader
-            .float(
-                &key("am-scheduling.node-blacklisting-disable-threshold"),
-                0.0..=1.0,
-            )
+            .float(&key("am-scheduling.node-blacklisting-disable-threshold"), 0.0..=1.0)
             .unwrap_or(default.am_blacklisting_disable_threshold),
         cluster_max_priority: reader
             .integer("yarn.cluster.max-application-priority", 0..=MAX_INT)
             .unwrap_or(default.cluster_max_priority),
-        epoch: reader
-            .integer(&key("epoch"), 0..=MAX_EPOCH)
-            .unwrap_or(default.epoch),
+        epoch: reader.integer(&key("epoch"), 0..=MAX_EPOCH).unwrap_or(default.epoch),
         log_aggregation: log_aggregation(reader),
         launcher: launcher(reader),
         tag_placement_users: tag_placement_users(reader),
@@ -139,22 +128,14 @@ fn tag_placement_users(reader: &mut Reader<'_>) -> BTreeSet<String> {
 fn log_aggregation(reader: &mut Reader<'_>) -> LogAggregationSettings {
     let default = LogAggregationSettings::default();
     LogAggregationSettings {
-        enabled: reader
-            .flag("yarn.log-aggregation-enable")
-            .unwrap_or(default.enabled),
+        enabled: reader.flag("yarn.log-aggregation-enable").unwrap_or(default.enabled),
         // Hadoop takes the default for a time-out that is not positive.
         status_timeout_ms: reader
-            .integer(
-                "yarn.log-aggregation-status.time-out.ms",
-                -MAX_AMOUNT..=MAX_AMOUNT,
-            )
+            .integer("yarn.log-aggregation-status.time-out.ms", -MAX_AMOUNT..=MAX_AMOUNT)
             .filter(|&ms: &i64| ms > 0)
             .map_or(default.status_timeout_ms, i64::unsigned_abs),
         kept_diagnostics: reader
-            .integer(
-                "yarn.resourcemanager.max-log-aggregation-diagnostics-in-memory",
-                1..=MAX_INT,
-            )
+            .integer("yarn.resourcemanager.max-log-aggregation-diagnostics-in-memory", 1..=MAX_INT)
             .unwrap_or(default.kept_diagnostics),
     }
 }
@@ -163,16 +144,13 @@ fn launcher(reader: &mut Reader<'_>) -> LauncherSettings {
     let default = LauncherSettings::default();
     let max_wait_ms = |text: &str| match parse_integer(text)? {
         -1 => Ok(None),
-        ms => within(ms, 1..=MAX_AMOUNT)
-            .map(|ms| Some(ms as u64))
-            .map_err(|fault| fault + ", nor -1"),
+        ms => {
+            within(ms, 1..=MAX_AMOUNT).map(|ms| Some(ms as u64)).map_err(|fault| fault + ", nor -1")
+        }
     };
     LauncherSettings {
         thread_count: reader
-            .integer(
-                "yarn.resourcemanager.amlauncher.thread-count",
-                1..=1_000_000,
-            )
+            .integer("yarn.resourcemanager.amlauncher.thread-count", 1..=1_000_000)
             .unwrap_or(default.thread_count),
         connect_max_wait_ms: reader
             .parse("yarn.client.nodemanager-connect.max-wait-ms", max_wait_ms)
@@ -221,9 +199,8 @@ fn rolling_ms(
 ) -> u64 {
     let key = format!("yarn.resourcemanager.{kind}-tokens.master-key-rolling-interval-secs");
     let errors = reader.error_count();
-    let rolling_ms = reader
-        .integer(&key, 1..=MAX_AMOUNT)
-        .map_or(default_ms, |secs: u64| secs * 1000);
+    let rolling_ms =
+        reader.integer(&key, 1..=MAX_AMOUNT).map_or(default_ms, |secs: u64| secs * 1000);
     if rolling_ms <= expiry_ms * 3 / 2 * 2 && reader.error_count() == errors {
         let message = format!(
             "{key} ({} s) must be more than three times {expiry_key} ({expiry_ms} ms)",
@@ -237,11 +214,7 @@ fn rolling_ms(
 pub(super) fn ryarn(reader: &mut Reader<'_>) -> RyarnSettings {
     let paces = [("early", Pace::Early), ("heartbeat", Pace::Heartbeat)];
     RyarnSettings {
-        pace: reader
-            .choice("ryarn.scheduler.pace", &paces)
-            .unwrap_or_default(),
-        io_threads: reader
-            .integer("ryarn.server.io-threads", 0..=1024)
-            .unwrap_or_default(),
+        pace: reader.choice("ryarn.scheduler.pace", &paces).unwrap_or_default(),
+        io_threads: reader.integer("ryarn.server.io-threads", 0..=1024).unwrap_or_default(),
     }
 }

@@ -117,10 +117,7 @@ pub(super) fn report(reader: &mut Reader<'_>, kind: Option<SchedulerKind>, root:
         .unwrap_or_default();
     let ha_ids: HashSet<_> = items(&ha_ids).collect();
     for key in keys {
-        if key
-            .rsplit_once('.')
-            .is_some_and(|(stem, id)| ha_ids.contains(id) && is_known(stem))
-        {
+        if key.rsplit_once('.').is_some_and(|(stem, id)| ha_ids.contains(id) && is_known(stem)) {
             reader.notice(key, "ignored: high availability is not supported");
             continue;
         }
@@ -160,29 +157,21 @@ fn report_if_misspelt(reader: &mut Reader<'_>, key: &str) {
 
 fn report_unknown(reader: &mut Reader<'_>, key: &str, reason: &str, nearest_key: Option<String>) {
     let notice = Problem::new(reader.origin(key), format!("ignored: {reason}")).with_key(key);
-    reader.push_notice(Problem {
-        nearest_key,
-        ..notice
-    });
+    reader.push_notice(Problem { nearest_key, ..notice });
 }
 
 impl Rule {
     fn apply(&self, reader: &mut Reader<'_>, key: &str, queue_keys: &QueueKeys<'_>) {
         let mut harmful_value = || {
             let value = reader.text(key)?;
-            let is_harmless = self
-                .harmless
-                .iter()
-                .any(|harmless| harmless.eq_ignore_ascii_case(&value));
+            let is_harmless =
+                self.harmless.iter().any(|harmless| harmless.eq_ignore_ascii_case(&value));
             (!is_harmless).then_some(value)
         };
         match self.verdict {
             Verdict::Stop(reason) => {
                 if let Some(value) = harmful_value() {
-                    reader.error(
-                        key,
-                        format!("{} cannot be honoured: {reason}", quote(&value)),
-                    );
+                    reader.error(key, format!("{} cannot be honoured: {reason}", quote(&value)));
                 }
             }
             // The value is not shown: it may be a secret, as `hadoop.zk.auth` is.
@@ -194,10 +183,8 @@ impl Rule {
             Verdict::Unknown(reason) => match harmful_value() {
                 None => {}
                 Some(value) if is_known(key) && value.eq_ignore_ascii_case("false") => {}
-                Some(_) if is_known(key) => reader.notice(
-                    key,
-                    "ignored: Hadoop has this key, and ryarn does not support it",
-                ),
+                Some(_) if is_known(key) => reader
+                    .notice(key, "ignored: Hadoop has this key, and ryarn does not support it"),
                 Some(_) => {
                     let nearest = || match queue_keys.nearest(key) {
                         None if !key.contains(".capacity.root.") => {
@@ -215,11 +202,7 @@ impl Rule {
 }
 
 const fn stop(keys: &'static str, harmless: &'static [&'static str], reason: &'static str) -> Rule {
-    Rule {
-        keys,
-        harmless,
-        verdict: Verdict::Stop(reason),
-    }
+    Rule { keys, harmless, verdict: Verdict::Stop(reason) }
 }
 
 const fn notice(
@@ -227,11 +210,7 @@ const fn notice(
     harmless: &'static [&'static str],
     reason: &'static str,
 ) -> Rule {
-    Rule {
-        keys,
-        harmless,
-        verdict: Verdict::Notice(reason),
-    }
+    Rule { keys, harmless, verdict: Verdict::Notice(reason) }
 }
 
 const fn unknown(
@@ -239,19 +218,11 @@ const fn unknown(
     harmless: &'static [&'static str],
     reason: &'static str,
 ) -> Rule {
-    Rule {
-        keys,
-        harmless,
-        verdict: Verdict::Unknown(reason),
-    }
+    Rule { keys, harmless, verdict: Verdict::Unknown(reason) }
 }
 
 const fn silent(keys: &'static str) -> Rule {
-    Rule {
-        keys,
-        harmless: &[],
-        verdict: Verdict::Silent,
-    }
+    Rule { keys, harmless: &[], verdict: Verdict::Silent }
 }
 
 /// The pieces of text between a pattern's stars.
@@ -271,13 +242,9 @@ impl Pattern {
         let [first, middle @ .., last] = &self.0[..] else {
             return self.0 == [key];
         };
-        let inside = key
-            .strip_prefix(first)
-            .and_then(|rest| rest.strip_suffix(last));
+        let inside = key.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
         let after_middle = |inside| {
-            middle
-                .iter()
-                .try_fold(inside, |rest: &str, piece| Some(rest.split_once(piece)?.1))
+            middle.iter().try_fold(inside, |rest: &str, piece| Some(rest.split_once(piece)?.1))
         };
         inside.and_then(after_middle).is_some()
     }

@@ -56,10 +56,8 @@ impl Entities {
         origin: &Origin,
     ) -> Result<Rc<Entity>, Problem> {
         let Some(entity) = self.0.get(name) else {
-            let message = format!(
-                "the entity {} is not declared; a plain & is written &amp;",
-                quote(name)
-            );
+            let message =
+                format!("the entity {} is not declared; a plain & is written &amp;", quote(name));
             return Err(malformed(origin.clone(), message));
         };
         let charged = files.charge_entity(self.text(name).unwrap_or(""));
@@ -138,9 +136,7 @@ fn words(mut rest: &str) -> (Vec<&str>, &str) {
 }
 
 fn unquote(literal: &str) -> Option<&str> {
-    ['"', '\'']
-        .into_iter()
-        .find_map(|mark| literal.strip_prefix(mark)?.strip_suffix(mark))
+    ['"', '\''].into_iter().find_map(|mark| literal.strip_prefix(mark)?.strip_suffix(mark))
 }
 
 /// Character references are replaced when an entity is declared, the others when it is used.

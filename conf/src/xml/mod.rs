@@ -50,10 +50,7 @@ pub(crate) fn read(files: &Files, path: &Path, handler: &mut dyn Handler) -> Res
     };
     document.file(path)?;
     if !document.has_root {
-        return Err(Problem::new(
-            Origin::line(&path.into(), 1),
-            "the file holds no XML element",
-        ));
+        return Err(Problem::new(Origin::line(&path.into(), 1), "the file holds no XML element"));
     }
     Ok(())
 }
@@ -70,12 +67,7 @@ struct Document<'a> {
 impl Document<'_> {
     fn file(&mut self, path: &Path) -> Result<(), Problem> {
         let text = self.files.xml(path)?;
-        let mut lines = Lines {
-            path: path.into(),
-            text: text.as_bytes(),
-            offset: 0,
-            line: 1,
-        };
+        let mut lines = Lines { path: path.into(), text: text.as_bytes(), offset: 0, line: 1 };
         self.content(&text, &mut |offset| lines.origin(offset))
     }
 
@@ -106,10 +98,9 @@ impl Document<'_> {
             }
         }
         match self.open[depth..].last() {
-            Some((name, origin)) => Err(malformed(
-                origin.clone(),
-                format!("<{name}> is never closed"),
-            )),
+            Some((name, origin)) => {
+                Err(malformed(origin.clone(), format!("<{name}> is never closed")))
+            }
             None => Ok(()),
         }
     }
@@ -117,33 +108,22 @@ impl Document<'_> {
     fn start(&mut self, tag: &BytesStart<'_>, origin: Origin) -> Result<(), Problem> {
         let name = tag.local_name().into_inner();
         if self.open.is_empty() && std::mem::replace(&mut self.has_root, true) {
-            return Err(malformed(
-                origin,
-                format!("<{name}> comes after the root element's end"),
-            ));
+            return Err(malformed(origin, format!("<{name}> comes after the root element's end")));
         }
         if self.open.len() == MAX_ELEMENT_DEPTH {
             let message = format!("elements nest more than {MAX_ELEMENT_DEPTH} deep");
             return Err(Problem::new(origin, message));
         }
-        let attributes = self
-            .attributes(tag)
-            .map_err(|error| malformed(origin.clone(), error))?;
+        let attributes = self.attributes(tag).map_err(|error| malformed(origin.clone(), error))?;
         self.open.push((name.to_owned(), origin.clone()));
-        self.handler.start(Element {
-            name,
-            origin,
-            attributes,
-        })
+        self.handler.start(Element { name, origin, attributes })
     }
 
     fn attributes<'t>(&self, tag: &'t BytesStart<'_>) -> Result<Vec<(&'t str, String)>, String> {
         let mut attributes = Vec::new();
         for attribute in tag.attributes() {
             if attributes.len() == MAX_ATTRIBUTES {
-                return Err(format!(
-                    "an element has more than {MAX_ATTRIBUTES} attributes"
-                ));
+                return Err(format!("an element has more than {MAX_ATTRIBUTES} attributes"));
             }
             let attribute = attribute.map_err(|error| cause(&error))?;
             let mut within_limit = Ok(());
@@ -191,10 +171,7 @@ impl Document<'_> {
 }
 
 fn malformed(origin: Origin, error: impl ToString) -> Problem {
-    Problem::new(
-        origin,
-        format!("malformed XML: {}", shorten(&error.to_string())),
-    )
+    Problem::new(origin, format!("malformed XML: {}", shorten(&error.to_string())))
 }
 
 /// quick-xml keeps the particulars in an error's source.
@@ -216,10 +193,7 @@ struct Lines<'a> {
 impl Lines<'_> {
     fn origin(&mut self, offset: u64) -> Origin {
         let offset = (offset as usize).clamp(self.offset, self.text.len());
-        self.line += self.text[self.offset..offset]
-            .iter()
-            .filter(|&&byte| byte == b'\n')
-            .count();
+        self.line += self.text[self.offset..offset].iter().filter(|&&byte| byte == b'\n').count();
         self.offset = offset;
         Origin::line(&self.path, self.line)
     }

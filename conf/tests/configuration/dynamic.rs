@@ -9,10 +9,7 @@ use crate::{assert_has, load_words};
 /// `v2` is short for the keys' long part.
 fn load(words: &str) -> Result<ryarn_conf::Loaded, ryarn_conf::Errors> {
     let words = format!("root.queues=p root.p.capacity=100 {words}");
-    load_words(
-        "yarn.scheduler.capacity.",
-        &words.replace(".v2.", ".auto-queue-creation-v2."),
-    )
+    load_words("yarn.scheduler.capacity.", &words.replace(".v2.", ".auto-queue-creation-v2."))
 }
 
 fn settings(words: &str) -> CapacitySettings {
@@ -34,27 +31,13 @@ fn a_v1_leaf_follows_its_template() {
         matches!(&parent.auto_create, AutoCreate::V1 { max_queues: 5, fail_on_exceeding: false, template } if template.capacity == Capacity::Percent(15.0))
     );
     let leaf = settings.dynamic_queue(parent, "ann", true).unwrap();
-    assert_eq!(
-        (leaf.path.as_str(), leaf.capacity),
-        ("root.p.ann", Capacity::Percent(15.0))
-    );
+    assert_eq!((leaf.path.as_str(), leaf.capacity), ("root.p.ann", Capacity::Percent(15.0)));
     assert_eq!((leaf.user_limit_factor, leaf.priority), (3.0, 4));
     assert_eq!(leaf.maximum_allocation, Resource::new(2048, 4));
     assert_eq!(leaf.submit_acl, Acl::parse("ann"));
-    assert_has(
-        &settings.dynamic_queue(parent, "x", false).unwrap_err(),
-        "leaves only",
-    );
-    assert_has(
-        &settings.dynamic_queue(parent, "", true).unwrap_err(),
-        "blank",
-    );
-    assert_has(
-        &settings
-            .dynamic_queue(&settings.root, "x", true)
-            .unwrap_err(),
-        "does not create",
-    );
+    assert_has(&settings.dynamic_queue(parent, "x", false).unwrap_err(), "leaves only");
+    assert_has(&settings.dynamic_queue(parent, "", true).unwrap_err(), "blank");
+    assert_has(&settings.dynamic_queue(&settings.root, "x", true).unwrap_err(), "does not create");
 }
 
 #[test]
@@ -74,37 +57,22 @@ fn a_v2_queues_own_keys_beat_its_kinds_template_and_fewer_wildcards_win() {
         (leaf.capacity, leaf.priority, leaf.auto_removal),
         (Capacity::Weight(2.0), 1, false)
     );
-    assert_eq!(
-        (leaf.user_limit_factor, leaf.maximum_am_resource_percent),
-        (-1.0, 1.0)
-    );
+    assert_eq!((leaf.user_limit_factor, leaf.maximum_am_resource_percent), (-1.0, 1.0));
     assert_eq!(leaf.label("gpu").capacity, Capacity::Weight(1.0));
     assert_eq!(create(parent, "big", true).capacity, Capacity::Weight(9.0));
 
     let team = create(parent, "team", false);
-    assert_eq!(
-        (team.capacity, team.priority, team.is_leaf()),
-        (Capacity::Weight(3.0), 2, false)
-    );
+    assert_eq!((team.capacity, team.priority, team.is_leaf()), (Capacity::Weight(3.0), 2, false));
     let member = create(&team, "bob", true);
-    assert_eq!(
-        (member.capacity, member.user_limit_factor),
-        (Capacity::Weight(1.0), 2.0)
-    );
+    assert_eq!((member.capacity, member.user_limit_factor), (Capacity::Weight(1.0), 2.0));
     assert_eq!(member.maximum_capacity, MaximumCapacity::Percent(40.0));
-    assert!(matches!(
-        member.application_ordering,
-        ApplicationOrdering::Fair { .. }
-    ));
+    assert!(matches!(member.application_ordering, ApplicationOrdering::Fair { .. }));
 }
 
 #[test]
 fn templates_are_checked_at_load() {
     for (words, key) in [
-        (
-            "root.p.v2.enabled=true root.p.v2.leaf-template.capacity=x",
-            "leaf-template.capacity",
-        ),
+        ("root.p.v2.enabled=true root.p.v2.leaf-template.capacity=x", "leaf-template.capacity"),
         (
             "root.p.v2.enabled=true root.p.v2.parent-template.ordering-policy=fair",
             "parent-template.ordering-policy",
@@ -117,10 +85,7 @@ fn templates_are_checked_at_load() {
             "root.p.auto-create-child-queue.enabled=true root.p.leaf-queue-template.capacity=[memory=1]",
             "template.capacity",
         ),
-        (
-            "root.p.auto-create-child-queue.enabled=true root.p.queues=a",
-            "root.p.queues",
-        ),
+        ("root.p.auto-create-child-queue.enabled=true root.p.queues=a", "root.p.queues"),
     ] {
         let errors = load(words).unwrap_err().0;
         assert_eq!(errors.len(), 1, "{errors:?}");
@@ -136,11 +101,7 @@ fn in_legacy_mode_a_v2_queue_needs_weighted_siblings() {
     let loaded = load("root.v2.enabled=true").unwrap();
     assert_has(&loaded.notices[0].message, "need weights");
     let legacy = loaded.settings.scheduler.capacity;
-    assert!(
-        legacy
-            .dynamic_queue(&legacy.root.without_children(), "x", true)
-            .is_err()
-    );
+    assert!(legacy.dynamic_queue(&legacy.root.without_children(), "x", true).is_err());
     let mixed = settings("root.v2.enabled=true legacy-queue-mode.enabled=false");
     assert!(mixed.dynamic_queue(&mixed.root, "x", true).is_ok());
 }

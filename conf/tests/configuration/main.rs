@@ -45,10 +45,7 @@ fn relative(text: &str, directory: &Path) -> String {
 /// A file with the first property on line 2, and one to a line.
 fn xml(pairs: &[(&str, &str)]) -> String {
     let lines = pairs.iter().map(|(key, value)| property(key, value) + "\n");
-    format!(
-        "<configuration>\n{}</configuration>\n",
-        lines.collect::<String>()
-    )
+    format!("<configuration>\n{}</configuration>\n", lines.collect::<String>())
 }
 
 fn property(key: &str, value: &str) -> String {
@@ -57,20 +54,14 @@ fn property(key: &str, value: &str) -> String {
 
 /// Loads `key=value` words as overrides, with `prefix` before each key.
 fn load_words(prefix: &str, words: &str) -> Result<Loaded, Errors> {
-    let pairs = words
-        .split_whitespace()
-        .map(|word| word.split_once('=').unwrap());
-    let pairs: Vec<_> = pairs
-        .map(|(key, value)| (format!("{prefix}{key}"), value.to_owned()))
-        .collect();
+    let pairs = words.split_whitespace().map(|word| word.split_once('=').unwrap());
+    let pairs: Vec<_> =
+        pairs.map(|(key, value)| (format!("{prefix}{key}"), value.to_owned())).collect();
     ryarn_conf::load(None, &pairs)
 }
 
 fn keys(problems: &[Problem]) -> Vec<&str> {
-    problems
-        .iter()
-        .filter_map(|problem| problem.key.as_deref())
-        .collect()
+    problems.iter().filter_map(|problem| problem.key.as_deref()).collect()
 }
 
 #[track_caller]

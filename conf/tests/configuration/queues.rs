@@ -27,10 +27,7 @@ fn some_settings_are_inherited_and_others_are_not() {
          root.p.a.maximum-applications=7 root.p.b.user-limit-factor=-1",
     )
     .unwrap();
-    assert_eq!(
-        keys(&loaded.notices),
-        ["yarn.scheduler.capacity.root.p.user-limit-factor"]
-    );
+    assert_eq!(keys(&loaded.notices), ["yarn.scheduler.capacity.root.p.user-limit-factor"]);
     let [p, a, b] = ["root.p", "root.p.a", "root.p.b"].map(|path| queue(&loaded, path));
     assert_eq!(p.queue_ordering, QueueOrdering::PriorityUtilization);
     assert_eq!((p.priority, a.priority), (2, 0));
@@ -39,19 +36,12 @@ fn some_settings_are_inherited_and_others_are_not() {
     assert_eq!(a.maximum_allocation, Resource::new(4096, 3));
     assert_eq!(b.maximum_allocation, Resource::new(4096, 2));
     assert_eq!(
-        (
-            a.user_weights["ann.lee"],
-            a.user_weights["bob"],
-            b.user_weights["bob"]
-        ),
+        (a.user_weights["ann.lee"], a.user_weights["bob"], b.user_weights["bob"]),
         (2.0, 0.5, 3.0)
     );
     assert_eq!((a.user_limit_factor, b.user_limit_factor), (4.0, -1.0));
     assert_eq!(a.minimum_user_limit_percent, 25.0);
-    assert_eq!(
-        (a.maximum_applications, b.maximum_applications),
-        (Some(7), None)
-    );
+    assert_eq!((a.maximum_applications, b.maximum_applications), (Some(7), None));
     assert_eq!(a.accessible_labels, p.accessible_labels);
 }
 
@@ -60,14 +50,8 @@ fn reads_each_form_of_capacity() {
     for (text, capacity) in [
         ("100.0f", Capacity::Percent(100.0)),
         ("2.5w", Capacity::Weight(2.5)),
-        (
-            "[memory=2Gi,vcores=3]",
-            Capacity::Absolute(Resource::new(2048, 3)),
-        ),
-        (
-            "[memory-mb=10,gpu=1]",
-            Capacity::Absolute(Resource::new(10, 0)),
-        ),
+        ("[memory=2Gi,vcores=3]", Capacity::Absolute(Resource::new(2048, 3))),
+        ("[memory-mb=10,gpu=1]", Capacity::Absolute(Resource::new(10, 0))),
     ] {
         let loaded = tree(&format!("root.queues=a root.a.capacity={text}")).unwrap();
         assert_eq!(queue(&loaded, "root.a").capacity, capacity);
@@ -83,11 +67,7 @@ fn outside_legacy_mode_forms_mix_and_brackets_are_vectors() {
     let portions = queue(&loaded, "root.a").capacity.vector().0;
     assert_eq!(
         portions[..3],
-        [
-            Portion::Absolute(1024),
-            Portion::Weight(2.5),
-            Portion::Absolute(0)
-        ]
+        [Portion::Absolute(1024), Portion::Weight(2.5), Portion::Absolute(0)]
     );
     assert_eq!(queue(&loaded, "root.c").capacity, Capacity::Percent(0.0));
 }
@@ -102,19 +82,10 @@ fn lifetimes_and_parallel_limits() {
     .unwrap();
     let capacity = &loaded.settings.scheduler.capacity;
     let limits = |queue: &QueueSettings| {
-        (
-            queue.maximum_lifetime_secs,
-            queue.default_lifetime_secs,
-            queue.max_parallel_apps.unwrap(),
-        )
+        (queue.maximum_lifetime_secs, queue.default_lifetime_secs, queue.max_parallel_apps.unwrap())
     };
     assert_eq!(
-        capacity
-            .root
-            .children
-            .iter()
-            .map(limits)
-            .collect::<Vec<_>>(),
+        capacity.root.children.iter().map(limits).collect::<Vec<_>>(),
         [
             (Some(100), Some(60), 2),
             (Some(30), Some(30), 5),
@@ -150,20 +121,14 @@ fn refuses_a_faulty_tree_with_one_error() {
             "root.queues: the children of root have capacities that add up to 60, not 100",
         ),
         ("root.a.capacity=0", "add up to 0, not 100"),
-        (
-            "root.a.capacity=101",
-            "root.a.capacity: \"101\" is not between 0 and 100",
-        ),
+        ("root.a.capacity=101", "root.a.capacity: \"101\" is not between 0 and 100"),
         ("root.a.capacity=100%", "is not a number"),
         ("root.a.capacity=10001w", "is not between 0 and 10000"),
         ("root.a.capacity=[memory=50%]", "capacity vector"),
         ("root.a.capacity=[memory=9999Pi]", "has more than"),
         ("root.b.capacity=1w", "mix forms of capacity (a and b)"),
         ("root.b.queues=c root.b.c.capacity=100", "its own is 0"),
-        (
-            "root.a.queues=c root.a.c.capacity=[memory=1]",
-            "need an absolute parent",
-        ),
+        ("root.a.queues=c root.a.c.capacity=[memory=1]", "need an absolute parent"),
         (
             "root.a.capacity=[memory=1] root.a.queues=c root.a.c.capacity=100",
             "an absolute parent needs",
@@ -181,23 +146,14 @@ fn refuses_a_faulty_tree_with_one_error() {
             "above the parent's maximum",
         ),
         ("root.a.maximum-capacity=-2", "negative"),
-        (
-            "root.state=STOPPED root.a.state=RUNNING",
-            "cannot be RUNNING under root",
-        ),
+        ("root.state=STOPPED root.a.state=RUNNING", "cannot be RUNNING under root"),
         ("root.a.state=DRAINING", "not one of RUNNING, STOPPED"),
         ("root.ordering-policy=fifo", "not one of utilization"),
         ("root.a.ordering-policy=lifo", "not one of fifo, fair"),
-        (
-            "root.a.maximum-allocation-mb=8193",
-            "the cluster's maximum, 8192",
-        ),
+        ("root.a.maximum-allocation-mb=8193", "the cluster's maximum, 8192"),
         ("root.a.maximum-allocation=memory-mb=1024", "needs both"),
         ("root.a.user-limit-factor=-2", "nor -1"),
-        (
-            "root.a.user-settings.u.weight=2",
-            "root.a.user-settings.u.weight: 2 is above 1",
-        ),
+        ("root.a.user-settings.u.weight=2", "root.a.user-settings.u.weight: 2 is above 1"),
         (
             "root.a.accessible-node-labels=x root.a.default-node-label-expression=y",
             "\"y\" is not among",
@@ -207,28 +163,16 @@ fn refuses_a_faulty_tree_with_one_error() {
             "root.a.accessible-node-labels.x.capacity=60",
             "add up to 60, not 100, for the label \"x\"",
         ),
-        (
-            "root.a.accessible-node-labels.x.capacity=-1",
-            "is not between 0 and 100",
-        ),
+        ("root.a.accessible-node-labels.x.capacity=-1", "is not between 0 and 100"),
         ("root.a.accessible-node-labels.x.capacity=1w", "mix forms"),
-        (
-            "root.maximum-application-lifetime=5 root.a.default-application-lifetime=6",
-            "6 is above",
-        ),
-        (
-            "root.a.acl_application_max_priority=[user=u]",
-            "without max_priority",
-        ),
+        ("root.maximum-application-lifetime=5 root.a.default-application-lifetime=6", "6 is above"),
+        ("root.a.acl_application_max_priority=[user=u]", "without max_priority"),
         ("queue-mappings=u:ann", "is not u:user:queue"),
         ("queue-mappings=u:ann:c", "no queue is called \"c\""),
         ("queue-mappings=u:ann:root", "is not a leaf"),
         ("queue-mappings=u:ann:root.c", "root cannot create it"),
         ("queue-mappings=u:%user:a.%user", "root.a, which is a leaf"),
-        (
-            "mapping-rule-format=json mapping-rule-json={",
-            "malformed JSON",
-        ),
+        ("mapping-rule-format=json mapping-rule-json={", "malformed JSON"),
         (
             r#"mapping-rule-format=json mapping-rule-json={"rules":[{"type":"user","matches":"*"}]}"#,
             "rule 1 needs the field policy",
@@ -249,10 +193,7 @@ fn refuses_a_faulty_tree_with_one_error() {
 #[test]
 fn a_schedulers_file_must_list_queues() {
     let errors = load(&[("capacity-scheduler.xml", xml(&[]))]).unwrap_err();
-    assert_has(
-        &errors,
-        "capacity-scheduler.xml: yarn.scheduler.capacity.root.queues: root needs",
-    );
+    assert_has(&errors, "capacity-scheduler.xml: yarn.scheduler.capacity.root.queues: root needs");
 }
 
 #[test]
@@ -262,12 +203,5 @@ fn the_implied_default_queue_takes_settings() {
     )
     .unwrap();
     assert_eq!(queue(&loaded, "root.default").user_limit_factor, 2.0);
-    assert_eq!(
-        loaded
-            .settings
-            .scheduler
-            .capacity
-            .maximum_container_assignments,
-        None
-    );
+    assert_eq!(loaded.settings.scheduler.capacity.maximum_container_assignments, None);
 }

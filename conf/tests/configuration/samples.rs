@@ -7,9 +7,7 @@ use ryarn_conf::{Acl, ApplicationOrdering, Calculator, Capacity, Resource, Setti
 use crate::{FAIR, assert_has, load, xml};
 
 fn example(name: &str) -> Settings {
-    let directory = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("examples")
-        .join(name);
+    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(name);
     let loaded = ryarn_conf::load(Some(&directory), &[]).unwrap();
     assert_eq!(loaded.notices, []);
     assert_eq!(loaded.settings.addresses.client.bind.host, "127.0.0.1");
@@ -20,10 +18,7 @@ fn example(name: &str) -> Settings {
 fn the_single_node_example_loads() {
     let scheduler = example("single-node").scheduler;
     assert_eq!(scheduler.maximum_allocation, Resource::new(4096, 4));
-    assert_eq!(
-        scheduler.capacity.root.children[0].maximum_am_resource_percent,
-        0.5
-    );
+    assert_eq!(scheduler.capacity.root.children[0].maximum_am_resource_percent, 0.5);
 }
 
 #[test]
@@ -31,40 +26,21 @@ fn the_queues_example_loads() {
     let capacity = example("queues").scheduler.capacity;
     let queues: Vec<_> = capacity.root.walk().collect();
     let names: Vec<_> = queues.iter().map(|queue| queue.name.as_str()).collect();
-    assert_eq!(
-        names,
-        [
-            "root",
-            "production",
-            "etl",
-            "reports",
-            "research",
-            "default"
-        ]
-    );
+    assert_eq!(names, ["root", "production", "etl", "reports", "research", "default"]);
     assert_eq!(capacity.calculator, Calculator::Dominant);
     assert_eq!(queues[2].capacity, Capacity::Weight(2.0));
     assert_eq!(
         queues[4].application_ordering,
-        ApplicationOrdering::Fair {
-            size_based_weight: false
-        }
+        ApplicationOrdering::Fair { size_based_weight: false }
     );
 }
 
 /// The names and contents of the files in a folder of `../shared/conf-corpus`.
 fn corpus(folder: &str) -> Vec<(String, Vec<u8>)> {
     let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/conf-corpus");
-    let paths = corpus
-        .join(folder)
-        .read_dir()
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
+    let paths = corpus.join(folder).read_dir().unwrap().map(|entry| entry.unwrap().path());
     let read = |path: PathBuf| {
-        (
-            path.file_stem().unwrap().display().to_string(),
-            std::fs::read(&path).unwrap(),
-        )
+        (path.file_stem().unwrap().display().to_string(), std::fs::read(&path).unwrap())
     };
     let files: Vec<_> = paths.map(read).collect();
     assert!(!files.is_empty());
@@ -83,10 +59,9 @@ fn the_corpus_of_scheduler_files_fares_as_on_hadoop() {
             "extracted-weights-auto-queues" => {
                 assert_has(&loaded.unwrap_err(), "root.production.ordering-policy")
             }
-            "hdp22-label-minus-one" => assert_has(
-                &loaded.unwrap_err(),
-                "add up to 0, not 100, for the label \"default\"",
-            ),
+            "hdp22-label-minus-one" => {
+                assert_has(&loaded.unwrap_err(), "add up to 0, not 100, for the label \"default\"")
+            }
             "hadoop-stock" => {
                 let loaded = loaded.unwrap();
                 assert_eq!(loaded.notices, []);
@@ -125,10 +100,8 @@ fn the_corpus_of_site_files_is_refused_only_for_a_reason() {
 #[cfg_attr(not(has_corpus), ignore = "../shared/conf-corpus is not there")]
 fn the_corpus_of_allocation_files_fares_as_on_hadoop() {
     for (name, content) in corpus("fair") {
-        let loaded = load(&[
-            ("yarn-site.xml", xml(&[FAIR]).into_bytes()),
-            ("fair-scheduler.xml", content),
-        ]);
+        let loaded =
+            load(&[("yarn-site.xml", xml(&[FAIR]).into_bytes()), ("fair-scheduler.xml", content)]);
         let reason = match name.as_str() {
             "cm-percent" => "can never be reached",
             "doc-example-nested-rules" => "maxAMShare: only a leaf can have it",

@@ -9,10 +9,7 @@ fn proxy_rules_need_both_the_user_and_the_host() {
     let settings = Settings::from_pairs([
         ("hadoop.proxyuser.oozie.groups", "staff"),
         ("hadoop.proxyuser.oozie.hosts", "*"),
-        (
-            "yarn.resourcemanager.proxyuser.oozie.hosts",
-            "127.1.0.9/16, 127.0.0.5",
-        ),
+        ("yarn.resourcemanager.proxyuser.oozie.hosts", "127.1.0.9/16, 127.0.0.5"),
         ("hadoop.proxyuser.hive.users", "*"),
     ]);
     let proxies = settings.unwrap().security.proxy_users;
@@ -30,10 +27,7 @@ fn proxy_rules_need_both_the_user_and_the_host() {
 #[test]
 fn reads_static_groups_and_leaves_acls_untrimmed() {
     let settings = Settings::from_pairs([
-        (
-            "hadoop.user.group.static.mapping.overrides",
-            "ann=staff,ops;bob=;",
-        ),
+        ("hadoop.user.group.static.mapping.overrides", "ann=staff,ops;bob=;"),
         ("yarn.admin.acl", " ops"),
     ]);
     let security = settings.unwrap().security;
@@ -46,18 +40,10 @@ fn reads_static_groups_and_leaves_acls_untrimmed() {
 #[test]
 fn another_group_mapping_stops_the_start_only_if_groups_count() {
     let ldap = "hadoop.security.group.mapping=org.apache.hadoop.security.LdapGroupsMapping";
-    assert_eq!(
-        keys(&load_words("", ldap).unwrap().notices),
-        ["hadoop.security.group.mapping"]
-    );
-    let errors = load_words(
-        "",
-        &format!("{ldap} yarn.scheduler.capacity.queue-mappings=g:ops:default"),
-    );
-    assert_has(
-        &errors.unwrap_err().to_string(),
-        "queue-mappings depends on them",
-    );
+    assert_eq!(keys(&load_words("", ldap).unwrap().notices), ["hadoop.security.group.mapping"]);
+    let errors =
+        load_words("", &format!("{ldap} yarn.scheduler.capacity.queue-mappings=g:ops:default"));
+    assert_has(&errors.unwrap_err().to_string(), "queue-mappings depends on them");
 }
 
 #[test]
@@ -72,13 +58,7 @@ fn priority_acls_are_cut_and_sorted() {
     let root = settings.unwrap().scheduler.capacity.root;
     let entries = root.children[0].priority_acls.iter();
     let entries: Vec<_> = entries
-        .map(|entry| {
-            (
-                entry.acl.to_string(),
-                entry.max_priority,
-                entry.default_priority,
-            )
-        })
+        .map(|entry| (entry.acl.to_string(), entry.max_priority, entry.default_priority))
         .collect();
     assert_eq!(entries, [("*".into(), 1, 0), ("ann ops".into(), 5, 2)]);
 }

@@ -17,18 +17,12 @@ fn settings(words: &str) -> Settings {
 #[test]
 fn no_configuration_gives_the_defaults_on_loopback() {
     assert_eq!(settings(""), Settings::default());
-    assert_eq!(
-        settings("").addresses.client.bind.to_string(),
-        "127.0.0.1:8032"
-    );
+    assert_eq!(settings("").addresses.client.bind.to_string(), "127.0.0.1:8032");
 }
 
 #[test]
 fn a_directory_brings_hadoops_addresses() {
-    let addresses = load(&[("yarn-site.xml", xml(&[]))])
-        .unwrap()
-        .settings
-        .addresses;
+    let addresses = load(&[("yarn-site.xml", xml(&[]))]).unwrap().settings.addresses;
     assert_eq!(addresses.tracker.bind.to_string(), "0.0.0.0:8031");
 }
 
@@ -58,10 +52,7 @@ fn values_arrive_in_the_settings_units() {
     );
     let applications = settings.applications;
     assert_eq!(applications.am_expiry_ms, 120_000);
-    assert_eq!(
-        (applications.max_attempts, applications.global_max_attempts),
-        (5, 5)
-    );
+    assert_eq!((applications.max_attempts, applications.global_max_attempts), (5, 5));
     assert_eq!(applications.diagnostics_limit_chars, 2048);
     assert_eq!(applications.launcher.connect_max_wait_ms, None);
     assert!(applications.log_aggregation.enabled);
@@ -83,10 +74,7 @@ fn every_error_is_listed_with_its_file_line_and_key() {
         r#"yarn-site.xml:3: yarn.resourcemanager.address: "${rm}:8032" refers to "${rm}", which is not defined"#,
         r#"yarn-site.xml:4: ryarn.scheduler.pace: "fast" is not one of early, heartbeat"#,
     ];
-    assert_eq!(
-        load(&[("yarn-site.xml", file)]).unwrap_err(),
-        expected.join("\n")
-    );
+    assert_eq!(load(&[("yarn-site.xml", file)]).unwrap_err(), expected.join("\n"));
 }
 
 #[test]
@@ -153,36 +141,16 @@ fn other_daemons_keys_and_switches_that_are_off_get_none() {
 
 #[test]
 fn a_typo_is_told_from_a_key_that_is_not_supported() {
-    let notice = |key: &str| {
-        load_words("", &format!("{key}=7"))
-            .unwrap()
-            .notices
-            .remove(0)
-    };
+    let notice = |key: &str| load_words("", &format!("{key}=7")).unwrap().notices.remove(0);
     for (key, meant) in [
-        (
-            "resourcemanager.am.max-attemps",
-            "resourcemanager.am.max-attempts",
-        ),
+        ("resourcemanager.am.max-attemps", "resourcemanager.am.max-attempts"),
         ("resourcemanger.hostname", "resourcemanager.hostname"),
         ("acl.enabled", "acl.enable"),
-        (
-            "scheduler.capacity.root.default.capacty",
-            "scheduler.capacity.root.default.capacity",
-        ),
-        (
-            "scheduler.capacity.root.defualt.state",
-            "scheduler.capacity.root.default.state",
-        ),
-        (
-            "scheduler.capacity.default.priority",
-            "scheduler.capacity.root.default.priority",
-        ),
+        ("scheduler.capacity.root.default.capacty", "scheduler.capacity.root.default.capacity"),
+        ("scheduler.capacity.root.defualt.state", "scheduler.capacity.root.default.state"),
+        ("scheduler.capacity.default.priority", "scheduler.capacity.root.default.priority"),
     ] {
-        assert_eq!(
-            notice(&format!("yarn.{key}")).nearest_key,
-            Some(format!("yarn.{meant}"))
-        );
+        assert_eq!(notice(&format!("yarn.{key}")).nearest_key, Some(format!("yarn.{meant}")));
     }
     let known = notice("yarn.resourcemanager.delegation.key.update-interval");
     assert_has(&known.message, "Hadoop has this key");
@@ -198,10 +166,7 @@ fn reads_resource_types() {
     assert_eq!(settings.resource_types.index_of("disk"), Some(3));
     assert_eq!(settings.resource_types.convert(3, 2, "T"), Ok(2000));
     assert_eq!(settings.scheduler.minimum_allocation, Resource::new(256, 1));
-    assert_eq!(
-        settings.scheduler.maximum_allocation.0[..5],
-        [8192, 4, 2, MAX_AMOUNT, 0]
-    );
+    assert_eq!(settings.scheduler.maximum_allocation.0[..5], [8192, 4, 2, MAX_AMOUNT, 0]);
     for (names, message) in [
         ("a,b,c,d,e,f,g", "the limit is 6"),
         ("a,a", "twice"),
@@ -228,14 +193,8 @@ fn reads_host_lists_and_the_rack_table() {
     let path = |name: &str| directory.path().join(name).display().to_string();
     let settings = Settings::from_pairs([
         ("yarn.resourcemanager.nodes.include-path", path("include")),
-        (
-            "yarn.resourcemanager.nodes.exclude-path",
-            path("exclude.XML"),
-        ),
-        (
-            "net.topology.node.switch.mapping.impl",
-            "org.apache.hadoop.net.TableMapping".into(),
-        ),
+        ("yarn.resourcemanager.nodes.exclude-path", path("exclude.XML")),
+        ("net.topology.node.switch.mapping.impl", "org.apache.hadoop.net.TableMapping".into()),
         ("net.topology.table.file.name", path("racks")),
     ])
     .unwrap();
@@ -246,10 +205,7 @@ fn reads_host_lists_and_the_rack_table() {
     );
     assert!(nodes.allows("c", Some("10.0.0.3")));
     assert_eq!((nodes.exclude["x"], nodes.exclude["y"]), (Some(5), None));
-    assert_eq!(
-        settings.topology,
-        Topology::Table(BTreeMap::from([("a".into(), "/r1".into())]))
-    );
+    assert_eq!(settings.topology, Topology::Table(BTreeMap::from([("a".into(), "/r1".into())])));
 }
 
 #[test]
@@ -257,11 +213,5 @@ fn reads_the_rack_script() {
     let topology =
         settings("net.topology.script.file.name=racks.sh net.topology.script.number.args=7")
             .topology;
-    assert_eq!(
-        topology,
-        Topology::Script {
-            path: "racks.sh".into(),
-            max_args: 7
-        }
-    );
+    assert_eq!(topology, Topology::Script { path: "racks.sh".into(), max_args: 7 });
 }

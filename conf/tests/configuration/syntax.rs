@@ -9,19 +9,13 @@ fn get(loaded: &Loaded, key: &str) -> Option<String> {
 }
 
 fn site(body: &str) -> Result<Loaded, String> {
-    load(&[(
-        "yarn-site.xml",
-        format!("<configuration>{body}</configuration>"),
-    )])
+    load(&[("yarn-site.xml", format!("<configuration>{body}</configuration>"))])
 }
 
 #[test]
 fn reads_each_form_of_property() {
     let cases = [
-        (
-            "<property><name>\n k </name><value> v </value></property>",
-            Some(" v "),
-        ),
+        ("<property><name>\n k </name><value> v </value></property>", Some(" v ")),
         (
             "<property><value>v</value><name>k</name><description>d</description></property>",
             Some("v"),
@@ -37,14 +31,8 @@ fn reads_each_form_of_property() {
             "<property><name>k</name><value>1</value></property><property><name>k</name><value/></property>",
             Some("1"),
         ),
-        (
-            r#"<property name="k" value="1"/><property name="k" value="2"/>"#,
-            Some("2"),
-        ),
-        (
-            r#"<property name="k" final="true"/><property name="k" value="2"/>"#,
-            None,
-        ),
+        (r#"<property name="k" value="1"/><property name="k" value="2"/>"#, Some("2")),
+        (r#"<property name="k" final="true"/><property name="k" value="2"/>"#, None),
         (
             r#"<property name="k" value="1"><final> true</final></property><property name="k" value="2"/>"#,
             Some("2"),
@@ -62,15 +50,9 @@ fn later_files_win_unless_a_key_is_final_and_overrides_always_do() {
     let yarn = xml(&[("a", "yarn"), ("b", "yarn")]);
     let directory = directory(&[("core-site.xml", core), ("yarn-site.xml", &yarn)]);
     let loaded = ryarn_conf::load(Some(directory.path()), &[("c".into(), "flag".into())]).unwrap();
-    assert_eq!(
-        ["a", "b", "c"].map(|key| get(&loaded, key).unwrap()),
-        ["yarn", "core", "flag"]
-    );
+    assert_eq!(["a", "b", "c"].map(|key| get(&loaded, key).unwrap()), ["yarn", "core", "flag"]);
     let notice = crate::relative(&loaded.notices[0].to_string(), directory.path());
-    assert_eq!(
-        notice,
-        "yarn-site.xml:3: b: ignored: it is final at core-site.xml:1"
-    );
+    assert_eq!(notice, "yarn-site.xml:3: b: ignored: it is final at core-site.xml:1");
 }
 
 #[test]
@@ -83,10 +65,7 @@ fn the_schedulers_file_cannot_set_the_sites_keys() {
         ("yarn.scheduler.capacity.root.a.capacity", "${share}"),
     ]);
     let loaded = load(&[("capacity-scheduler.xml", queues)]).unwrap();
-    assert_eq!(
-        loaded.settings.scheduler.minimum_allocation.memory_mb(),
-        1024
-    );
+    assert_eq!(loaded.settings.scheduler.minimum_allocation.memory_mb(), 1024);
     assert_eq!(keys(&loaded.notices), [key]);
 }
 
@@ -94,10 +73,7 @@ fn the_schedulers_file_cannot_set_the_sites_keys() {
 fn a_deprecated_key_is_its_successor() {
     let body = property("net.topology.script.file.name", "old")
         + &property("topology.script.file.name", "new");
-    assert_eq!(
-        get(&site(&body).unwrap(), "net.topology.script.file.name").unwrap(),
-        "new"
-    );
+    assert_eq!(get(&site(&body).unwrap(), "net.topology.script.file.name").unwrap(), "new");
 }
 
 #[test]
@@ -109,11 +85,7 @@ fn properties_that_are_lost_get_a_notice() {
         "<property><name>k</name><value>v</value><property><name>l</name></property></property>",
     ] {
         let loaded = site(body).unwrap();
-        assert_eq!(
-            (get(&loaded, "k"), loaded.notices.len()),
-            (None, 1),
-            "{body}"
-        );
+        assert_eq!((get(&loaded, "k"), loaded.notices.len()), (None, 1), "{body}");
     }
 }
 
@@ -130,10 +102,7 @@ fn expands_variables() {
         ("${java.io.tmpdir}", "/tmp"),
     ];
     for (value, expanded) in cases {
-        let loaded = load(&[(
-            "core-site.xml",
-            xml(&[("a", "1"), ("b1", "nested"), ("k", value)]),
-        )]);
+        let loaded = load(&[("core-site.xml", xml(&[("a", "1"), ("b1", "nested"), ("k", value)]))]);
         assert_eq!(get(&loaded.unwrap(), "k").unwrap(), expanded);
     }
 }
@@ -162,16 +131,10 @@ fn includes_are_spliced_in_place() {
 #[test]
 fn an_include_must_be_local_and_there() {
     let other = directory(&[("a b.xml", xml(&[("k", "v")]))]);
-    let by_url = format!(
-        r#"<include href="file://{}/a%20b.xml"/>"#,
-        other.path().display()
-    );
+    let by_url = format!(r#"<include href="file://{}/a%20b.xml"/>"#, other.path().display());
     assert_eq!(get(&site(&by_url).unwrap(), "k").unwrap(), "v");
     let missing = site(r#"<include href="none.xml"/>"#).unwrap_err();
-    assert_has(
-        &missing,
-        r#"yarn-site.xml:1: the included file "none.xml" does not exist"#,
-    );
+    assert_has(&missing, r#"yarn-site.xml:1: the included file "none.xml" does not exist"#);
     let remote = site(r#"<include href="hdfs://localhost/a.xml"><fallback/></include>"#);
     assert_has(&remote.unwrap_err(), "is not a local file");
 }
@@ -188,10 +151,7 @@ fn expands_entities() {
     let loaded = load(&[
         ("yarn-site.xml", main),
         ("shared.dtd", r#"<!ENTITY domain "example">"#),
-        (
-            "more.xml",
-            &(property("c", "&domain;") + &property("d", "4")),
-        ),
+        ("more.xml", &(property("c", "&domain;") + &property("d", "4"))),
     ])
     .unwrap();
     let values = ["a", "b", "c", "d"].map(|key| get(&loaded, key).unwrap());
@@ -218,10 +178,7 @@ fn reads_files_as_people_save_them() {
         let loaded = load(&[("yarn-site.xml", bytes)]).unwrap();
         let property = loaded.configuration.property("k").unwrap();
         assert_eq!(property.value, "caf\u{e9}");
-        assert!(matches!(
-            property.origin,
-            Origin::File { line: Some(3), .. }
-        ));
+        assert!(matches!(property.origin, Origin::File { line: Some(3), .. }));
     }
 }
 
@@ -229,14 +186,8 @@ fn reads_files_as_people_save_them() {
 fn a_broken_file_is_named_with_its_line() {
     let cases: [(&[u8], &str); 9] = [
         (b"", ":1: the file holds no XML element"),
-        (
-            b"<c>\n<property>\n</c>",
-            ":3: malformed XML: expected `</property>`",
-        ),
-        (
-            b"<c>\n<property>\n",
-            ":2: malformed XML: <property> is never closed",
-        ),
+        (b"<c>\n<property>\n</c>", ":3: malformed XML: expected `</property>`"),
+        (b"<c>\n<property>\n", ":2: malformed XML: <property> is never closed"),
         (b"<c/>\n<c/>", ":2: malformed XML: <c> comes after"),
         (b"<c/>\n\noops", ":3: malformed XML: text outside"),
         (b"<c>\n&nbsp;</c>", ":2: malformed XML: the entity \"nbsp\""),
@@ -255,10 +206,7 @@ fn a_broken_file_is_named_with_its_line() {
 fn the_directory_must_exist() {
     let empty = tempfile::TempDir::new().unwrap();
     let errors = ryarn_conf::load(Some(&empty.path().join("none")), &[]).unwrap_err();
-    assert_has(
-        &errors.to_string(),
-        "none: the configuration directory cannot be read",
-    );
+    assert_has(&errors.to_string(), "none: the configuration directory cannot be read");
     let loaded = ryarn_conf::load(Some(empty.path()), &[]).unwrap();
     assert_has(&loaded.notices[0].message, "the defaults apply");
 }

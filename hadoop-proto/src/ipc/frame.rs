@@ -119,9 +119,7 @@ impl Framer {
                 return Ok(None);
             };
             let plain = wrapped_bytes(outer).and_then(|bytes| wrapping.protection.unwrap(bytes));
-            wrapping
-                .plain
-                .extend_from_slice(&plain.ok_or(FrameError::Wrapping)?);
+            wrapping.plain.extend_from_slice(&plain.ok_or(FrameError::Wrapping)?);
         }
     }
 
@@ -207,11 +205,7 @@ fn split_frame(buffer: &mut BytesMut, limit: usize) -> Result<Option<Bytes>, Fra
         return Ok(None);
     }
     // The last frame takes the allocation with it, so an idle connection holds none.
-    let whole = if buffer.len() == end {
-        mem::take(buffer)
-    } else {
-        buffer.split_to(end)
-    };
+    let whole = if buffer.len() == end { mem::take(buffer) } else { buffer.split_to(end) };
     let mut frame = whole.freeze();
     frame.advance(LENGTH_BYTES);
     Ok(Some(frame))
@@ -307,12 +301,8 @@ mod tests {
 
     #[test]
     fn a_claimed_length_is_checked_and_reserves_nothing() {
-        for (claimed, accepted) in [
-            (1000i32, true),
-            (1001, false),
-            (-1, false),
-            (i32::MIN, false),
-        ] {
+        for (claimed, accepted) in [(1000i32, true), (1001, false), (-1, false), (i32::MIN, false)]
+        {
             let mut framer = framer(Side::Server, false);
             framer.receive(&claimed.to_be_bytes());
             assert_eq!(framer.next_frame().is_ok(), accepted, "{claimed}");

@@ -28,11 +28,7 @@ impl Transport {
     pub fn new(stream: TcpStream, side: Side) -> io::Result<Self> {
         stream.set_nodelay(true)?;
         let framer = Framer::new(side, HANDSHAKE_MAX_FRAME_BYTES);
-        Ok(Self {
-            stream,
-            framer,
-            last_io: Instant::now(),
-        })
+        Ok(Self { stream, framer, last_io: Instant::now() })
     }
 
     /// Reads once into the framer. The end of the stream is `UnexpectedEof`.

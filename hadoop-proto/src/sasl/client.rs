@@ -29,11 +29,7 @@ pub enum ClientStep {
 impl SaslClient {
     /// The client and its first message. For `cnonce`, see [`nonce`](super::nonce).
     pub fn start(token: TokenProto, cnonce: String) -> (Self, RpcSaslProto) {
-        let client = Self {
-            token,
-            cnonce,
-            expected_rspauth: None,
-        };
+        let client = Self { token, cnonce, expected_rspauth: None };
         (client, message(SaslState::Negotiate, None, vec![]))
     }
 
@@ -49,10 +45,7 @@ impl SaslClient {
                 }
                 Ok(ClientStep::Authenticated)
             }
-            _ => Err(failure(format!(
-                "the server's SASL state {} is out of place",
-                reply.state
-            ))),
+            _ => Err(failure(format!("the server's SASL state {} is out of place", reply.state))),
         }
     }
 
@@ -66,19 +59,11 @@ impl SaslClient {
         };
         if let Some(mut entry) = find(AuthMethod::Token) {
             let challenge = entry.challenge.take().unwrap_or_default();
-            let TokenProto {
-                identifier,
-                password,
-                ..
-            } = &self.token;
+            let TokenProto { identifier, password, .. } = &self.token;
             let exchange = Exchange::from_challenge(&challenge, identifier, &self.cnonce)?;
             self.expected_rspauth = Some(exchange.server_digest(password));
             let response = Some(exchange.response(password).into());
-            return Ok(ClientStep::Send(message(
-                SaslState::Initiate,
-                response,
-                vec![entry],
-            )));
+            return Ok(ClientStep::Send(message(SaslState::Initiate, response, vec![entry])));
         }
         if let Some(entry) = find(AuthMethod::Simple) {
             let initiate = message(SaslState::Initiate, None, vec![entry]);

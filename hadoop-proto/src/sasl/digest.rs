@@ -66,9 +66,7 @@ impl Exchange {
             ("authzid", authzid.unwrap_or(username), username),
         ] {
             if got != expected {
-                return Err(failure(format!(
-                    "the DIGEST-MD5 response has the wrong {name}"
-                )));
+                return Err(failure(format!("the DIGEST-MD5 response has the wrong {name}")));
             }
         }
         let exchange = Self {
@@ -108,12 +106,7 @@ impl Exchange {
     }
 
     fn digest(&self, password: &[u8], method: &str) -> String {
-        let Self {
-            username,
-            nonce,
-            cnonce,
-            authzid,
-        } = self;
+        let Self { username, nonce, cnonce, authzid } = self;
         let password = BASE64_STANDARD.encode(password);
         let mut a1 = Md5::digest(format!("{username}:{REALM}:{password}")).to_vec();
         for part in [nonce, cnonce].into_iter().chain(authzid) {
@@ -150,10 +143,7 @@ mod tests {
         let response = client.unwrap().response(&password);
         let (server, claimed) = Exchange::from_response(response.as_bytes(), nonce).unwrap();
         assert_eq!(claimed, "4677511a1b550311aa71584e87c792d3");
-        assert_eq!(
-            server.server_digest(&password),
-            "ad11242567820bd766a02671ac5b8bd5"
-        );
+        assert_eq!(server.server_digest(&password), "ad11242567820bd766a02671ac5b8bd5");
         assert_eq!(server.identifier(), Ok(identifier));
     }
 

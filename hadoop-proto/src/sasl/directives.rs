@@ -16,9 +16,7 @@ impl<'a> Directives<'a> {
             )));
         }
         let pairs = str::from_utf8(bytes).ok().and_then(pairs);
-        pairs
-            .map(Self)
-            .ok_or_else(|| failure("the DIGEST-MD5 message is not a list of name=value"))
+        pairs.map(Self).ok_or_else(|| failure("the DIGEST-MD5 message is not a list of name=value"))
     }
 
     /// The value of a directive that may appear at most once.
@@ -31,8 +29,7 @@ impl<'a> Directives<'a> {
     }
 
     pub fn required(&self, name: &str) -> Result<&str, RemoteError> {
-        self.optional(name)?
-            .ok_or_else(|| failure(format!("the DIGEST-MD5 message lacks {name}")))
+        self.optional(name)?.ok_or_else(|| failure(format!("the DIGEST-MD5 message lacks {name}")))
     }
 }
 

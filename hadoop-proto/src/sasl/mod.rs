@@ -52,10 +52,7 @@ impl AuthMethod {
     fn entry(self) -> SaslAuth {
         let method = self.name().to_owned();
         match self {
-            Self::Simple => SaslAuth {
-                method,
-                ..SaslAuth::default()
-            },
+            Self::Simple => SaslAuth { method, ..SaslAuth::default() },
             Self::Token => SaslAuth {
                 method,
                 mechanism: digest::MECHANISM.to_owned(),
@@ -71,18 +68,12 @@ impl AuthMethod {
 pub(crate) fn not_enabled(method: &str, offered: &[AuthMethod]) -> RemoteError {
     let names: Vec<_> = offered.iter().map(|m| m.name()).collect();
     let names = names.join(", ");
-    Exception::AccessControl.with(format!(
-        "{method} authentication is not enabled.  Available:[{names}]"
-    ))
+    Exception::AccessControl
+        .with(format!("{method} authentication is not enabled.  Available:[{names}]"))
 }
 
 fn message(state: SaslState, token: Option<Bytes>, auths: Vec<SaslAuth>) -> RpcSaslProto {
-    RpcSaslProto {
-        version: None,
-        state: state.into(),
-        token,
-        auths,
-    }
+    RpcSaslProto { version: None, state: state.into(), token, auths }
 }
 
 fn failure(reason: impl Into<String>) -> RemoteError {
@@ -105,13 +96,9 @@ mod tests {
     fn initiated() -> (SaslClient, SaslServer, RpcSaslProto) {
         let (mut client, negotiate) = SaslClient::start(token(), "cnonce".into());
         let mut server = SaslServer::new(BOTH, "nonce".into());
-        let Ok(ServerStep::Reply(offer)) = server.step(negotiate) else {
-            panic!("no offer")
-        };
+        let Ok(ServerStep::Reply(offer)) = server.step(negotiate) else { panic!("no offer") };
         assert_eq!(offer.auths[0].method, "TOKEN");
-        let Ok(ClientStep::Send(initiate)) = client.step(offer) else {
-            panic!("no INITIATE")
-        };
+        let Ok(ClientStep::Send(initiate)) = client.step(offer) else { panic!("no INITIATE") };
         (client, server, initiate)
     }
 
@@ -120,9 +107,7 @@ mod tests {
         initiate: RpcSaslProto,
         password: &[u8],
     ) -> Result<RpcSaslProto, RemoteError> {
-        let ServerStep::Verify(proof) = server.step(initiate)? else {
-            panic!("no proof")
-        };
+        let ServerStep::Verify(proof) = server.step(initiate)? else { panic!("no proof") };
         proof.verify(password)
     }
 
@@ -136,16 +121,9 @@ mod tests {
         let refusal = verify(&mut server, initiate, b"other").unwrap_err();
         assert_eq!(refusal.class, Exception::Sasl);
 
-        for rspauth in [
-            None,
-            Some("rspauth=00000000000000000000000000000000".into()),
-        ] {
+        for rspauth in [None, Some("rspauth=00000000000000000000000000000000".into())] {
             let (mut client, ..) = initiated();
-            assert!(
-                client
-                    .step(message(SaslState::Success, rspauth, vec![]))
-                    .is_err()
-            );
+            assert!(client.step(message(SaslState::Success, rspauth, vec![])).is_err());
         }
     }
 
@@ -153,9 +131,7 @@ mod tests {
     fn a_response_cannot_be_replayed() {
         let (.., initiate) = initiated();
         let mut server = SaslServer::new(BOTH, "another nonce".into());
-        server
-            .step(message(SaslState::Negotiate, None, vec![]))
-            .unwrap();
+        server.step(message(SaslState::Negotiate, None, vec![])).unwrap();
         assert!(verify(&mut server, initiate, &token().password).is_err());
     }
 
@@ -163,17 +139,11 @@ mod tests {
     fn simple_needs_an_offer_and_gets_no_reply() {
         let simple = || message(SaslState::Initiate, None, vec![AuthMethod::Simple.entry()]);
         let (_, mut server, _) = initiated();
-        assert!(matches!(
-            server.step(simple()),
-            Ok(ServerStep::Simple(None))
-        ));
+        assert!(matches!(server.step(simple()), Ok(ServerStep::Simple(None))));
 
         let mut server = SaslServer::new(&[AuthMethod::Token], "nonce".into());
         assert!(matches!(server.step(simple()), Ok(ServerStep::Reply(_))));
-        assert_eq!(
-            server.step(simple()).unwrap_err().class,
-            Exception::AccessControl
-        );
+        assert_eq!(server.step(simple()).unwrap_err().class, Exception::AccessControl);
     }
 
     #[test]

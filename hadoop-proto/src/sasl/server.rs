@@ -61,10 +61,7 @@ impl SaslServer {
             SaslState::Negotiate => Ok(self.offer()),
             SaslState::Initiate => self.initiate(request),
             SaslState::Response if self.chose_token => self.evaluate(request.token),
-            state => Err(failure(format!(
-                "SASL state {} is out of place",
-                state.as_str_name()
-            ))),
+            state => Err(failure(format!("SASL state {} is out of place", state.as_str_name()))),
         }
     }
 
@@ -108,19 +105,11 @@ impl SaslServer {
                 return Err(failure("a DIGEST-MD5 response came before the challenge"));
             }
             let challenge = Some(self.challenge());
-            return Ok(ServerStep::Reply(message(
-                SaslState::Challenge,
-                challenge,
-                vec![],
-            )));
+            return Ok(ServerStep::Reply(message(SaslState::Challenge, challenge, vec![])));
         }
         let (exchange, claimed_digest) = Exchange::from_response(&token, &self.nonce)?;
         let identifier = exchange.identifier()?.into();
-        Ok(ServerStep::Verify(Proof {
-            identifier,
-            exchange,
-            claimed_digest,
-        }))
+        Ok(ServerStep::Verify(Proof { identifier, exchange, claimed_digest }))
     }
 }
 
@@ -133,9 +122,7 @@ impl Proof {
     /// Checks the claim, and gives the SUCCESS message to send.
     pub fn verify(&self, password: &[u8]) -> Result<RpcSaslProto, RemoteError> {
         if !digest::same(&self.claimed_digest, &self.exchange.client_digest(password)) {
-            return Err(failure(
-                "the DIGEST-MD5 response does not match the token's password",
-            ));
+            return Err(failure("the DIGEST-MD5 response does not match the token's password"));
         }
         let rspauth = format!("rspauth={}", self.exchange.server_digest(password));
         Ok(message(SaslState::Success, Some(rspauth.into()), vec![]))

@@ -110,9 +110,7 @@ fn decode_writable(mut input: Bytes) -> Result<Credentials, CredentialsError> {
     }
     for _ in 0..vint::take(input).ok_or(Damaged("the number of secrets"))? {
         let alias = take_item(input, "a secret's alias")?;
-        credentials
-            .secrets
-            .push((alias, take_item(input, "a secret")?));
+        credentials.secrets.push((alias, take_item(input, "a secret")?));
     }
     Ok(credentials)
 }
@@ -122,12 +120,8 @@ fn decode_protobuf(input: &[u8]) -> Result<Credentials, CredentialsError> {
         .map_err(|_| Damaged("the protobuf message"))?;
     let (tokens, secrets) = (proto.tokens.into_iter(), proto.secrets.into_iter());
     Ok(Credentials {
-        tokens: tokens
-            .map(|e| (e.alias.into(), e.token.unwrap_or_default()))
-            .collect(),
-        secrets: secrets
-            .map(|e| (e.alias.into(), e.secret.unwrap_or_default()))
-            .collect(),
+        tokens: tokens.map(|e| (e.alias.into(), e.token.unwrap_or_default())).collect(),
+        secrets: secrets.map(|e| (e.alias.into(), e.secret.unwrap_or_default())).collect(),
     })
 }
 
@@ -168,16 +162,10 @@ mod tests {
     fn both_formats_keep_every_entry() {
         assert_eq!(Credentials::decode(&sample().encode()), Ok(sample()));
 
-        let entry = |alias: &str, token, secret| CredentialsKvProto {
-            alias: alias.into(),
-            token,
-            secret,
-        };
+        let entry =
+            |alias: &str, token, secret| CredentialsKvProto { alias: alias.into(), token, secret };
         let proto = CredentialsProto {
-            tokens: vec![
-                entry("a", Some(token("A")), None),
-                entry("", Some(token("B")), None),
-            ],
+            tokens: vec![entry("a", Some(token("A")), None), entry("", Some(token("B")), None)],
             secrets: vec![entry("s", None, Some(vec![0xff; 128].into()))],
         };
         let bytes = [b"HDTS\x01".to_vec(), proto.encode_length_delimited_to_vec()].concat();

@@ -103,20 +103,10 @@ impl fmt::Debug for Signer {
 pub fn user(token: &TokenProto) -> Option<String> {
     let identifier = token.identifier.clone();
     let attempt = match token.kind.as_str() {
-        kind::AMRM => {
-            AmrmTokenIdentifierProto::decode(identifier)
-                .ok()?
-                .app_attempt_id
-        }
-        kind::NM => {
-            NmTokenIdentifierProto::decode(identifier)
-                .ok()?
-                .app_attempt_id
-        }
+        kind::AMRM => AmrmTokenIdentifierProto::decode(identifier).ok()?.app_attempt_id,
+        kind::NM => NmTokenIdentifierProto::decode(identifier).ok()?.app_attempt_id,
         kind::RM_DELEGATION => {
-            return YarnDelegationTokenIdentifierProto::decode(identifier)
-                .ok()?
-                .owner;
+            return YarnDelegationTokenIdentifierProto::decode(identifier).ok()?.owner;
         }
         _ => None,
     };
@@ -149,10 +139,7 @@ mod tests {
         let (_, token) = sample();
         assert_eq!(hex(&token.identifier), identifier);
         assert_eq!(hex(&token.password), password);
-        assert_eq!(
-            user(&token).unwrap(),
-            "appattempt_1700000000000_0001_000001"
-        );
+        assert_eq!(user(&token).unwrap(), "appattempt_1700000000000_0001_000001");
 
         let mut credentials = Credentials::default();
         credentials.add_token("", token);

@@ -93,11 +93,7 @@ async fn each_gets_hadoops_answer_and_other_connections_carry_on() {
     let server = TestServer::start(options());
     let bystander = server.client().await;
     for (name, bytes, expected) in [handshake_cases(), sasl_cases(), call_cases()].concat() {
-        assert_eq!(
-            summary(&converse(server.address, &bytes).await),
-            expected,
-            "{name}"
-        );
+        assert_eq!(summary(&converse(server.address, &bytes).await), expected, "{name}");
         assert_eq!(bystander.call_raw(ECHO, name).await.unwrap(), name);
     }
 }
@@ -107,10 +103,7 @@ async fn http_and_old_versions_are_answered_in_their_own_formats() {
     let server = TestServer::start(options());
     let class = b"\0\0\0\x29org.apache.hadoop.ipc.RPC$VersionMismatch";
     for (request, start) in [
-        (
-            &b"GET / HTTP/1.1\r\n\r\n"[..],
-            b"HTTP/1.1 404 Not Found\r\n".to_vec(),
-        ),
+        (&b"GET / HTTP/1.1\r\n\r\n"[..], b"HTTP/1.1 404 Not Found\r\n".to_vec()),
         (b"hrpc\x08\0\0", [&[0xff; 8][..], class].concat()),
         (b"hrpc\x02\0\0", [&[0, 0, 0, 0, 1][..], class].concat()),
     ] {
@@ -124,10 +117,7 @@ async fn a_context_without_a_user_is_refused() {
     let server = TestServer::start(options());
     for user in [None, Some("")] {
         let answer = converse(server.address, &[PLAIN, &context(user, None)].concat()).await;
-        assert_eq!(
-            summary(&answer),
-            "-3 FATAL_UNAUTHORIZED AccessControlException"
-        );
+        assert_eq!(summary(&answer), "-3 FATAL_UNAUTHORIZED AccessControlException");
     }
 }
 

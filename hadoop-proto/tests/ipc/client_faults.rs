@@ -31,10 +31,7 @@ async fn error_for(auth: Auth, answer: Vec<u8>) -> Error {
 #[tokio::test]
 async fn a_broken_reply_is_a_protocol_error() {
     let success = RpcResponseHeaderProto::default();
-    let strangers = RpcResponseHeaderProto {
-        client_id: Some("other".into()),
-        ..success.clone()
-    };
+    let strangers = RpcResponseHeaderProto { client_id: Some("other".into()), ..success.clone() };
     for answer in [
         b"HTTP/1.1 400 Bad Request\r\n\r\n".to_vec(),
         vec![0xff; 4],
@@ -71,22 +68,12 @@ async fn an_unknown_class_keeps_its_name() {
 #[tokio::test]
 async fn a_late_reply_does_not_reach_the_next_call() {
     let server = TestServer::start(options());
-    let options = ClientOptions {
-        call_timeout: Some(Duration::from_secs(1)),
-        ..Default::default()
-    };
-    let client = Client::connect(
-        server.address,
-        APPLICATION_CLIENT,
-        Auth::simple("a"),
-        options,
-    )
-    .await
-    .unwrap();
-    assert!(matches!(
-        client.call_raw(HOLD, "late").await,
-        Err(Error::Timeout(_))
-    ));
+    let options =
+        ClientOptions { call_timeout: Some(Duration::from_secs(1)), ..Default::default() };
+    let client = Client::connect(server.address, APPLICATION_CLIENT, Auth::simple("a"), options)
+        .await
+        .unwrap();
+    assert!(matches!(client.call_raw(HOLD, "late").await, Err(Error::Timeout(_))));
     server.handler.gate.add_permits(1);
     assert_eq!(client.call_raw(ECHO, "next").await.unwrap(), "next");
 }
@@ -95,27 +82,15 @@ async fn a_late_reply_does_not_reach_the_next_call() {
 async fn a_silent_server_times_out_and_a_dropped_client_hangs_up() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
-    let client = Client::connect(
-        address,
-        APPLICATION_CLIENT,
-        Auth::simple("a"),
-        Default::default(),
-    )
-    .await;
+    let client =
+        Client::connect(address, APPLICATION_CLIENT, Auth::simple("a"), Default::default()).await;
     drop(client.unwrap());
     let (mut stream, _) = listener.accept().await.unwrap();
     assert!(stream.read_to_end(&mut Vec::new()).await.unwrap() > 0);
 
-    let options = ClientOptions {
-        connect_timeout: Duration::from_millis(50),
-        ..Default::default()
-    };
-    let result = Client::connect(
-        address,
-        APPLICATION_CLIENT,
-        Auth::Token(token(KEY)),
-        options,
-    )
-    .await;
+    let options =
+        ClientOptions { connect_timeout: Duration::from_millis(50), ..Default::default() };
+    let result =
+        Client::connect(address, APPLICATION_CLIENT, Auth::Token(token(KEY)), options).await;
     assert!(matches!(result, Err(Error::Timeout(_))));
 }

@@ -17,14 +17,8 @@ const A_WHILE: Duration = Duration::from_millis(100);
 
 #[tokio::test]
 async fn calls_beyond_the_bounds_wait_their_turn() {
-    let by_count = ServerOptions {
-        max_calls_per_connection: 4,
-        ..options()
-    };
-    let by_bytes = ServerOptions {
-        max_frame_bytes: 4000,
-        ..options()
-    };
+    let by_count = ServerOptions { max_calls_per_connection: 4, ..options() };
+    let by_bytes = ServerOptions { max_frame_bytes: 4000, ..options() };
     for options in [by_count, by_bytes] {
         let server = TestServer::start(options);
         let client = server.client().await;
@@ -43,17 +37,11 @@ async fn calls_beyond_the_bounds_wait_their_turn() {
 async fn a_peer_that_does_not_read_is_not_served_until_it_does() {
     const CALLS: usize = 400;
     let server = TestServer::start(options());
-    let (mut reader, mut writer) = TcpStream::connect(server.address)
-        .await
-        .unwrap()
-        .into_split();
+    let (mut reader, mut writer) = TcpStream::connect(server.address).await.unwrap().into_split();
     tokio::spawn(async move {
         writer.write_all(&raw::hello()).await.unwrap();
         for id in 0..CALLS as i32 {
-            writer
-                .write_all(&raw::call(id, ECHO, &[0; 200_000]))
-                .await
-                .unwrap();
+            writer.write_all(&raw::call(id, ECHO, &[0; 200_000])).await.unwrap();
         }
     });
     until(|| server.started() > 0).await;
@@ -63,27 +51,18 @@ async fn a_peer_that_does_not_read_is_not_served_until_it_does() {
         sleep(A_WHILE).await;
     }
     assert!(seen < CALLS);
-    tokio::io::copy(&mut reader, &mut tokio::io::sink())
-        .await
-        .unwrap();
+    tokio::io::copy(&mut reader, &mut tokio::io::sink()).await.unwrap();
     assert_eq!(server.started(), CALLS);
 }
 
 #[tokio::test]
 async fn an_oversized_frame_ends_the_connection_before_it_has_arrived() {
-    let server = TestServer::start(ServerOptions {
-        max_frame_bytes: 1 << 20,
-        ..options()
-    });
-    for (start, length) in [
-        (raw::PLAIN.to_vec(), (128u32 << 10) + 1),
-        (raw::hello(), (1 << 20) + 1),
-    ] {
+    let server = TestServer::start(ServerOptions { max_frame_bytes: 1 << 20, ..options() });
+    for (start, length) in
+        [(raw::PLAIN.to_vec(), (128u32 << 10) + 1), (raw::hello(), (1 << 20) + 1)]
+    {
         let mut stream = TcpStream::connect(server.address).await.unwrap();
-        stream
-            .write_all(&[&start[..], &length.to_be_bytes()].concat())
-            .await
-            .unwrap();
+        stream.write_all(&[&start[..], &length.to_be_bytes()].concat()).await.unwrap();
         let read = tokio::time::timeout(Duration::from_secs(30), stream.read(&mut [0])).await;
         assert_eq!(read.unwrap().unwrap(), 0);
     }
@@ -93,22 +72,14 @@ async fn an_oversized_frame_ends_the_connection_before_it_has_arrived() {
 async fn a_request_of_millions_of_items_fails_alone() {
     let server = TestServer::start(options());
     let client = server.client().await;
-    let refusal = client
-        .call_raw("getQueueInfo", b"\x0a\x00".repeat(2_000_001))
-        .await;
-    assert_eq!(
-        refusal.unwrap_err().exception(),
-        Some(Exception::IllegalArgument)
-    );
+    let refusal = client.call_raw("getQueueInfo", b"\x0a\x00".repeat(2_000_001)).await;
+    assert_eq!(refusal.unwrap_err().exception(), Some(Exception::IllegalArgument));
     assert!(client.call_raw("getQueueInfo", b"\x0a\x00").await.is_ok());
 }
 
 #[tokio::test]
 async fn a_connection_beyond_the_limit_is_closed() {
-    let server = TestServer::start(ServerOptions {
-        max_connections: 1,
-        ..options()
-    });
+    let server = TestServer::start(ServerOptions { max_connections: 1, ..options() });
     let first = server.client().await;
     let mut second = TcpStream::connect(server.address).await.unwrap();
     assert_eq!(second.read(&mut [0]).await.unwrap(), 0);
@@ -117,10 +88,7 @@ async fn a_connection_beyond_the_limit_is_closed() {
 
 #[tokio::test]
 async fn a_stalled_handshake_is_closed() {
-    let server = TestServer::start(ServerOptions {
-        handshake_timeout: A_WHILE,
-        ..options()
-    });
+    let server = TestServer::start(ServerOptions { handshake_timeout: A_WHILE, ..options() });
     let mut stream = TcpStream::connect(server.address).await.unwrap();
     stream.write_all(raw::SASL).await.unwrap();
     assert_eq!(stream.read(&mut [0]).await.unwrap(), 0);
@@ -128,11 +96,8 @@ async fn a_stalled_handshake_is_closed() {
 
 #[tokio::test]
 async fn idle_connections_are_reaped_only_in_a_crowd_and_busy_ones_never() {
-    let server = TestServer::start(ServerOptions {
-        idle_timeout: A_WHILE,
-        idle_threshold: 2,
-        ..options()
-    });
+    let server =
+        TestServer::start(ServerOptions { idle_timeout: A_WHILE, idle_threshold: 2, ..options() });
     let busy = server.client().await;
     sleep(A_WHILE * 3).await;
     let (held, ()) = tokio::join!(busy.call_raw(HOLD, ""), async {
@@ -164,11 +129,5 @@ async fn dropping_the_server_closes_its_connections() {
     });
     assert!(held.unwrap_err().is_connection_failure());
     assert!(client.is_closed());
-    assert!(
-        client
-            .call_raw(ECHO, "")
-            .await
-            .unwrap_err()
-            .is_connection_failure()
-    );
+    assert!(client.call_raw(ECHO, "").await.unwrap_err().is_connection_failure());
 }

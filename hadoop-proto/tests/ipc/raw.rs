@@ -61,12 +61,8 @@ pub fn call(call_id: i32, name: &str, body: &[u8]) -> Vec<u8> {
 }
 
 pub fn sasl(state: SaslState, auths: Vec<SaslAuth>, token: Option<&'static str>) -> Vec<u8> {
-    let message = RpcSaslProto {
-        state: state.into(),
-        auths,
-        token: token.map(Into::into),
-        version: None,
-    };
+    let message =
+        RpcSaslProto { state: state.into(), auths, token: token.map(Into::into), version: None };
     frame(&[&header(-33), &message])
 }
 
@@ -85,9 +81,7 @@ pub fn replies(answer: &[u8]) -> Vec<(RpcResponseHeaderProto, Bytes)> {
     let mut framer = Framer::new(Side::Client, usize::MAX);
     framer.receive(answer);
     let frames = std::iter::from_fn(|| framer.next_frame().unwrap());
-    frames
-        .map(|mut frame| (take_message(&mut frame).unwrap(), frame))
-        .collect()
+    frames.map(|mut frame| (take_message(&mut frame).unwrap(), frame)).collect()
 }
 
 /// The call id of each reply and, for a failure, its code and class.
@@ -106,9 +100,5 @@ pub fn summary(answer: &[u8]) -> String {
         let class = header.exception_class_name().rsplit('.').next().unwrap();
         format!("{id} {code} {class}")
     };
-    replies(answer)
-        .into_iter()
-        .map(describe)
-        .collect::<Vec<_>>()
-        .join("; ")
+    replies(answer).into_iter().map(describe).collect::<Vec<_>>().join("; ")
 }

@@ -63,10 +63,7 @@ impl Service for Handler {
             return Err(Exception::InvalidToken.with("unknown token"));
         }
         let password = Signer::new(KEY).sign(identifier).to_vec();
-        Ok(TokenGrant {
-            password,
-            user: ATTEMPT.into(),
-        })
+        Ok(TokenGrant { password, user: ATTEMPT.into() })
     }
 }
 
@@ -78,10 +75,7 @@ pub fn token(key: &[u8]) -> TokenProto {
 }
 
 pub fn options() -> ServerOptions {
-    ServerOptions::new(
-        &[APPLICATION_CLIENT],
-        &[AuthMethod::Token, AuthMethod::Simple],
-    )
+    ServerOptions::new(&[APPLICATION_CLIENT], &[AuthMethod::Token, AuthMethod::Simple])
 }
 
 impl TestServer {
@@ -104,13 +98,7 @@ impl TestServer {
     }
 
     pub async fn connect(&self, auth: Auth) -> Result<Client, Error> {
-        Client::connect(
-            self.address,
-            APPLICATION_CLIENT,
-            auth,
-            ClientOptions::default(),
-        )
-        .await
+        Client::connect(self.address, APPLICATION_CLIENT, auth, ClientOptions::default()).await
     }
 
     pub async fn client(&self) -> Client {

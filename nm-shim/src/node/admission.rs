@@ -36,10 +36,7 @@ impl Node {
             let message = format!("the NM token of {attempt} was signed with an unknown key");
             Exception::InvalidToken.with(message)
         })?;
-        Ok(TokenGrant {
-            password: signer.sign(identifier).to_vec(),
-            user: attempt.to_string(),
-        })
+        Ok(TokenGrant { password: signer.sign(identifier).to_vec(), user: attempt.to_string() })
     }
 
     /// Starts a container for the holder of the NM token `caller`.
@@ -65,13 +62,7 @@ impl Node {
         self.add(&mut state, key, container);
         state.remember_start(key, grant.expiry_time_stamp());
         state.remember_nm_key(attempt, caller.key_id());
-        Ok(LaunchedContainer {
-            id,
-            grant,
-            context,
-            node: Arc::clone(self),
-            orders,
-        })
+        Ok(LaunchedContainer { id, grant, context, node: Arc::clone(self), orders })
     }
 
     /// Starts a container that nothing runs.
@@ -100,9 +91,7 @@ impl Node {
         if attempt.application_id == Some(Key::from(id).application) {
             return Ok(());
         }
-        Err(Exception::Yarn.with(format!(
-            "{id} does not belong to the application of {attempt}"
-        )))
+        Err(Exception::Yarn.with(format!("{id} does not belong to the application of {attempt}")))
     }
 
     fn verify(
@@ -130,10 +119,7 @@ impl Node {
             return refuse(Exception::Yarn, &why);
         }
         if grant.rm_identifier() != state.rm_identifier {
-            return refuse(
-                Exception::InvalidContainer,
-                "is from another ResourceManager",
-            );
+            return refuse(Exception::InvalidContainer, "is from another ResourceManager");
         }
         Ok(())
     }
@@ -141,9 +127,8 @@ impl Node {
     /// A process that counts on a shuffle service would fail much later, and less clearly.
     fn check_services(&self, context: &ContainerLaunchContextProto) -> Result<(), RemoteError> {
         match context.service_data.first() {
-            Some(service) if self.processes.is_some() => Err(Exception::InvalidAuxService.with(
-                format!("this node has no auxiliary service {:?}", service.key()),
-            )),
+            Some(service) if self.processes.is_some() => Err(Exception::InvalidAuxService
+                .with(format!("this node has no auxiliary service {:?}", service.key()))),
             _ => Ok(()),
         }
     }

@@ -93,10 +93,8 @@ const AFTER_APPLICATION: Kill = Kill(
     exit_status::KILLED_AFTER_APP_COMPLETION,
     "The container was stopped because its application had ended.",
 );
-const WITH_NODE: Kill = Kill(
-    exit_status::ABORTED,
-    "The container was stopped because its node shut down.",
-);
+const WITH_NODE: Kill =
+    Kill(exit_status::ABORTED, "The container was stopped because its node shut down.");
 
 impl Node {
     pub fn new(
@@ -111,10 +109,7 @@ impl Node {
             id,
             recorder,
             processes,
-            state: Mutex::new(State {
-                capability,
-                ..State::default()
-            }),
+            state: Mutex::new(State { capability, ..State::default() }),
         })
     }
 

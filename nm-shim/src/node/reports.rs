@@ -181,10 +181,7 @@ fn status_tail(memory_mb: i64, vcores: f32) -> NodeStatusProto {
         cpu: Some(vcores),
         custom_resources,
     };
-    let no_gpu = StringFloatMapProto {
-        key: "yarn.io/gpu".to_owned(),
-        value: 0.0,
-    };
+    let no_gpu = StringFloatMapProto { key: "yarn.io/gpu".to_owned(), value: 0.0 };
     NodeStatusProto {
         node_health_status: Some(NodeHealthStatusProto {
             is_node_healthy: Some(true),

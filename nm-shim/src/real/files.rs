@@ -93,10 +93,7 @@ fn unlock(root: &Path) {
 }
 
 pub(super) fn create_dir(path: &Path) -> io::Result<()> {
-    DirBuilder::new()
-        .recursive(true)
-        .mode(PRIVATE_DIR)
-        .create(path)
+    DirBuilder::new().recursive(true).mode(PRIVATE_DIR).create(path)
 }
 
 /// Writes a new file that only this user can read.
@@ -117,20 +114,14 @@ pub(super) fn localise(
     resource: &LocalResourceProto,
 ) -> io::Result<()> {
     let refuse = |why: &str| Err(io::Error::other(why));
-    let parts = || {
-        Path::new(name)
-            .components()
-            .filter(|part| *part != Component::CurDir)
-    };
+    let parts = || Path::new(name).components().filter(|part| *part != Component::CurDir);
     if parts().next().is_none() || !parts().all(|part| matches!(part, Component::Normal(_))) {
         return refuse("its name must be a path inside the container's directory");
     }
     let url = resource.resource.clone().unwrap_or_default();
     if !matches!((url.scheme(), url.host()), ("file" | "", "" | "localhost")) {
         let origin = format!("{}://{}", url.scheme(), url.host());
-        return refuse(&format!(
-            "it is on {origin:?}, and this node reads only local files"
-        ));
+        return refuse(&format!("it is on {origin:?}, and this node reads only local files"));
     }
     if resource.r#type.is_some() && resource.r#type() != LocalResourceTypeProto::File {
         return refuse("it is an archive, and this node unpacks none");
@@ -138,9 +129,7 @@ pub(super) fn localise(
     let source = Path::new(url.file());
     let naming_source = |error| io::Error::other(format!("{source:?}: {error}"));
     if !source.is_absolute() || !source.metadata().map_err(naming_source)?.is_file() {
-        return refuse(&format!(
-            "{source:?} is not the absolute path of a plain file"
-        ));
+        return refuse(&format!("{source:?} is not the absolute path of a plain file"));
     }
     let target = work_dir.join(name);
     target.parent().map_or(Ok(()), create_dir)?;
@@ -182,13 +171,7 @@ mod tests {
 
         let refusal = |name, resource| localise(&work, name, resource).unwrap_err().to_string();
         let outside = root.path().join("outside");
-        for name in [
-            "",
-            ".",
-            "../outside",
-            "lib/../../outside",
-            outside.to_str().unwrap(),
-        ] {
+        for name in ["", ".", "../outside", "lib/../../outside", outside.to_str().unwrap()] {
             assert!(refusal(name, &file).contains("inside"), "{name}");
         }
         assert!(!outside.exists());

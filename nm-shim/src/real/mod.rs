@@ -101,32 +101,20 @@ impl RealNode {
         });
 
         let (finished_applications, finished) = mpsc::unbounded_channel();
-        let processes = Processes {
-            news: Notify::new(),
-            finished_applications,
-        };
+        let processes = Processes { news: Notify::new(), finished_applications };
         let size = resource(options.memory_mb, options.vcores);
         let node = Node::new(id, size, Arc::new(Recorder::new()), Some(processes));
         let updater = Updater {
             node: Arc::clone(&node),
             link: Tracker::new(tracker.to_string()).link(),
-            pace: Pace {
-                epoch: Instant::now(),
-                phase: 0.0,
-                interval: None,
-            },
+            pace: Pace { epoch: Instant::now(), phase: 0.0, interval: None },
         };
         let (sender, launches) = mpsc::unbounded_channel();
         let (mut protocols, mut supervisor) = (JoinSet::new(), JoinSet::new());
         protocols.spawn(service::serve(listener, node, sender));
         protocols.spawn(updater.clone().run());
         supervisor.spawn(supervise(Arc::clone(&site), launches, finished));
-        Ok(Self {
-            updater,
-            site,
-            protocols,
-            supervisor,
-        })
+        Ok(Self { updater, site, protocols, supervisor })
     }
 
     /// Waits until it is registered. Fails if it is refused, or has no answer for `patience`.
@@ -168,10 +156,7 @@ impl RealNode {
         self.supervisor.shutdown().await;
         self.site.work_dir.remove_local().await;
         self.stats().nodes_registered == 0
-            || matches!(
-                timeout(time_limit, self.updater.unregister()).await,
-                Ok(Ok(()))
-            )
+            || matches!(timeout(time_limit, self.updater.unregister()).await, Ok(Ok(())))
     }
 }
 

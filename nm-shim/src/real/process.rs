@@ -76,11 +76,7 @@ async fn execute(
     command.arg(SCRIPT_FILE).current_dir(&dirs.work).env_clear();
     command.envs(site.inherited.iter().cloned()).envs(own);
     let group = Group::spawn(command, &logs).map_err(|error| format!("{BASH}: {error}"))?;
-    info!(
-        "{} started; its logs are in {}",
-        container.id,
-        dirs.logs.display()
-    );
+    info!("{} started; its logs are in {}", container.id, dirs.logs.display());
     let status = group.wait(container).await.map_err(|e| e.to_string())?;
     // A shell reports a death by signal in the same way.
     let signalled = || 128 + status.signal().unwrap_or(0);
@@ -105,10 +101,7 @@ fn variables(container: &LaunchedContainer, dirs: &Dirs) -> Vec<(&'static str, O
         ("LOGNAME", user.into()),
         ("HOME", (&dirs.work).into()),
         ("PWD", (&dirs.work).into()),
-        (
-            "HADOOP_TOKEN_FILE_LOCATION",
-            dirs.work.join(TOKENS_FILE).into(),
-        ),
+        ("HADOOP_TOKEN_FILE_LOCATION", dirs.work.join(TOKENS_FILE).into()),
     ]
 }
 
@@ -139,10 +132,7 @@ fn prepare(
         let path = dirs.logs.join(name);
         files::open_log(&path).map_err(|error| naming(&path, error))
     };
-    Ok(Logs {
-        stdout: open("stdout")?,
-        stderr: open("stderr")?,
-    })
+    Ok(Logs { stdout: open("stdout")?, stderr: open("stderr")? })
 }
 
 fn failure(code: i32, stderr: &File) -> String {

@@ -111,12 +111,8 @@ mod tests {
 
     #[test]
     fn placeholders_are_expanded_and_variables_follow_those_that_they_use() {
-        let variables = [
-            ("A", "{{C}}<CPS>${B}"),
-            ("B", "$C/$B"),
-            ("C", "<LOG_DIR>"),
-            ("USER", "someone else"),
-        ];
+        let variables =
+            [("A", "{{C}}<CPS>${B}"), ("B", "$C/$B"), ("C", "<LOG_DIR>"), ("USER", "someone else")];
         let script = script(&variables, "echo {{A}} ><LOG_DIR>/out", "/logs").unwrap();
         let expected = [
             r#"export C="/logs""#,
@@ -130,11 +126,7 @@ mod tests {
     #[test]
     fn what_a_shell_would_misread_is_refused() {
         for name in ["", "1A", "A B", "A=1;B"] {
-            assert!(
-                script(&[(name, "")], "true", "/")
-                    .unwrap_err()
-                    .contains("name")
-            );
+            assert!(script(&[(name, "")], "true", "/").unwrap_err().contains("name"));
         }
         assert!(script(&[], "", "/").unwrap_err().contains("no command"));
         assert!(script(&[], "ls <LOG_DIR>", "/my logs").is_err());

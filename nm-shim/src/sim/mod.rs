@@ -54,17 +54,11 @@ pub struct Run {
 
 impl Run {
     /// Runs until it is stopped, finished or cleaned up.
-    pub const UNTIL_STOPPED: Self = Self {
-        time: None,
-        exit_status: 0,
-    };
+    pub const UNTIL_STOPPED: Self = Self { time: None, exit_status: 0 };
 
     /// Succeeds after `time`.
     pub fn lasting(time: Duration) -> Self {
-        Self {
-            time: Some(time),
-            exit_status: 0,
-        }
+        Self { time: Some(time), exit_status: 0 }
     }
 }
 
@@ -97,10 +91,7 @@ impl SimulatedCluster {
             let size = resource(spec.memory_mb, spec.vcores);
             let node = Node::new(id, size, Arc::clone(&recorder), None);
             if (by_host.insert(spec.host.clone(), Arc::clone(&node))).is_some() {
-                return Err(Error::Options(format!(
-                    "two nodes are named {:?}",
-                    spec.host
-                )));
+                return Err(Error::Options(format!("two nodes are named {:?}", spec.host)));
             }
             let pace = Pace {
                 epoch,

@@ -63,11 +63,7 @@ impl SimNode {
     pub fn numbered(index: usize, memory_mb: i64, vcores: i32) -> Self {
         let (subnet, last) = (index / 250, index % 250 + 1);
         let address = Ipv4Addr::new(127, (1 + subnet / 256) as u8, subnet as u8, last as u8);
-        Self {
-            host: address.to_string(),
-            memory_mb,
-            vcores,
-        }
+        Self { host: address.to_string(), memory_mb, vcores }
     }
 
     pub(super) fn loopback_address(&self) -> Option<IpAddr> {
@@ -122,10 +118,7 @@ impl SimOptions {
                  leaves room for {room}"
             )));
         }
-        Ok(Budget {
-            listeners,
-            connections: wanted.min(free - listeners).max(1),
-        })
+        Ok(Budget { listeners, connections: wanted.min(free - listeners).max(1) })
     }
 }
 
@@ -143,10 +136,7 @@ mod tests {
     use super::*;
 
     fn budget(nodes: usize, listening_nodes: Option<usize>) -> Result<(usize, usize), String> {
-        let options = SimOptions {
-            listening_nodes,
-            ..SimOptions::new(nodes, 1024, 1)
-        };
+        let options = SimOptions { listening_nodes, ..SimOptions::new(nodes, 1024, 1) };
         let budget = options.budget(20_000).map_err(|e| e.to_string())?;
         Ok((budget.listeners, budget.connections))
     }
@@ -173,9 +163,6 @@ mod tests {
     #[test]
     fn names_count_through_loopback_subnets() {
         let names = [0, 249, 250, 64_000].map(|index| SimNode::numbered(index, 1, 1).host);
-        assert_eq!(
-            names,
-            ["127.1.0.1", "127.1.0.250", "127.1.1.1", "127.2.0.1"]
-        );
+        assert_eq!(names, ["127.1.0.1", "127.1.0.250", "127.1.1.1", "127.2.0.1"]);
     }
 }

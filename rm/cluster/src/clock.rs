@@ -17,21 +17,13 @@ pub(crate) struct Clock {
 
 impl Clock {
     pub fn new(wall_ms: u64, tick_ms: u64) -> Self {
-        Self {
-            now: Now {
-                wall_ms,
-                steady_ms: 0,
-            },
-            tick_ms,
-        }
+        Self { now: Now { wall_ms, steady_ms: 0 }, tick_ms }
     }
 
     #[inline]
     pub fn advance(&mut self, wall_ms: u64) {
         let gap_ms = wall_ms.saturating_sub(self.now.wall_ms);
-        self.now = Now {
-            wall_ms,
-            steady_ms: self.now.steady_ms + gap_ms.min(self.tick_ms + GRACE_MS),
-        };
+        self.now =
+            Now { wall_ms, steady_ms: self.now.steady_ms + gap_ms.min(self.tick_ms + GRACE_MS) };
     }
 }

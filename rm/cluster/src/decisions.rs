@@ -21,11 +21,7 @@ impl Cluster {
         ids.clear();
         ids.extend(completed.iter().map(|completion| completion.id));
         self.schedule_with(
-            SchedulerEvent::NodeUpdate {
-                node,
-                launched,
-                completed: &ids,
-            },
+            SchedulerEvent::NodeUpdate { node, launched, completed: &ids },
             completed,
         );
         self.nodes.completed_ids = ids;
@@ -46,20 +42,12 @@ impl Cluster {
         let (mut rejected, mut ended_ams) = (None, Vec::new());
         for decision in decisions.drain(..) {
             match decision {
-                Decision::Granted {
-                    app,
-                    container,
-                    id,
-                    is_am: false,
-                } => {
+                Decision::Granted { app, container, id, is_am: false } => {
                     self.apps.sessions[app].granted.push((container, id));
                 }
-                Decision::Granted {
-                    container,
-                    id,
-                    is_am: true,
-                    ..
-                } => self.am_granted(container, id),
+                Decision::Granted { container, id, is_am: true, .. } => {
+                    self.am_granted(container, id)
+                }
                 Decision::Ended { container, cause } => {
                     ended_ams.extend(self.container_ended(container, cause, reported));
                 }
@@ -84,10 +72,9 @@ impl Cluster {
         for decision in decisions.iter().take(32) {
             match *decision {
                 Decision::Granted { app, .. } => self.apps.sessions.prefetch(app),
-                Decision::Ended {
-                    container,
-                    cause: EndCause::Reported { .. },
-                } => self.apps.sessions.prefetch(container.app),
+                Decision::Ended { container, cause: EndCause::Reported { .. } } => {
+                    self.apps.sessions.prefetch(container.app)
+                }
                 Decision::Ended { container, .. } => self.nodes.table.prefetch(container.node),
                 _ => {}
             }
@@ -109,29 +96,19 @@ impl Cluster {
             orders.kill_containers.push(id);
         }
         let (exit_status, diagnostics) = match cause {
-            EndCause::Reported { index } => (
-                reported[index].exit_status,
-                std::mem::take(&mut reported[index].diagnostics),
-            ),
-            _ => (
-                exit_status::ABORTED,
-                diagnostics::container_aborted(cause).into(),
-            ),
+            EndCause::Reported { index } => {
+                (reported[index].exit_status, std::mem::take(&mut reported[index].diagnostics))
+            }
+            _ => (exit_status::ABORTED, diagnostics::container_aborted(cause).into()),
         };
-        let completion = Completion {
-            id,
-            exit_status,
-            diagnostics,
-        };
+        let completion = Completion { id, exit_status, diagnostics };
         let reporter = matches!(cause, EndCause::Reported { .. }).then_some(node);
         if container.is_am {
             self.nodes.forget(reporter, id);
             return (cause != EndCause::AttemptEnded).then_some((node, completion));
         }
         if container.was_acquired {
-            self.apps.sessions[app]
-                .completed
-                .push((completion, reporter));
+            self.apps.sessions[app].completed.push((completion, reporter));
         } else {
             self.nodes.forget(reporter, id);
         }

@@ -57,11 +57,7 @@ pub fn am_launch_failed(attempt: AttemptId, cause: &str) -> String {
 }
 
 pub fn am_exited(completion: &Completion, page: &str) -> String {
-    let Completion {
-        id,
-        exit_status,
-        diagnostics,
-    } = completion;
+    let Completion { id, exit_status, diagnostics } = completion;
     format!(
         "AM Container for {} exited with  exitCode: {exit_status}\n\
          Failing this attempt.Diagnostics: {diagnostics}\
@@ -88,21 +84,13 @@ pub fn out_of_attempts(
         let _ = write!(text, " in previous {window_ms} milliseconds");
     }
     if limit != global_limit {
-        let _ = write!(
-            text,
-            " (global limit ={global_limit}; local limit is ={limit})"
-        );
+        let _ = write!(text, " (global limit ={global_limit}; local limit is ={limit})");
     }
     format!("{text} due to {cause}. Failing the application.")
 }
 
 pub fn rejected(submission: &Submission, rejection: &Rejection) -> String {
-    let Submission {
-        id,
-        user,
-        queue: name,
-        ..
-    } = submission;
+    let Submission { id, user, queue: name, .. } = submission;
     let refused = format!("cannot accept submission of application: {id}");
     match rejection {
         Rejection::UnknownQueue => {

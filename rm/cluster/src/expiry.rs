@@ -12,11 +12,7 @@ const SWEEPS_PER_EXPIRY: u64 = 3;
 
 fn expiries_ms(settings: &Settings) -> [u64; 3] {
     let applications = &settings.applications;
-    [
-        settings.nodes.expiry_ms,
-        applications.am_expiry_ms,
-        applications.container_expiry_ms,
-    ]
+    [settings.nodes.expiry_ms, applications.am_expiry_ms, applications.container_expiry_ms]
 }
 
 /// The time between ticks.
@@ -28,15 +24,9 @@ pub(crate) fn tick_ms(settings: &Settings) -> u64 {
 impl Cluster {
     pub(crate) fn tick(&mut self) {
         let now_ms = self.clock.now.steady_ms;
-        let sweeps = [
-            Self::expire_nodes,
-            Self::expire_ams,
-            Self::expire_containers,
-        ];
-        for (i, (sweep, expiry_ms)) in sweeps
-            .into_iter()
-            .zip(expiries_ms(&self.settings))
-            .enumerate()
+        let sweeps = [Self::expire_nodes, Self::expire_ams, Self::expire_containers];
+        for (i, (sweep, expiry_ms)) in
+            sweeps.into_iter().zip(expiries_ms(&self.settings)).enumerate()
         {
             if now_ms >= self.next_sweeps_ms[i] {
                 self.next_sweeps_ms[i] = now_ms + expiry_ms / SWEEPS_PER_EXPIRY;
@@ -46,9 +36,7 @@ impl Cluster {
         self.scheduler.tick(self.clock.now);
         self.end_lifetimes();
         self.roll_keys();
-        self.effects.push(Effect::WakeIn {
-            ms: self.clock.tick_ms,
-        });
+        self.effects.push(Effect::WakeIn { ms: self.clock.tick_ms });
     }
 
     fn expire_nodes(&mut self, since_ms: u64) {
@@ -74,18 +62,9 @@ impl Cluster {
             |state| matches!(state, ContainerState::Acquired { at_ms } if at_ms < since_ms);
         let containers = self.scheduler.ledger().containers.iter();
         let unused = containers.filter(|(_, container)| is_unused(container.state));
-        for (key, id) in unused
-            .map(|(key, container)| (key, container.id))
-            .collect::<Vec<_>>()
-        {
+        for (key, id) in unused.map(|(key, container)| (key, container.id)).collect::<Vec<_>>() {
             // The expiry of an AM's container may have taken this one along.
-            if self
-                .scheduler
-                .ledger()
-                .containers
-                .get(key)
-                .is_some_and(|held| held.id == id)
-            {
+            if self.scheduler.ledger().containers.get(key).is_some_and(|held| held.id == id) {
                 self.schedule(SchedulerEvent::ContainerExpired { container: key });
             }
         }

@@ -29,9 +29,7 @@ pub struct MasterKey {
 
 impl fmt::Debug for MasterKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MasterKey")
-            .field("id", &self.id)
-            .finish_non_exhaustive()
+        f.debug_struct("MasterKey").field("id", &self.id).finish_non_exhaustive()
     }
 }
 
@@ -62,11 +60,7 @@ impl Keys {
             activate_at_ms: 0,
         };
         Self([
-            ring(
-                first[0],
-                tokens.am_rm_key_rolling_ms,
-                settings.applications.am_expiry_ms,
-            ),
+            ring(first[0], tokens.am_rm_key_rolling_ms, settings.applications.am_expiry_ms),
             ring(first[1], tokens.container_key_rolling_ms, node_expiry_ms),
             ring(first[2], tokens.nm_key_rolling_ms, node_expiry_ms),
         ])
@@ -85,9 +79,7 @@ impl KeyRing {
     }
 
     pub fn find(&self, id: i32) -> Option<MasterKey> {
-        [self.current, self.newest()]
-            .into_iter()
-            .find(|key| key.id == id)
+        [self.current, self.newest()].into_iter().find(|key| key.id == id)
     }
 }
 
@@ -112,10 +104,7 @@ impl Cluster {
     }
 
     pub(crate) fn key_made(&mut self, kind: KeyKind, bytes: [u8; 8]) {
-        let key = MasterKey {
-            id: self.keys.of(kind).newest().id.wrapping_add(1),
-            bytes,
-        };
+        let key = MasterKey { id: self.keys.of(kind).newest().id.wrapping_add(1), bytes };
         if kind == KeyKind::AmRm {
             // An AM whose key was not stored would be locked out by a restart.
             self.store_am_keys(Some(key));

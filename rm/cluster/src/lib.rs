@@ -74,10 +74,7 @@ impl Cluster {
     /// A core with no nodes and no applications. It has effects to carry out at once.
     pub fn new(settings: Arc<Settings>, activation: Activation) -> Self {
         let mut cluster = Self {
-            clock: Clock::new(
-                activation.cluster_timestamp as u64,
-                expiry::tick_ms(&settings),
-            ),
+            clock: Clock::new(activation.cluster_timestamp as u64, expiry::tick_ms(&settings)),
             keys: Keys::new(&settings, activation.keys),
             scheduler: Scheduler::new(&settings),
             nodes: Nodes::default(),
@@ -98,11 +95,7 @@ impl Cluster {
     pub fn handle(&mut self, wall_ms: u64, event: Event) {
         self.clock.advance(wall_ms);
         match event {
-            Event::Call {
-                id,
-                caller,
-                request,
-            } => self.call(id, &caller, request),
+            Event::Call { id, caller, request } => self.call(id, &caller, request),
             Event::Tick => self.tick(),
             Event::Stored { ticket } => self.writes.confirm(ticket),
             Event::KeyMade { kind, bytes } => self.key_made(kind, bytes),
@@ -120,11 +113,7 @@ impl Cluster {
     pub fn audit(&mut self) -> Result<(), String> {
         self.scheduler.audit()?;
         let ledger = self.scheduler.ledger();
-        let usable = self
-            .nodes
-            .table
-            .iter()
-            .filter(|(_, node)| node.state == NodeState::Running);
+        let usable = self.nodes.table.iter().filter(|(_, node)| node.state == NodeState::Running);
         if !usable.map(|(key, _)| key).eq(ledger.nodes.keys()) {
             return Err("the scheduler's nodes are not the RUNNING ones".into());
         }

@@ -31,9 +31,7 @@ impl Cluster {
     }
 
     fn adopt(&mut self, settings: Settings) -> Result<(), CallError> {
-        self.scheduler
-            .refresh(&settings)
-            .map_err(CallError::InvalidChange)?;
+        self.scheduler.refresh(&settings).map_err(CallError::InvalidChange)?;
         self.settings = Arc::new(settings);
         Ok(())
     }

@@ -91,26 +91,18 @@ impl Writes {
 impl Cluster {
     pub(crate) fn store(&mut self, record: Record) {
         self.writes.issued += 1;
-        self.effects.push(Effect::Store {
-            ticket: self.writes.issued,
-            record: Box::new(record),
-        });
+        self.effects.push(Effect::Store { ticket: self.writes.issued, record: Box::new(record) });
     }
 
     #[inline]
     pub(crate) fn resume_stored(&mut self) {
         let stored = self.writes.stored;
-        while let Some((_, step)) = self
-            .writes
-            .waiting
-            .pop_front_if(|(ticket, _)| *ticket <= stored)
+        while let Some((_, step)) =
+            self.writes.waiting.pop_front_if(|(ticket, _)| *ticket <= stored)
         {
             match step {
                 AfterStore::Answer(id, reply) => {
-                    self.effects.push(Effect::Reply {
-                        id,
-                        result: Ok(*reply),
-                    });
+                    self.effects.push(Effect::Reply { id, result: Ok(*reply) });
                 }
                 AfterStore::Admit(id) => self.admit(id),
                 AfterStore::Launch(attempt) => self.launch(attempt),

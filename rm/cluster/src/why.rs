@@ -8,45 +8,24 @@ use crate::{Cluster, Resource};
 impl Cluster {
     /// A line for each thing that waits, or `None` if nothing does.
     pub(crate) fn why_waiting(&self, app: AppKey) -> Option<String> {
-        let lines: Vec<_> = self
-            .scheduler
-            .explain(app)
-            .iter()
-            .map(|holdup| self.describe(holdup))
-            .collect();
+        let lines: Vec<_> =
+            self.scheduler.explain(app).iter().map(|holdup| self.describe(holdup)).collect();
         (!lines.is_empty()).then(|| lines.join("\n"))
     }
 
-    fn describe(
-        &self,
-        Holdup {
-            ask,
-            cause,
-            setting,
-        }: &Holdup,
-    ) -> String {
-        let subject = ask
-            .as_ref()
-            .map_or_else(|| "The application".into(), |ask| self.subject(ask));
-        let can_never_fit = matches!(
-            cause,
-            Refusal::AboveEveryNode { .. } | Refusal::AboveQueueMaximum { .. }
-        );
-        let verb = if can_never_fit {
-            "can never fit"
-        } else {
-            "waits"
-        };
+    fn describe(&self, Holdup { ask, cause, setting }: &Holdup) -> String {
+        let subject =
+            ask.as_ref().map_or_else(|| "The application".into(), |ask| self.subject(ask));
+        let can_never_fit =
+            matches!(cause, Refusal::AboveEveryNode { .. } | Refusal::AboveQueueMaximum { .. });
+        let verb = if can_never_fit { "can never fit" } else { "waits" };
         let mut line = format!("{subject} {verb}: {}.", self.cause(cause));
         match ask.as_ref().map_or(0, |ask| ask.reserved_nodes) {
             0 => {}
             1 => line += " A node is reserved for it.",
             nodes => line += &format!(" {nodes} nodes are reserved for it."),
         }
-        line + &setting
-            .as_ref()
-            .map(|setting| format!(" See {setting}."))
-            .unwrap_or_default()
+        line + &setting.as_ref().map(|setting| format!(" See {setting}.")).unwrap_or_default()
     }
 
     fn subject(&self, ask: &WaitingAsk) -> String {
@@ -69,46 +48,32 @@ impl Cluster {
         use Refusal::*;
         let ledger = self.scheduler.ledger();
         // A limit can be far above the cluster's size, which is how "none" is kept.
-        let amount = |amount: &Resource| {
-            self.settings
-                .resource_types
-                .format(amount.min_each(ledger.size))
-        };
+        let amount =
+            |amount: &Resource| self.settings.resource_types.format(amount.min_each(ledger.size));
         let of = |used, limit| format!("{} of {}", amount(used), amount(limit));
         let path = |queue: &QueueKey| &ledger.queues[*queue].path;
         match cause {
             NoNodes => "there is no usable node for it".into(),
-            QueueRunLimit { queue, limit } => format!(
-                "the queue {} runs its limit of {limit} applications",
-                path(queue)
-            ),
+            QueueRunLimit { queue, limit } => {
+                format!("the queue {} runs its limit of {limit} applications", path(queue))
+            }
             UserRunLimit { limit } => format!("the user runs their limit of {limit} applications"),
-            QueueAmLimit { used, limit } => format!(
-                "the queue's AMs use {}, and one more would pass that",
-                of(used, limit)
-            ),
-            UserAmLimit { used, limit } => format!(
-                "the user's AMs use {}, and one more would pass that",
-                of(used, limit)
-            ),
+            QueueAmLimit { used, limit } => {
+                format!("the queue's AMs use {}, and one more would pass that", of(used, limit))
+            }
+            UserAmLimit { used, limit } => {
+                format!("the user's AMs use {}, and one more would pass that", of(used, limit))
+            }
             AwaitsActivation => {
                 "the limit on AMs is tried again when an application or a node comes or goes".into()
             }
             AboveEveryNode { largest } => format!("no node has more than {}", amount(largest)),
-            AboveQueueMaximum { queue, maximum } => format!(
-                "the maximum of the queue {} is {}",
-                path(queue),
-                amount(maximum)
-            ),
-            QueueMaximum {
-                queue,
-                used,
-                maximum,
-            } => format!(
-                "the queue {} uses {}, its maximum",
-                path(queue),
-                of(used, maximum)
-            ),
+            AboveQueueMaximum { queue, maximum } => {
+                format!("the maximum of the queue {} is {}", path(queue), amount(maximum))
+            }
+            QueueMaximum { queue, used, maximum } => {
+                format!("the queue {} uses {}, its maximum", path(queue), of(used, maximum))
+            }
             ClusterFull { used, share } => {
                 format!(
                     "the cluster is full; the queue uses {}, and its share is {}",
@@ -117,11 +82,9 @@ impl Cluster {
                 )
             }
             ParentFull { .. } | QueueRoom { .. } => "the queues above it have nothing left".into(),
-            UserLimit { used, limit } => format!(
-                "the user holds {}, past their limit of {}",
-                amount(used),
-                amount(limit)
-            ),
+            UserLimit { used, limit } => {
+                format!("the user holds {}, past their limit of {}", amount(used), amount(limit))
+            }
             Blacklisted => "the nodes that have room are on its blacklist".into(),
             StrictLocality => {
                 "it insists on hosts or racks that have no room, or are not there".into()

@@ -35,17 +35,11 @@ impl Scheduler {
             let rules = &self.ledger.queues[queue].rules;
             let in_ms = |seconds: Option<u64>| seconds.map(|seconds| seconds.saturating_mul(1000));
             let longest_ms = in_ms(rules.maximum_lifetime_s).unwrap_or(u64::MAX);
-            let lifetime_ms = lifetime_ms
-                .map(|ms| ms.min(longest_ms))
-                .or(in_ms(rules.default_lifetime_s));
-            Terms {
-                queue,
-                priority,
-                lifetime_ms,
-            }
+            let lifetime_ms =
+                lifetime_ms.map(|ms| ms.min(longest_ms)).or(in_ms(rules.default_lifetime_s));
+            Terms { queue, priority, lifetime_ms }
         });
-        self.ledger
-            .update_path(queue, |queue| queue.last_submission_ms = steady_ms);
+        self.ledger.update_path(queue, |queue| queue.last_submission_ms = steady_ms);
         if is_new && terms.is_err() {
             self.remove_new_queues(queue, before);
         }
@@ -63,9 +57,8 @@ impl Scheduler {
     ) -> Result<Arc<str>, String> {
         self.settle();
         let ledger = &self.ledger;
-        let leaf = ledger
-            .find_queue(target)
-            .map_err(|rejection| format!("{target}: {rejection}"))?;
+        let leaf =
+            ledger.find_queue(target).map_err(|rejection| format!("{target}: {rejection}"))?;
         let (queue, app) = (&ledger.queues[leaf], &ledger.apps[key]);
         let path = Arc::clone(&queue.path);
         if !queue.is_leaf() {
@@ -74,16 +67,10 @@ impl Scheduler {
         if leaf == app.queue && self.config.kind != SchedulerKind::Fifo {
             return Ok(path);
         }
-        let labels = || {
-            app.asks
-                .open()
-                .map(|(_, ask)| &ledger.partitions[ask.partition].label)
-        };
+        let labels = || app.asks.open().map(|(_, ask)| &ledger.partitions[ask.partition].label);
         let barred = labels().find(|label| !queue.rules.may_use(label));
         if let Some(label) = barred {
-            return Err(format!(
-                "it asks for the label {label}, to which {path} has no access"
-            ));
+            return Err(format!("it asks for the label {label}, to which {path} has no access"));
         }
         self.policy.check_move(ledger, key, leaf, owner)?;
         let (source, standing) = (app.queue, self.withdraw(key));
@@ -91,9 +78,7 @@ impl Scheduler {
         self.enrol(key, &standing);
         self.release_held();
         self.settle();
-        [source, leaf]
-            .into_iter()
-            .for_each(|leaf| self.activate_waiting(leaf));
+        [source, leaf].into_iter().for_each(|leaf| self.activate_waiting(leaf));
         if !self.ledger.apps[key].asks.is_met() {
             self.start_asking(key);
             self.reorder(key);
@@ -119,8 +104,7 @@ impl Scheduler {
             priority: Some(priority),
         };
         let priority =
-            self.policy
-                .priority(&self.ledger, self.ledger.apps[key].queue, &applicant)?;
+            self.policy.priority(&self.ledger, self.ledger.apps[key].queue, &applicant)?;
         let standing = self.withdraw(key);
         self.ledger.apps[key].priority = priority;
         self.enrol(key, &standing);
@@ -136,10 +120,7 @@ impl Scheduler {
             .iter()
             .find_map(|tag| tag.strip_prefix("userid="))
             .filter(|name| !name.is_empty())?;
-        let tagged = Applicant {
-            user: &Principal::new(name, &[]),
-            ..*applicant
-        };
+        let tagged = Applicant { user: &Principal::new(name, &[]), ..*applicant };
         let queue = self.policy.place(&mut self.ledger, &tagged).ok()?;
         (!self.config.acls_enabled || self.has_right(queue, applicant.user, Right::Submit))
             .then_some(queue)
@@ -162,22 +143,14 @@ impl Scheduler {
             (false, false) if self.config.kind == SchedulerKind::Fair => {
                 Err(Rejection::Refused(fault()))
             }
-            _ => self
-                .policy
-                .priority(&self.ledger, leaf, applicant)
-                .map_err(Rejection::Denied),
+            _ => self.policy.priority(&self.ledger, leaf, applicant).map_err(Rejection::Denied),
         }
     }
 
     /// Removes `leaf` and the queues above it, up to `first`, which was created first.
     fn remove_new_queues(&mut self, leaf: QueueKey, first: QueueKey) {
         let path: Vec<_> = self.ledger.path_to_root(leaf).collect();
-        let new = path
-            .iter()
-            .position(|&queue| queue == first)
-            .map_or(0, |last| last + 1);
-        path[..new]
-            .iter()
-            .for_each(|&queue| self.ledger.remove_queue(queue));
+        let new = path.iter().position(|&queue| queue == first).map_or(0, |last| last + 1);
+        path[..new].iter().for_each(|&queue| self.ledger.remove_queue(queue));
     }
 }

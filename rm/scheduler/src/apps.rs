@@ -18,10 +18,7 @@ impl Scheduler {
         let queue = match self.admit(spec) {
             Ok(queue) => queue,
             Err(rejection) => {
-                return self.decisions.push(Decision::Rejected {
-                    app: key,
-                    rejection,
-                });
+                return self.decisions.push(Decision::Rejected { app: key, rejection });
             }
         };
         let app = App {
@@ -42,15 +39,8 @@ impl Scheduler {
             resource_ms: Resource::ZERO,
         };
         self.ledger.apps.put(key, app);
-        self.enrol(
-            key,
-            &Standing {
-                user: Arc::clone(spec.user),
-                is_asking: false,
-            },
-        );
-        self.ledger
-            .count_apps(queue, |counts| counts.submitted += 1);
+        self.enrol(key, &Standing { user: Arc::clone(spec.user), is_asking: false });
+        self.ledger.count_apps(queue, |counts| counts.submitted += 1);
     }
 
     pub(crate) fn remove_app(&mut self, key: AppKey, ending: Ending) {
@@ -95,10 +85,7 @@ impl Scheduler {
     }
 
     pub(crate) fn remove_attempt(&mut self, key: AppKey, keep_containers: bool) {
-        for container in self.ledger.apps[key]
-            .containers
-            .in_order(&self.ledger.containers)
-        {
+        for container in self.ledger.apps[key].containers.in_order(&self.ledger.containers) {
             let held = &self.ledger.containers[container];
             if !keep_containers || held.is_am || held.state != ContainerState::Running {
                 self.end_container(container, EndCause::AttemptEnded);
@@ -116,8 +103,7 @@ impl Scheduler {
         for (_, ask) in std::mem::take(&mut app.asks).open() {
             self.ledger.add_demand(key, &ask.demand(), -1);
         }
-        self.ledger
-            .count_apps(leaf, |counts| counts.running -= u32::from(was_running));
+        self.ledger.count_apps(leaf, |counts| counts.running -= u32::from(was_running));
         self.count_attempt(key, false);
         self.ledger.apps[key].attempt = None;
         self.reorder(key);
@@ -134,9 +120,8 @@ impl Scheduler {
         self.settle();
         self.ledger.prefetch_released(key, update.releases);
         for &id in update.releases {
-            if let Some(container) = self.ledger.apps[key]
-                .containers
-                .find(id, &self.ledger.containers)
+            if let Some(container) =
+                self.ledger.apps[key].containers.find(id, &self.ledger.containers)
             {
                 self.remove_container(container, EndCause::Released);
             }
@@ -170,15 +155,7 @@ impl Scheduler {
         } else if row.count > 0 {
             self.start_asking(app);
         }
-        self.ledger.add_demand(
-            app,
-            &Demand {
-                partition,
-                size: row.size,
-                count: row.count,
-            },
-            1,
-        );
+        self.ledger.add_demand(app, &Demand { partition, size: row.size, count: row.count }, 1);
     }
 
     /// The caller ranks the queues.
@@ -190,9 +167,7 @@ impl Scheduler {
         };
         for ask in asks {
             if let Some(place) = &ask.place {
-                self.ledger.apps[app]
-                    .asks
-                    .set_place(ask.key, place, row(ask));
+                self.ledger.apps[app].asks.set_place(ask.key, place, row(ask));
             }
         }
         // `*` rows go last, because a count of 0 deletes the key's other rows too.
@@ -209,8 +184,7 @@ impl Scheduler {
             return Err(Rejection::NotALeaf);
         }
         ledger.check_open(leaf)?;
-        self.policy
-            .admit(ledger, leaf, ledger.live_apps_of(spec.user, leaf))?;
+        self.policy.admit(ledger, leaf, ledger.live_apps_of(spec.user, leaf))?;
         Ok(leaf)
     }
 }

@@ -145,9 +145,7 @@ impl AskTable {
         let row = match place {
             None => ask.map(|ask| &ask.any),
             Some(place) => {
-                let places = ask
-                    .map(|ask| &ask.places)
-                    .or_else(|| self.leftovers.get(&key));
+                let places = ask.map(|ask| &ask.places).or_else(|| self.leftovers.get(&key));
                 places.and_then(|places| places.get(place))
             }
         };
@@ -186,15 +184,7 @@ impl AskTable {
             return Some(before);
         }
         let places = self.leftovers.remove(&key).unwrap_or_default();
-        self.open.insert(
-            key,
-            Ask {
-                any,
-                partition,
-                wait: Wait::default(),
-                places,
-            },
-        );
+        self.open.insert(key, Ask { any, partition, wait: Wait::default(), places });
         self.rows += 1;
         None
     }
@@ -208,17 +198,10 @@ impl AskTable {
         [host, rack]: [&str; 2],
         after_grant: impl FnOnce(Wait) -> Wait,
     ) -> (Demand, Origin) {
-        let ask = self
-            .open
-            .get_mut(&key)
-            .expect("a placement names an open key");
+        let ask = self.open.get_mut(&key).expect("a placement names an open key");
         let any_relaxes = ask.any.relax_locality;
-        let mut origin = Origin {
-            locality,
-            rack_relaxes: true,
-            any_relaxes,
-            partition: ask.partition,
-        };
+        let mut origin =
+            Origin { locality, rack_relaxes: true, any_relaxes, partition: ask.partition };
         if locality != Locality::OffSwitch {
             self.rows -= ask.places.len();
             origin.rack_relaxes = ask.lower(rack);
@@ -228,16 +211,12 @@ impl AskTable {
             self.rows += ask.places.len();
         }
         ask.wait = after_grant(ask.wait);
-        let met = Demand {
-            count: 1,
-            ..ask.demand()
-        };
+        let met = Demand { count: 1, ..ask.demand() };
         ask.any.count -= 1;
         if ask.any.count == 0 {
             self.rows -= 1;
             let places = self.open.remove(&key).map(|ask| ask.places);
-            self.leftovers
-                .extend(places.filter(|places| !places.is_empty()).map(|p| (key, p)));
+            self.leftovers.extend(places.filter(|places| !places.is_empty()).map(|p| (key, p)));
         }
         (met, origin)
     }
@@ -246,11 +225,7 @@ impl AskTable {
 impl Ask {
     #[inline]
     pub fn demand(&self) -> Demand {
-        Demand {
-            partition: self.partition,
-            size: self.any.size,
-            count: self.any.count,
-        }
+        Demand { partition: self.partition, size: self.any.size, count: self.any.count }
     }
 
     /// Takes one from a place's row, and says whether the row relaxes locality.

@@ -20,22 +20,14 @@ impl Scheduler {
         let (ledger, app) = (&self.ledger, &self.ledger.apps[key]);
         let user = &ledger.users[app.user].name;
         let running = ledger.runnable_by_user.get(user).copied().unwrap_or(0);
-        if let Some(limit) = self
-            .policy
-            .user_run_limit(user)
-            .filter(|&limit| running >= limit)
-        {
+        if let Some(limit) = self.policy.user_run_limit(user).filter(|&limit| running >= limit) {
             return Err(Refusal::UserRunLimit { limit });
         }
         ledger.path_to_root(app.queue).try_for_each(|key| {
             let queue = &ledger.queues[key];
-            let reached = queue
-                .rules
-                .max_running_apps
-                .filter(|&limit| queue.runnable_attempts >= limit);
-            reached.map_or(Ok(()), |limit| {
-                Err(Refusal::QueueRunLimit { queue: key, limit })
-            })
+            let reached =
+                queue.rules.max_running_apps.filter(|&limit| queue.runnable_attempts >= limit);
+            reached.map_or(Ok(()), |limit| Err(Refusal::QueueRunLimit { queue: key, limit }))
         })
     }
 
@@ -58,10 +50,8 @@ impl Scheduler {
     /// Lets a leaf's waiting attempts start, as far as the limits on AMs allow.
     pub(crate) fn activate_waiting(&mut self, leaf: QueueKey) {
         let mut after = Unbounded;
-        while let Some(&(rank, app)) = self.ledger.queues[leaf]
-            .inactive
-            .range((after, Unbounded))
-            .next()
+        while let Some(&(rank, app)) =
+            self.ledger.queues[leaf].inactive.range((after, Unbounded)).next()
         {
             after = Excluded((rank, app));
             match self.policy.check_activation(&self.ledger, app) {
@@ -78,10 +68,8 @@ impl Scheduler {
     /// Changes an attempt, and the counts that follow from it.
     pub(crate) fn change_attempt(&mut self, key: AppKey, change: impl FnOnce(&mut Attempt)) {
         let leaf = self.ledger.apps[key].queue;
-        let (was_stale, was_busy) = (
-            self.shares_are_stale,
-            self.ledger.queues[leaf].runnable_attempts > 0,
-        );
+        let (was_stale, was_busy) =
+            (self.shares_are_stale, self.ledger.queues[leaf].runnable_attempts > 0);
         self.count_attempt(key, false);
         self.ledger.apps[key].attempt.as_mut().map(change);
         self.count_attempt(key, true);
@@ -115,10 +103,7 @@ impl Scheduler {
         leaf.inactive_users += u32::from(user.is_inactive());
         self.shares_are_stale |=
             ledger.traits.shares_follow_activity && leaf.runnable_attempts == u32::from(!enter);
-        let running = ledger
-            .runnable_by_user
-            .entry(Arc::clone(&user.name))
-            .or_default();
+        let running = ledger.runnable_by_user.entry(Arc::clone(&user.name)).or_default();
         *running = running.wrapping_add_signed(sign);
         if *running == 0 {
             ledger.runnable_by_user.remove(&user.name);
@@ -148,10 +133,7 @@ impl Scheduler {
             self.ledger.users.remove(user);
             self.ledger.queues[leaf].users.remove(&name);
         }
-        Standing {
-            user: name,
-            is_asking,
-        }
+        Standing { user: name, is_asking }
     }
 
     /// Enters an application that is in no account under its queue and its user.
@@ -170,9 +152,9 @@ impl Scheduler {
         let ledger = &self.ledger;
         match refusal {
             _ if ledger.partitions.keys().count() > 1 => false,
-            Refusal::QueueAmLimit { used, limit } => !ledger
-                .calculator
-                .fits(&(*used + ledger.minimum_allocation), limit),
+            Refusal::QueueAmLimit { used, limit } => {
+                !ledger.calculator.fits(&(*used + ledger.minimum_allocation), limit)
+            }
             refusal => *refusal == Refusal::NoNodes,
         }
     }
@@ -191,18 +173,12 @@ impl Scheduler {
             active_attempts: 0,
             inactive_attempts: 0,
         });
-        self.ledger.queues[queue]
-            .users
-            .insert(Arc::clone(name), user);
+        self.ledger.queues[queue].users.insert(Arc::clone(name), user);
         user
     }
 }
 
 fn set_member<T: Ord>(set: &mut std::collections::BTreeSet<T>, member: T, is_in: bool) {
-    let changed = if is_in {
-        set.insert(member)
-    } else {
-        set.remove(&member)
-    };
+    let changed = if is_in { set.insert(member) } else { set.remove(&member) };
     debug_assert!(changed, "an attempt is counted once");
 }

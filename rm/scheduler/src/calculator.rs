@@ -37,31 +37,20 @@ impl Calculator {
     /// The larger operand, whole.
     #[inline]
     pub fn max(self, total: &Resource, a: Resource, b: Resource) -> Resource {
-        if self.compare(total, &a, &b).is_ge() {
-            a
-        } else {
-            b
-        }
+        if self.compare(total, &a, &b).is_ge() { a } else { b }
     }
 
     /// The smaller operand, whole.
     #[inline]
     pub fn min(self, total: &Resource, a: Resource, b: Resource) -> Resource {
-        if self.compare(total, &a, &b).is_le() {
-            a
-        } else {
-            b
-        }
+        if self.compare(total, &a, &b).is_le() { a } else { b }
     }
 
     /// The type of which `amount` has the largest share of `total`, and that share.
     #[inline]
     pub fn dominant(self, total: &Resource, amount: &Resource) -> (usize, f64) {
         let shares = (0..self.types()).map(|i| (i, share(total, amount, i)));
-        shares.fold(
-            (0, 0.0),
-            |best, next| if next.1 > best.1 { next } else { best },
-        )
+        shares.fold((0, 0.0), |best, next| if next.1 > best.1 { next } else { best })
     }
 
     /// How much of `total` is gone when `free` is left, in the type of which most is.
@@ -142,11 +131,7 @@ impl Calculator {
     #[inline]
     pub fn ratio(self, a: &Resource, b: &Resource) -> f32 {
         let quotient = |i: usize| {
-            if b[i] == 0 {
-                0.0
-            } else {
-                a[i] as f32 / b[i] as f32
-            }
+            if b[i] == 0 { 0.0 } else { a[i] as f32 / b[i] as f32 }
         };
         (0..self.types()).map(quotient).fold(0.0, f32::max)
     }
@@ -195,27 +180,18 @@ fn round_up(amount: i64, step: i64) -> i64 {
 
 #[inline]
 fn round_down(amount: i64, step: i64) -> i64 {
-    if step <= 1 {
-        amount
-    } else {
-        amount / step * step
-    }
+    if step <= 1 { amount } else { amount / step * step }
 }
 
 /// A type that the cluster lacks has no share.
 #[inline]
 fn share(total: &Resource, amount: &Resource, index: usize) -> f64 {
-    if total[index] == 0 {
-        0.0
-    } else {
-        amount[index] as f64 / total[index] as f64
-    }
+    if total[index] == 0 { 0.0 } else { amount[index] as f64 / total[index] as f64 }
 }
 
 fn compare_shares(types: usize, total: &Resource, a: &Resource, b: &Resource) -> Ordering {
-    let (any_less, any_more) = (0..types).fold((false, false), |(less, more), i| {
-        (less || a[i] < b[i], more || a[i] > b[i])
-    });
+    let (any_less, any_more) = (0..types)
+        .fold((false, false), |(less, more), i| (less || a[i] < b[i], more || a[i] > b[i]));
     // No division is needed where the types agree, and none is possible on an empty cluster.
     if !(any_less && any_more) && (0..types).all(|i| total[i] != 0) || total.is_zero() {
         return any_more.cmp(&any_less);
@@ -226,9 +202,7 @@ fn compare_shares(types: usize, total: &Resource, a: &Resource, b: &Resource) ->
         shares[..types].sort_unstable_by(|x, y| y.total_cmp(x));
         shares
     };
-    largest_first(a)
-        .partial_cmp(&largest_first(b))
-        .unwrap_or(Ordering::Equal)
+    largest_first(a).partial_cmp(&largest_first(b)).unwrap_or(Ordering::Equal)
 }
 
 #[cfg(test)]
@@ -242,18 +216,9 @@ mod tests {
     fn only_the_dominant_calculator_keeps_vcores() {
         let (ask, maximum) = (Resource::new(1500, 3), Resource::new(8000, 4));
         let default = Calculator::Default;
-        assert_eq!(
-            default.normalize(&ask, &MINIMUM, &MINIMUM, &maximum),
-            Resource::new(2048, 1)
-        );
-        assert_eq!(
-            DOMINANT.normalize(&ask, &MINIMUM, &MINIMUM, &maximum),
-            Resource::new(2048, 3)
-        );
-        assert_eq!(
-            DOMINANT.normalize(&Resource::ZERO, &MINIMUM, &MINIMUM, &maximum),
-            MINIMUM
-        );
+        assert_eq!(default.normalize(&ask, &MINIMUM, &MINIMUM, &maximum), Resource::new(2048, 1));
+        assert_eq!(DOMINANT.normalize(&ask, &MINIMUM, &MINIMUM, &maximum), Resource::new(2048, 3));
+        assert_eq!(DOMINANT.normalize(&Resource::ZERO, &MINIMUM, &MINIMUM, &maximum), MINIMUM);
         assert_eq!(
             DOMINANT.normalize(&Resource::new(7999, 4), &MINIMUM, &MINIMUM, &maximum),
             maximum
@@ -273,10 +238,7 @@ mod tests {
     #[test]
     fn division_by_nothing_is_zero() {
         for calculator in [Calculator::Default, DOMINANT] {
-            assert_eq!(
-                calculator.divide(&Resource::ZERO, &MINIMUM, &Resource::ZERO),
-                0.0
-            );
+            assert_eq!(calculator.divide(&Resource::ZERO, &MINIMUM, &Resource::ZERO), 0.0);
             assert_eq!(calculator.divide_up(&MINIMUM, 0.0), Resource::ZERO);
         }
     }

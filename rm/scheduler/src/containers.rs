@@ -20,11 +20,8 @@ impl Scheduler {
         id: ContainerId,
         steady_ms: u64,
     ) -> Option<&Container> {
-        let container = self
-            .ledger
-            .containers
-            .get_mut(key)
-            .filter(|container| container.id == id)?;
+        let container =
+            self.ledger.containers.get_mut(key).filter(|container| container.id == id)?;
         if let ContainerState::Allocated(_) = container.state {
             container.state = ContainerState::Acquired { at_ms: steady_ms };
         }
@@ -45,35 +42,18 @@ impl Scheduler {
 
     #[inline]
     fn grant(&mut self, placement: &Placement) {
-        let &Placement {
-            app: app_key,
-            node: node_key,
-            key,
-            locality,
-            size,
-            ..
-        } = placement;
+        let &Placement { app: app_key, node: node_key, key, locality, size, .. } = placement;
         let (app, node) = (&mut self.ledger.apps[app_key], &self.ledger.nodes[node_key]);
         let after_grant = |wait: Wait| {
-            let unlabelled_offers = if node.partition == PartitionKey::DEFAULT {
-                0
-            } else {
-                wait.unlabelled_offers
-            };
-            Wait {
-                unlabelled_offers,
-                ..self.policy.after_grant(wait, locality)
-            }
+            let unlabelled_offers =
+                if node.partition == PartitionKey::DEFAULT { 0 } else { wait.unlabelled_offers };
+            Wait { unlabelled_offers, ..self.policy.after_grant(wait, locality) }
         };
-        let (met, origin) = app
-            .asks
-            .satisfy(key, locality, [&node.name, &node.rack], after_grant);
+        let (met, origin) = app.asks.satisfy(key, locality, [&node.name, &node.rack], after_grant);
         let attempt = app.attempt.as_mut().expect("only an attempt asks");
         attempt.granted += 1;
-        let id = app
-            .id
-            .attempt(attempt.number)
-            .container(self.config.container_base + attempt.granted);
+        let id =
+            app.id.attempt(attempt.number).container(self.config.container_base + attempt.granted);
         let (is_first, is_am) = (attempt.granted == 1, attempt.awaits_am);
         let container = Container {
             id,
@@ -100,31 +80,16 @@ impl Scheduler {
         if is_first {
             self.ledger.count_apps(leaf, |counts| counts.running += 1);
         }
-        let container = self
-            .ledger
-            .add_container(container, Some(&met), self.now.steady_ms);
+        let container = self.ledger.add_container(container, Some(&met), self.now.steady_ms);
         if is_am {
             self.unreserve_all(app_key);
         }
-        self.decisions.push(Decision::Granted {
-            app: app_key,
-            container,
-            id,
-            is_am,
-        });
+        self.decisions.push(Decision::Granted { app: app_key, container, id, is_am });
     }
 
     /// Enters a running container without any check: it is there, whatever the limits say.
     pub(crate) fn adopt(&mut self, node: NodeKey, adoption: &Adoption) {
-        let &Adoption {
-            id,
-            app,
-            size,
-            key,
-            created_ms,
-            version,
-            execution_type,
-        } = adoption;
+        let &Adoption { id, app, size, key, created_ms, version, execution_type } = adoption;
         if self.ledger.container_of(app, id).is_some() {
             return;
         }
@@ -144,8 +109,7 @@ impl Scheduler {
             execution_type,
             created_ms,
         };
-        self.ledger
-            .add_container(container, None, self.now.steady_ms);
+        self.ledger.add_container(container, None, self.now.steady_ms);
         self.reorder(app);
     }
 
@@ -174,18 +138,13 @@ impl Scheduler {
             (_, EndCause::Reported { .. }) => false,
             _ => true,
         };
-        self.decisions.push(Decision::Ended {
-            container: container.ended(needs_cleanup),
-            cause,
-        });
+        self.decisions.push(Decision::Ended { container: container.ended(needs_cleanup), cause });
     }
 
     /// Puts back the rows of a container that its AM never got, and so will not ask for again.
     fn ask_again(&mut self, container: &Container, origin: Origin) {
-        let (node, asks) = (
-            &self.ledger.nodes[container.node],
-            &mut self.ledger.apps[container.app].asks,
-        );
+        let (node, asks) =
+            (&self.ledger.nodes[container.node], &mut self.ledger.apps[container.app].asks);
         let (key, size) = (container.key, container.size);
         let places: &[(&Arc<str>, bool)] = match origin.locality {
             Locality::NodeLocal => &[(&node.name, true), (&node.rack, origin.rack_relaxes)],
@@ -194,22 +153,10 @@ impl Scheduler {
         };
         for &(place, relax_locality) in places {
             let count = asks.count(key, Some(place)).saturating_add(1);
-            asks.set_place(
-                key,
-                place,
-                Row {
-                    size,
-                    count,
-                    relax_locality,
-                },
-            );
+            asks.set_place(key, place, Row { size, count, relax_locality });
         }
         let count = asks.count(key, None).saturating_add(1);
-        let row = Row {
-            size,
-            count,
-            relax_locality: origin.any_relaxes,
-        };
+        let row = Row { size, count, relax_locality: origin.any_relaxes };
         self.set_demand(container.app, key, row, origin.partition);
     }
 }

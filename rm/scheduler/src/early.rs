@@ -35,9 +35,7 @@ impl Scheduler {
         }
         let end = self.decisions.len() + MOST_GRANTS;
         // A refusal may have gone through all the application's asks, so their number is bounded.
-        let named = new_asks
-            .iter()
-            .filter(|ask| ask.count > 0 && ask.place.is_some());
+        let named = new_asks.iter().filter(|ask| ask.count > 0 && ask.place.is_some());
         let most = (MOST_ASKS_TRIED / self.ledger.apps[app].asks.keys().max(1)).max(1);
         for ask in named.take(most) {
             self.offer_named_host(app, ask, end);
@@ -62,9 +60,7 @@ impl Scheduler {
     }
 
     fn offer_least_used(&mut self, app: AppKey, partition: PartitionKey, end: usize) {
-        let wanted = self.ledger.apps[app].accounts[partition]
-            .usage
-            .pending_containers;
+        let wanted = self.ledger.apps[app].accounts[partition].usage.pending_containers;
         self.ledger.prefetch_least_used(partition, wanted);
         let mut refusals = 0;
         while self.ledger.apps[app].accounts[partition].seat.is_some()
@@ -87,19 +83,15 @@ impl Scheduler {
 
     #[inline]
     fn offer_node_early(&mut self, app: AppKey, node: NodeKey) -> Outcome {
-        let (leaf, partition) = (
-            self.ledger.apps[app].queue,
-            self.ledger.nodes[node].partition,
-        );
+        let (leaf, partition) = (self.ledger.apps[app].queue, self.ledger.nodes[node].partition);
         let room = self.policy.early_room(&self.ledger, leaf, partition);
         let mut offer = Offer::new(node, partition, OfferKind::Early);
         self.offer_to_leaf(&mut offer, leaf, &room);
         match &offer.placement {
             Some(placement) => {
                 let advance = &mut self.ledger.nodes[node].advance;
-                let before = advance
-                    .filter(|&(app, _)| app == placement.app)
-                    .map_or(0, |(_, count)| count);
+                let before =
+                    advance.filter(|&(app, _)| app == placement.app).map_or(0, |(_, count)| count);
                 *advance = Some((placement.app, before + 1));
                 self.commit(placement);
                 self.reorder_in_leaf(placement.app);

@@ -135,7 +135,10 @@ pub enum Ending {
 #[derive(Debug)]
 pub enum Decision {
     /// The application was not added.
-    Rejected { app: AppKey, rejection: Rejection },
+    Rejected {
+        app: AppKey,
+        rejection: Rejection,
+    },
     Granted {
         app: AppKey,
         container: ContainerKey,
@@ -148,9 +151,14 @@ pub enum Decision {
         cause: EndCause,
     },
     /// The node runs a container that the ledger does not have there.
-    Stray { node: NodeKey, id: ContainerId },
+    Stray {
+        node: NodeKey,
+        id: ContainerId,
+    },
     /// The node reports the end of a container that the ledger does not have there.
-    UnknownCompletion { index: usize },
+    UnknownCompletion {
+        index: usize,
+    },
 }
 
 /// What is left of a container when it has ended.
@@ -181,21 +189,8 @@ pub enum EndCause {
 
 impl Container {
     pub(crate) fn ended(&self, needs_cleanup: bool) -> EndedContainer {
-        let Self {
-            id,
-            app,
-            node,
-            is_am,
-            ..
-        } = *self;
+        let Self { id, app, node, is_am, .. } = *self;
         let was_acquired = !matches!(self.state, ContainerState::Allocated(_));
-        EndedContainer {
-            id,
-            app,
-            node,
-            is_am,
-            was_acquired,
-            needs_cleanup,
-        }
+        EndedContainer { id, app, node, is_am, was_acquired, needs_cleanup }
     }
 }

@@ -39,12 +39,7 @@ impl Scheduler {
     /// What holds an application back: one cause for all of it, or one for each of its first asks.
     /// The shares must be [settled](Self::settled).
     pub fn explain(&self, key: AppKey) -> Vec<Holdup> {
-        let Some(app) = self
-            .ledger
-            .apps
-            .get(key)
-            .filter(|app| app.attempt.is_some())
-        else {
+        let Some(app) = self.ledger.apps.get(key).filter(|app| app.attempt.is_some()) else {
             return Vec::new();
         };
         let holdup = |ask, cause| Holdup {
@@ -54,10 +49,9 @@ impl Scheduler {
         };
         let start = match (app.is_runnable(), app.is_active()) {
             (false, _) => self.check_run_limits(key),
-            (true, false) => self
-                .policy
-                .check_activation(&self.ledger, key)
-                .and(Err(Refusal::AwaitsActivation)),
+            (true, false) => {
+                self.policy.check_activation(&self.ledger, key).and(Err(Refusal::AwaitsActivation))
+            }
             (true, true) => Ok(()),
         };
 
@@ -75,9 +69,7 @@ impl Scheduler {
             };
             holdup(
                 Some(waiting),
-                self.find_limit(app, ask)
-                    .err()
-                    .unwrap_or_else(|| self.node_trouble(app, ask)),
+                self.find_limit(app, ask).err().unwrap_or_else(|| self.node_trouble(app, ask)),
             )
         };
         app.asks.open().take(MOST_ASKS).map(explain).collect()
@@ -93,8 +85,7 @@ impl Scheduler {
             Some(parent) => self.room_of(parent, partition)?,
             None => Resource::ZERO,
         };
-        self.policy
-            .queue_room(&self.ledger, queue, partition, &parent_room)
+        self.policy.queue_room(&self.ledger, queue, partition, &parent_room)
     }
 
     /// The limits that hold on every node. What can never be comes before what cannot be now.
@@ -105,9 +96,7 @@ impl Scheduler {
             return Err(Refusal::NoNodes);
         }
         if !calculator.fits(&size, &nodes.largest_node()) {
-            return Err(Refusal::AboveEveryNode {
-                largest: nodes.largest_node(),
-            });
+            return Err(Refusal::AboveEveryNode { largest: nodes.largest_node() });
         }
         let accounts = || {
             ledger
@@ -117,10 +106,7 @@ impl Scheduler {
         if let Some((queue, account)) =
             accounts().find(|(_, account)| !calculator.fits(&size, &account.share.maximum))
         {
-            return Err(Refusal::AboveQueueMaximum {
-                queue,
-                maximum: account.share.maximum,
-            });
+            return Err(Refusal::AboveQueueMaximum { queue, maximum: account.share.maximum });
         }
         self.check_am_turn(app)?;
         // A maximum that is the whole partition is no limit of the queue's own.
@@ -128,11 +114,7 @@ impl Scheduler {
         for (queue, account) in accounts().filter(|(_, account)| is_own(&account.share.maximum)) {
             let (used, maximum) = (account.usage.used, account.share.maximum);
             if !calculator.fits(&(used + size), &maximum) {
-                return Err(Refusal::QueueMaximum {
-                    queue,
-                    used,
-                    maximum,
-                });
+                return Err(Refusal::QueueMaximum { queue, used, maximum });
             }
         }
         self.policy.check_user(ledger, app.user, partition, false)?;
@@ -166,9 +148,8 @@ impl Scheduler {
                 _ => (2, Refusal::NodeRoom { size }),
             }
         };
-        let mildest = likeliest_nodes(ledger, ask)
-            .map(trouble)
-            .min_by_key(|(severity, _)| *severity);
+        let mildest =
+            likeliest_nodes(ledger, ask).map(trouble).min_by_key(|(severity, _)| *severity);
         mildest.map_or(Refusal::NodeRoom { size }, |(_, cause)| cause)
     }
 }
@@ -176,13 +157,7 @@ impl Scheduler {
 /// The nodes that an ask names, unless it names very many, and the least used ones.
 fn likeliest_nodes<'a>(ledger: &'a Ledger, ask: &'a Ask) -> impl Iterator<Item = NodeKey> + 'a {
     let places = ask.places.keys().filter(|_| ask.places.len() <= MOST_NODES);
-    let named = places
-        .flat_map(|place| ledger.nodes_at(place).iter().take(MOST_NODES / 8))
-        .copied();
-    named.chain(
-        ledger.partitions[ask.partition]
-            .idle
-            .least_used()
-            .take(MOST_NODES),
-    )
+    let named =
+        places.flat_map(|place| ledger.nodes_at(place).iter().take(MOST_NODES / 8)).copied();
+    named.chain(ledger.partitions[ask.partition].idle.least_used().take(MOST_NODES))
 }

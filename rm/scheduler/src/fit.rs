@@ -19,13 +19,7 @@ pub(crate) struct Fit<'a> {
 impl<'a> Fit<'a> {
     #[inline]
     pub(crate) fn new(scheduler: &'a Scheduler, node: &'a Node, app: &App) -> Self {
-        Self {
-            scheduler,
-            node,
-            is_blacklisted: app.refuses(node),
-            is_loan: false,
-            settles: None,
-        }
+        Self { scheduler, node, is_blacklisted: app.refuses(node), is_loan: false, settles: None }
     }
 
     /// How local the container would be, and its size. `room` is what its queue may still take.
@@ -37,13 +31,7 @@ impl<'a> Fit<'a> {
         room: &Resource,
     ) -> Result<(Locality, Resource), Refusal> {
         let ledger = &self.scheduler.ledger;
-        if ask.partition
-            != if self.is_loan {
-                PartitionKey::DEFAULT
-            } else {
-                self.node.partition
-            }
-        {
+        if ask.partition != if self.is_loan { PartitionKey::DEFAULT } else { self.node.partition } {
             return Err(Refusal::OtherPartition);
         }
         self.check_room(&ask.any.size, room)?;
@@ -66,10 +54,7 @@ impl<'a> Fit<'a> {
     fn check_room(&self, size: &Resource, room: &Resource) -> Result<(), Refusal> {
         match self.scheduler.ledger.calculator.fits(size, room) {
             true => Ok(()),
-            false => Err(Refusal::QueueRoom {
-                size: *size,
-                room: *room,
-            }),
+            false => Err(Refusal::QueueRoom { size: *size, room: *room }),
         }
     }
 

@@ -32,10 +32,7 @@ pub struct ContainerId {
 impl ApplicationId {
     /// The attempt with this number.
     pub fn attempt(self, number: i32) -> AttemptId {
-        AttemptId {
-            application: self,
-            number,
-        }
+        AttemptId { application: self, number }
     }
 }
 
@@ -57,10 +54,7 @@ impl ContainerId {
 
     /// The application that it belongs to.
     pub fn application(self) -> ApplicationId {
-        ApplicationId {
-            cluster_timestamp: self.cluster_timestamp,
-            number: self.application,
-        }
+        ApplicationId { cluster_timestamp: self.cluster_timestamp, number: self.application }
     }
 
     /// The attempt that it was granted to.
@@ -76,45 +70,26 @@ impl ContainerId {
 
 impl fmt::Display for ApplicationId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "application_{}_{:04}",
-            self.cluster_timestamp, self.number
-        )
+        write!(f, "application_{}_{:04}", self.cluster_timestamp, self.number)
     }
 }
 
 impl fmt::Display for AttemptId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ApplicationId {
-            cluster_timestamp,
-            number,
-        } = self.application;
-        write!(
-            f,
-            "appattempt_{cluster_timestamp}_{number:04}_{:06}",
-            self.number
-        )
+        let ApplicationId { cluster_timestamp, number } = self.application;
+        write!(f, "appattempt_{cluster_timestamp}_{number:04}_{:06}", self.number)
     }
 }
 
 impl fmt::Display for ContainerId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            cluster_timestamp,
-            application,
-            attempt,
-            number,
-        } = self;
+        let Self { cluster_timestamp, application, attempt, number } = self;
         f.write_str("container_")?;
         if self.epoch() > 0 {
             write!(f, "e{:02}_", self.epoch())?;
         }
         let count = number & ((1 << Self::EPOCH_SHIFT) - 1);
-        write!(
-            f,
-            "{cluster_timestamp}_{application:04}_{attempt:02}_{count:06}"
-        )
+        write!(f, "{cluster_timestamp}_{application:04}_{attempt:02}_{count:06}")
     }
 }
 
@@ -159,17 +134,11 @@ mod tests {
 
     #[test]
     fn ids_print_as_in_yarn() {
-        let application = ApplicationId {
-            cluster_timestamp: 17,
-            number: 12345,
-        };
+        let application = ApplicationId { cluster_timestamp: 17, number: 12345 };
         let attempt = application.attempt(2);
         assert_eq!(application.to_string(), "application_17_12345");
         assert_eq!(attempt.to_string(), "appattempt_17_12345_000002");
-        assert_eq!(
-            attempt.container(9).to_string(),
-            "container_17_12345_02_000009"
-        );
+        assert_eq!(attempt.container(9).to_string(), "container_17_12345_02_000009");
         let third_epoch = attempt.container((3 << 40) + 9);
         assert_eq!(third_epoch.to_string(), "container_e03_17_12345_02_000009");
         assert_eq!(third_epoch.attempt(), attempt);

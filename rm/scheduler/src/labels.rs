@@ -8,12 +8,7 @@ const MOST_LABELS: usize = 256;
 impl Scheduler {
     /// The cluster's labels, each with whether it is exclusive.
     pub fn labels(&self) -> impl Iterator<Item = (&str, bool)> {
-        let labelled = self
-            .ledger
-            .partitions
-            .values()
-            .skip(1)
-            .filter(|partition| partition.exists);
+        let labelled = self.ledger.partitions.values().skip(1).filter(|partition| partition.exists);
         labelled.map(|partition| (&*partition.label, partition.is_exclusive))
     }
 
@@ -23,9 +18,7 @@ impl Scheduler {
         match self.ledger.find_partition(name) {
             Some(known) if partitions[known].is_exclusive == is_exclusive => return Ok(()),
             Some(_) => {
-                return Err(format!(
-                    "whether the label {name} is exclusive cannot be changed"
-                ));
+                return Err(format!("whether the label {name} is exclusive cannot be changed"));
             }
             None if partitions.keys().count() > MOST_LABELS
                 && partitions.values().all(|other| *other.label != *name) =>
@@ -52,20 +45,13 @@ impl Scheduler {
             .iter()
             .find(|(_, queue)| queue.rules.accessible_labels.contains(name));
         user.map_or(Ok(()), |(_, queue)| {
-            Err(format!(
-                "the label {name} is among those of the queue {}",
-                queue.path
-            ))
+            Err(format!("the label {name} is among those of the queue {}", queue.path))
         })
     }
 
     /// Removes a label that no node has any longer. Asks for it go on waiting.
     pub fn remove_label(&mut self, name: &str) {
-        if let Some(partition) = self
-            .ledger
-            .find_partition(name)
-            .filter(|_| !name.is_empty())
-        {
+        if let Some(partition) = self.ledger.find_partition(name).filter(|_| !name.is_empty()) {
             self.ledger.partitions[partition].exists = false;
         }
     }
@@ -78,9 +64,7 @@ impl Scheduler {
         label: Option<&str>,
     ) -> Result<PartitionKey, String> {
         let rules = queue.map(|queue| &self.ledger.queues[queue].rules);
-        let label = label
-            .or_else(|| rules?.default_label.as_deref())
-            .unwrap_or_default();
+        let label = label.or_else(|| rules?.default_label.as_deref()).unwrap_or_default();
         if label.is_empty() {
             return Ok(PartitionKey::DEFAULT);
         }

@@ -97,9 +97,7 @@ impl Scheduler {
     pub fn new(settings: &Settings) -> Self {
         let mut policy = policy::from_settings(settings);
         let mut ledger = Ledger::new(policy.traits(), settings);
-        policy
-            .configure(&mut ledger, settings)
-            .expect("only a change of queues can be refused");
+        policy.configure(&mut ledger, settings).expect("only a change of queues can be refused");
         policy.compute_shares(&mut ledger);
         let scheduler = &settings.scheduler;
         let config = Config {
@@ -134,26 +132,15 @@ impl Scheduler {
         self.now = now;
         std::mem::swap(&mut self.decisions, decisions);
         match event {
-            NodeAdded {
-                node,
-                spec,
-                containers,
-            } => self.add_node(node, spec, containers),
+            NodeAdded { node, spec, containers } => self.add_node(node, spec, containers),
             NodeRemoved { node } => self.remove_node(node),
             NodeResourceUpdate { node, total } => self.resize_node(node, total),
             NodeLabelsUpdate { node, label } => self.relabel_node(node, label),
-            NodeUpdate {
-                node,
-                launched,
-                completed,
-            } => self.update_node(node, launched, completed),
+            NodeUpdate { node, launched, completed } => self.update_node(node, launched, completed),
             AppAdded { app, spec } => self.add_app(app, &spec),
             AppRemoved { app, ending } => self.remove_app(app, ending),
             AppAttemptAdded { app, number, am } => self.add_attempt(app, number, am),
-            AppAttemptRemoved {
-                app,
-                keep_containers,
-            } => self.remove_attempt(app, keep_containers),
+            AppAttemptRemoved { app, keep_containers } => self.remove_attempt(app, keep_containers),
             ContainerExpired { container } => self.end_container(container, EndCause::Expired),
             Allocate { app, update } => self.allocate(app, update),
         }

@@ -26,9 +26,7 @@ impl Scheduler {
     ) -> Option<Placement> {
         let ledger = &self.ledger;
         if !ledger.lends(partition, PartitionKey::DEFAULT)
-            || !ledger
-                .calculator
-                .fits(&ledger.minimum_allocation, &ledger.nodes[node].free)
+            || !ledger.calculator.fits(&ledger.minimum_allocation, &ledger.nodes[node].free)
         {
             return None;
         }
@@ -46,20 +44,13 @@ impl Scheduler {
             return self.lend_to_leaf(offer, key, &room);
         }
         let has_demand = |child: &QueueKey| {
-            ledger.queues[*child].accounts[PartitionKey::DEFAULT]
-                .usage
-                .pending_containers
-                > 0
+            ledger.queues[*child].accounts[PartitionKey::DEFAULT].usage.pending_containers > 0
         };
         let mut children: Vec<_> = queue.children.iter().copied().filter(has_demand).collect();
         children.sort_by_cached_key(|&child| {
-            let has_access = ledger.queues[child]
-                .rules
-                .may_use(&ledger.partitions[partition].label);
-            (
-                !has_access,
-                self.policy.queue_rank(ledger, child, partition),
-            )
+            let has_access =
+                ledger.queues[child].rules.may_use(&ledger.partitions[partition].label);
+            (!has_access, self.policy.queue_rank(ledger, child, partition))
         });
         for child in children {
             if offer.placement.is_none() {
@@ -69,9 +60,7 @@ impl Scheduler {
     }
 
     fn lend_to_leaf(&mut self, offer: &mut Offer, leaf: QueueKey, room: &Resource) {
-        let users = self.ledger.queues[leaf].accounts[PartitionKey::DEFAULT]
-            .order
-            .members();
+        let users = self.ledger.queues[leaf].accounts[PartitionKey::DEFAULT].order.members();
         let orders = users.map(|(user, _)| {
             &self.ledger.users[UserKey(user)].accounts[PartitionKey::DEFAULT].order
         });
@@ -80,12 +69,7 @@ impl Scheduler {
         for app in apps.into_iter().map(|(app, _)| AppKey(app)) {
             let over_limit = self
                 .policy
-                .check_user(
-                    &self.ledger,
-                    self.ledger.apps[app].user,
-                    offer.partition,
-                    true,
-                )
+                .check_user(&self.ledger, self.ledger.apps[app].user, offer.partition, true)
                 .err();
             if matches!(
                 self.offer_to_app(offer, app, room, over_limit.as_ref()),

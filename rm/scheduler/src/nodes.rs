@@ -31,10 +31,7 @@ impl Scheduler {
 
     pub(crate) fn remove_node(&mut self, key: NodeKey) {
         self.unreserve(key);
-        for container in self.ledger.nodes[key]
-            .containers
-            .in_order(&self.ledger.containers)
-        {
+        for container in self.ledger.nodes[key].containers.in_order(&self.ledger.containers) {
             self.end_container(container, EndCause::NodeRemoved);
         }
         self.ledger.discount_node(key);
@@ -59,10 +56,7 @@ impl Scheduler {
         let before = std::mem::replace(&mut self.ledger.nodes[key].partition, partition);
         self.ledger.count_node(key);
         self.shares_are_stale = true;
-        for container in self.ledger.nodes[key]
-            .containers
-            .in_order(&self.ledger.containers)
-        {
+        for container in self.ledger.nodes[key].containers.in_order(&self.ledger.containers) {
             self.ledger.containers[container].partition = partition;
             let Container { app, size, .. } = self.ledger.containers[container];
             self.ledger.credit(app, before, &size);
@@ -79,10 +73,7 @@ impl Scheduler {
     ) {
         self.ledger.prefetch_reported(key, launched, completed);
         for &id in launched {
-            match self.ledger.nodes[key]
-                .containers
-                .find(id, &self.ledger.containers)
-            {
+            match self.ledger.nodes[key].containers.find(id, &self.ledger.containers) {
                 Some(container) => {
                     self.ledger.containers[container].state = ContainerState::Running
                 }
@@ -90,10 +81,7 @@ impl Scheduler {
             }
         }
         for (index, &id) in completed.iter().enumerate() {
-            match self.ledger.nodes[key]
-                .containers
-                .find(id, &self.ledger.containers)
-            {
+            match self.ledger.nodes[key].containers.find(id, &self.ledger.containers) {
                 Some(container) => self.end_container(container, EndCause::Reported { index }),
                 None => self.decisions.push(Decision::UnknownCompletion { index }),
             }

@@ -85,14 +85,10 @@ impl Scheduler {
             return;
         }
         let partition = self.ledger.nodes[node].partition;
-        let mut tally = Tally {
-            free_before: self.ledger.nodes[node].free,
-            ..Tally::default()
-        };
+        let mut tally = Tally { free_before: self.ledger.nodes[node].free, ..Tally::default() };
         let mut last_served = None;
-        while let Some(placement) = self
-            .offer(node, partition, last_served)
-            .or_else(|| self.offer_on_loan(node, partition))
+        while let Some(placement) =
+            self.offer(node, partition, last_served).or_else(|| self.offer_on_loan(node, partition))
         {
             if let Some((_, count)) = advance.take_if(|&mut (app, _)| app == placement.app) {
                 tally.count(&placement, count);
@@ -123,21 +119,14 @@ impl Scheduler {
         if !self.is_worth_offering(node, partition) {
             return None;
         }
-        let mut offer = Offer {
-            last_served,
-            ..Offer::new(node, partition, OfferKind::Heartbeat)
-        };
+        let mut offer = Offer { last_served, ..Offer::new(node, partition, OfferKind::Heartbeat) };
         self.offer_to_queue(&mut offer, QueueKey::ROOT, &Resource::ZERO);
         if offer.placement.is_none() {
-            let wanted = offer
-                .smallest_wanted
-                .unwrap_or(Resource::ZERO.map(|_| i64::MAX));
+            let wanted = offer.smallest_wanted.unwrap_or(Resource::ZERO.map(|_| i64::MAX));
             self.ledger.partitions[partition].smallest_wanted =
                 (!offer.was_choosy).then_some(wanted);
         }
-        offer
-            .placement
-            .filter(|placement| self.policy.confirms(&self.ledger, placement))
+        offer.placement.filter(|placement| self.policy.confirms(&self.ledger, placement))
     }
 
     /// Constant work, which is all that a heartbeat costs when nothing can be placed.
@@ -145,13 +134,8 @@ impl Scheduler {
     fn is_worth_offering(&self, node: NodeKey, partition: PartitionKey) -> bool {
         let ledger = &self.ledger;
         let least = (!ledger.traits.offers_full_nodes).then_some(&ledger.minimum_allocation);
-        let wanted = ledger.partitions[partition]
-            .smallest_wanted
-            .as_ref()
-            .or(least);
-        !ledger.queues[QueueKey::ROOT].accounts[partition]
-            .order
-            .is_empty()
+        let wanted = ledger.partitions[partition].smallest_wanted.as_ref().or(least);
+        !ledger.queues[QueueKey::ROOT].accounts[partition].order.is_empty()
             && wanted.is_none_or(|wanted| ledger.calculator.fits(wanted, &ledger.nodes[node].free))
     }
 
@@ -161,10 +145,7 @@ impl Scheduler {
         queue: QueueKey,
         parent_room: &Resource,
     ) -> Answer {
-        match &self
-            .policy
-            .queue_room(&self.ledger, queue, offer.partition, parent_room)
-        {
+        match &self.policy.queue_room(&self.ledger, queue, offer.partition, parent_room) {
             Ok(room) if self.ledger.queues[queue].is_leaf() => {
                 self.offer_to_leaf(offer, queue, room)
             }
@@ -220,17 +201,12 @@ impl Scheduler {
         let (partition, mark) = (offer.partition, self.set_aside.len());
         let mut answer = Answer::Blocked;
         while let Some((user, _)) = self.ledger.queues[leaf].accounts[partition].order.head() {
-            let (user, account) = (
-                UserKey(user),
-                &self.ledger.users[UserKey(user)].accounts[partition],
-            );
+            let (user, account) =
+                (UserKey(user), &self.ledger.users[UserKey(user)].accounts[partition]);
             let Some((app, _)) = account.order.head() else {
                 break;
             };
-            let over_limit = self
-                .policy
-                .check_user(&self.ledger, user, partition, false)
-                .err();
+            let over_limit = self.policy.check_user(&self.ledger, user, partition, false).err();
             if over_limit.is_some()
                 && !(account.reservations > 0 && self.policy.looks_past_reservations())
             {
@@ -240,11 +216,7 @@ impl Scheduler {
                 continue;
             }
             let next = self.offer_to_app(offer, AppKey(app), room, over_limit.as_ref());
-            answer = if next.is_none() {
-                Answer::Taken
-            } else {
-                Answer::Passed
-            };
+            answer = if next.is_none() { Answer::Taken } else { Answer::Passed };
             if matches!(next, None | Some(NextTaker::Queue)) {
                 break;
             }

@@ -47,9 +47,8 @@ impl Scheduler {
                 Ok(placement) => return self.accept(offer, placement),
                 Err(refusal) => refusal,
             };
-            let was_served = offer
-                .last_served
-                .is_some_and(|(app, last)| app == key && ask_key <= last);
+            let was_served =
+                offer.last_served.is_some_and(|(app, last)| app == key && ask_key <= last);
             let next = self.policy.after_refusal(&refusal, was_served);
             self.note(offer, &refusal, next, names_places);
             match next {
@@ -58,21 +57,13 @@ impl Scheduler {
                 next => return Some(next),
             }
         }
-        Some(if is_early {
-            NextTaker::Queue
-        } else {
-            NextTaker::App
-        })
+        Some(if is_early { NextTaker::Queue } else { NextTaker::App })
     }
 
     /// The policy's test of an application that waits for its AM's container.
     #[inline]
     pub(crate) fn check_am_turn(&self, app: &App) -> Result<(), Refusal> {
-        if app.awaits_am() {
-            self.policy.check_am(&self.ledger, app)
-        } else {
-            Ok(())
-        }
+        if app.awaits_am() { self.policy.check_am(&self.ledger, app) } else { Ok(()) }
     }
 
     /// `None` if the application can take nothing.
@@ -97,19 +88,11 @@ impl Scheduler {
         if let Some(Refusal::UserLimit { used, limit }) = over_limit {
             let total = &ledger.partitions[offer.partition].total;
             reserved.filter(|reserved| {
-                ledger
-                    .calculator
-                    .compare(total, &(*used - *reserved), limit)
-                    .is_le()
+                ledger.calculator.compare(total, &(*used - *reserved), limit).is_le()
             })?;
             user_excess = Some(*used - *limit);
         }
-        Some(Allowance {
-            app: key,
-            room,
-            reserved,
-            user_excess,
-        })
+        Some(Allowance { app: key, room, reserved, user_excess })
     }
 
     /// An ask's wait, with this offer counted.
@@ -137,15 +120,9 @@ impl Scheduler {
     ) -> Result<Placement, Refusal> {
         let (ledger, room) = (&self.ledger, allowance.room);
         let (node, app) = (&ledger.nodes[offer.node], &ledger.apps[allowance.app]);
-        let (is_loan, settles) = (
-            offer.kind == OfferKind::Loan,
-            (offer.kind == OfferKind::Early).then_some(false),
-        );
-        let fit = Fit {
-            is_loan,
-            settles,
-            ..Fit::new(self, node, app)
-        };
+        let (is_loan, settles) =
+            (offer.kind == OfferKind::Loan, (offer.kind == OfferKind::Early).then_some(false));
+        let fit = Fit { is_loan, settles, ..Fit::new(self, node, app) };
         let checked = match &allowance.reserved {
             None => fit.check(ask, wait, room),
             Some(reserved) => fit.check(ask, wait, &(*room + *reserved)),
@@ -196,11 +173,8 @@ impl Scheduler {
             }
             Refusal::QueueRoom { .. } => {}
             Refusal::NodeRoom { size } if !names_places => {
-                offer.smallest_wanted = Some(
-                    offer
-                        .smallest_wanted
-                        .map_or(*size, |least| least.min_each(*size)),
-                );
+                offer.smallest_wanted =
+                    Some(offer.smallest_wanted.map_or(*size, |least| least.min_each(*size)));
             }
             _ => offer.was_choosy = true,
         }
@@ -210,9 +184,7 @@ impl Scheduler {
     fn accept(&self, offer: &mut Offer, placement: Placement) -> Option<NextTaker> {
         let app = &self.ledger.apps[placement.app];
         if offer.kind == OfferKind::Early
-            && !self
-                .policy
-                .is_plainly_due(&self.ledger, app, offer.partition, &placement.size)
+            && !self.policy.is_plainly_due(&self.ledger, app, offer.partition, &placement.size)
         {
             return Some(NextTaker::App);
         }
@@ -226,10 +198,9 @@ impl Scheduler {
 fn counted(before: Wait, after: Wait, refusal: Option<&Refusal>) -> Wait {
     match refusal {
         Some(Refusal::OtherPartition | Refusal::QueueRoom { .. }) => before,
-        Some(Refusal::LoanWait | Refusal::Blacklisted | Refusal::StrictLocality) => Wait {
-            unlabelled_offers: after.unlabelled_offers,
-            ..before
-        },
+        Some(Refusal::LoanWait | Refusal::Blacklisted | Refusal::StrictLocality) => {
+            Wait { unlabelled_offers: after.unlabelled_offers, ..before }
+        }
         _ => after,
     }
 }

@@ -97,9 +97,7 @@ impl Scheduler {
             return Some(parent);
         }
         let rank = has_demand.then(|| self.policy.queue_rank(&self.ledger, key, partition));
-        let seat = self.ledger.queues[parent].accounts[partition]
-            .order
-            .set(seat, key.0, rank);
+        let seat = self.ledger.queues[parent].accounts[partition].order.set(seat, key.0, rank);
         self.ledger.queues[key].accounts[partition].seat = seat;
         Some(parent)
     }
@@ -107,17 +105,13 @@ impl Scheduler {
     pub(crate) fn unseat_app(&mut self, key: AppKey, partition: PartitionKey) {
         let app = &mut self.ledger.apps[key];
         let seat = app.accounts[partition].seat.take();
-        self.ledger.users[app.user].accounts[partition]
-            .order
-            .set(seat, key.0, None);
+        self.ledger.users[app.user].accounts[partition].order.set(seat, key.0, None);
     }
 
     pub(crate) fn unseat_user(&mut self, key: UserKey, partition: PartitionKey) {
         let user = &mut self.ledger.users[key];
         let seat = user.accounts[partition].seat.take();
-        self.ledger.queues[user.queue].accounts[partition]
-            .order
-            .set(seat, key.0, None);
+        self.ledger.queues[user.queue].accounts[partition].order.set(seat, key.0, None);
     }
 
     pub(crate) fn unseat_queue(
@@ -127,9 +121,7 @@ impl Scheduler {
         partition: PartitionKey,
     ) {
         let seat = self.ledger.queues[key].accounts[partition].seat.take();
-        self.ledger.queues[parent].accounts[partition]
-            .order
-            .set(seat, key.0, None);
+        self.ledger.queues[parent].accounts[partition].order.set(seat, key.0, None);
     }
 
     /// Checks that everything with demand is in its order, at its present rank, or is blocked.
@@ -167,14 +159,9 @@ impl Scheduler {
         let total = &ledger.partitions[partition].total;
         let user_is_blocked = |&user| {
             ledger.users[user].accounts[partition].order.is_empty()
-                || self
-                    .policy
-                    .check_user(ledger, user, partition, false)
-                    .is_err()
+                || self.policy.check_user(ledger, user, partition, false).is_err()
         };
-        self.policy
-            .queue_room(ledger, key, partition, total)
-            .is_err()
+        self.policy.queue_room(ledger, key, partition, total).is_err()
             || queue.is_leaf() && queue.users.values().all(user_is_blocked)
     }
 }

@@ -22,16 +22,11 @@ impl Ledger {
     ) {
         let on_node = &self.nodes[node].containers;
         let keys = |ids: &[ContainerId], found: &mut dyn FnMut(_)| {
-            ids.iter()
-                .take(MOST_CONTAINERS)
-                .filter_map(|&id| on_node.probably(id))
-                .for_each(found);
+            ids.iter().take(MOST_CONTAINERS).filter_map(|&id| on_node.probably(id)).for_each(found);
         };
         keys(completed, &mut |key| self.containers.prefetch(key));
         keys(launched, &mut |key| self.containers.prefetch(key));
-        keys(completed, &mut |key| {
-            self.apps.prefetch(self.containers[key].app)
-        });
+        keys(completed, &mut |key| self.apps.prefetch(self.containers[key].app));
         keys(completed, &mut |key| {
             let Container { app, id, .. } = self.containers[key];
             self.prefetch_accounts(app);
@@ -43,12 +38,7 @@ impl Ledger {
     #[inline]
     pub(crate) fn prefetch_released(&self, app: AppKey, released: &[ContainerId]) {
         let held = &self.apps[app].containers;
-        let keys = || {
-            released
-                .iter()
-                .take(MOST_CONTAINERS)
-                .filter_map(|&id| held.probably(id))
-        };
+        let keys = || released.iter().take(MOST_CONTAINERS).filter_map(|&id| held.probably(id));
         self.prefetch_accounts(app);
         keys().for_each(|key| self.containers.prefetch(key));
         keys().for_each(|key| self.nodes.prefetch(self.containers[key].node));

@@ -51,15 +51,11 @@ impl Scheduler {
     #[inline]
     pub fn headroom(&self, key: AppKey) -> Resource {
         let app = &self.ledger.apps[key];
-        let mut asked = app
-            .accounts
-            .keys()
-            .filter(|&partition| app.accounts[partition].was_asked_for);
+        let mut asked =
+            app.accounts.keys().filter(|&partition| app.accounts[partition].was_asked_for);
         let first = asked.next().unwrap_or(PartitionKey::DEFAULT);
         let headroom = |partition| self.policy.headroom(&self.ledger, app, partition);
-        asked
-            .map(headroom)
-            .fold(headroom(first), |sum, part| sum + part)
+        asked.map(headroom).fold(headroom(first), |sum, part| sum + part)
     }
 
     /// A queue as its policy sees it.
@@ -71,9 +67,6 @@ impl Scheduler {
     pub fn audit(&mut self) -> Result<(), String> {
         self.settle();
         self.ledger.audit()?;
-        self.ledger
-            .partitions
-            .keys()
-            .try_for_each(|partition| self.audit_orders(partition))
+        self.ledger.partitions.keys().try_for_each(|partition| self.audit_orders(partition))
     }
 }

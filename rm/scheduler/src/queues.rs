@@ -26,14 +26,10 @@ impl Scheduler {
     pub fn refresh(&mut self, settings: &Settings) -> Result<(), String> {
         if settings.scheduler.kind != self.config.kind {
             return Err(
-                "yarn.resourcemanager.scheduler.class cannot change without a restart".into(),
+                "yarn.resourcemanager.scheduler.class cannot change without a restart".into()
             );
         }
-        if !self
-            .config
-            .maximum_allocation
-            .fits_in(settings.scheduler.maximum_allocation)
-        {
+        if !self.config.maximum_allocation.fits_in(settings.scheduler.maximum_allocation) {
             return Err("the maximum allocation cannot be lowered without a restart".into());
         }
         self.policy.configure(&mut self.ledger, settings)?;
@@ -64,17 +60,11 @@ impl Scheduler {
 
     /// Whether the ACL of the queue, or of one above it, gives the user a right.
     pub fn has_right(&self, queue: QueueKey, user: &Principal, right: Right) -> bool {
-        let mut rules = self
-            .ledger
-            .path_to_root(queue)
-            .map(|queue| &self.ledger.queues[queue].rules);
+        let mut rules =
+            self.ledger.path_to_root(queue).map(|queue| &self.ledger.queues[queue].rules);
         rules.any(|rules| {
-            if right == Right::Submit {
-                &rules.submit_acl
-            } else {
-                &rules.administer_acl
-            }
-            .allows(user)
+            if right == Right::Submit { &rules.submit_acl } else { &rules.administer_acl }
+                .allows(user)
         })
     }
 
@@ -96,9 +86,7 @@ impl Scheduler {
         self.policy.compute_shares(&mut self.ledger);
         let apps = self.ledger.apps.keys();
         let standings: Vec<_> = apps.iter().map(|&app| self.withdraw(app)).collect();
-        apps.iter()
-            .zip(standings)
-            .for_each(|(&app, standing)| self.enrol(app, &standing));
+        apps.iter().zip(standings).for_each(|(&app, standing)| self.enrol(app, &standing));
         self.release_held();
         self.shares_are_stale = true;
         self.settle();
@@ -117,11 +105,7 @@ impl Scheduler {
         self.policy.compute_shares(&mut self.ledger);
         if is_resized && self.ledger.traits.shares_follow_activity {
             // Such a policy may also rank applications by their share of the cluster.
-            self.ledger
-                .apps
-                .keys()
-                .into_iter()
-                .for_each(|app| self.reorder_in_leaf(app));
+            self.ledger.apps.keys().into_iter().for_each(|app| self.reorder_in_leaf(app));
         }
         for partition in self.ledger.partitions.keys() {
             self.ledger.partitions[partition].smallest_wanted = None;

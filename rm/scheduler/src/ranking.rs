@@ -29,9 +29,7 @@ impl Ranking {
     /// The first member and its rank.
     #[inline]
     pub fn head(&self) -> Option<(u32, Rank)> {
-        self.cells[..self.len]
-            .first()
-            .map(|cell| (cell.member, cell.rank))
+        self.cells[..self.len].first().map(|cell| (cell.member, cell.rank))
     }
 
     #[inline]
@@ -41,9 +39,7 @@ impl Ranking {
 
     /// The members and their ranks, in no useful order.
     pub fn members(&self) -> impl Iterator<Item = (u32, Rank)> {
-        self.cells[..self.len]
-            .iter()
-            .map(|cell| (cell.member, cell.rank))
+        self.cells[..self.len].iter().map(|cell| (cell.member, cell.rank))
     }
 
     /// The rank held by a seat.
@@ -75,12 +71,7 @@ impl Ranking {
     fn append(&mut self) -> Seat {
         if self.len == self.cells.len() {
             let seat = self.len as u32;
-            self.cells.push(Cell {
-                rank: 0,
-                member: 0,
-                seat,
-                position_of_seat: seat,
-            });
+            self.cells.push(Cell { rank: 0, member: 0, seat, position_of_seat: seat });
         }
         self.len += 1;
         Seat(self.cells[self.len - 1].seat)
@@ -142,10 +133,7 @@ mod tests {
             let member = random.usize(..members.len());
             let rank = (random.u8(..3) > 0).then(|| random.u128(..100) * 64 + member as Rank);
             members[member] = (ranking.set(members[member].0, member as u32, rank), rank);
-            let ranked = members
-                .iter()
-                .zip(0..)
-                .filter_map(|(m, index)| Some((index, m.1?)));
+            let ranked = members.iter().zip(0..).filter_map(|(m, index)| Some((index, m.1?)));
             assert_eq!(ranking.head(), ranked.min_by_key(|&(_, rank)| rank));
             for &(seat, rank) in &members {
                 assert_eq!(seat.map(|seat| ranking.rank_of(seat)), rank);

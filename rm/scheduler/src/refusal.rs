@@ -26,11 +26,7 @@ pub enum Refusal {
     /// The container is larger than a queue's whole maximum.
     AboveQueueMaximum { queue: QueueKey, maximum: Resource },
     /// The queue is at its own maximum.
-    QueueMaximum {
-        queue: QueueKey,
-        used: Resource,
-        maximum: Resource,
-    },
+    QueueMaximum { queue: QueueKey, used: Resource, maximum: Resource },
     /// The queues above this one have nothing left for it.
     ParentFull { queue: QueueKey },
     /// The container is larger than what the queue may still take.

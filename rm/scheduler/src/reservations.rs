@@ -11,22 +11,12 @@ use crate::{AppKey, Ledger, NodeKey, Refusal, Scheduler};
 impl Scheduler {
     /// The caller reorders the application.
     pub(crate) fn reserve(&mut self, placement: &Placement) {
-        let &Placement {
-            app,
-            node,
-            key,
-            size,
-            ..
-        } = placement;
+        let &Placement { app, node, key, size, .. } = placement;
         let held = self.ledger.apps[app].reservations.entry(key).or_default();
         held.nodes.insert(node);
         held.retries = 0;
-        self.ledger.nodes[node].reservation = Some(Box::new(Reservation {
-            app,
-            key,
-            size,
-            since_ms: self.now.wall_ms,
-        }));
+        self.ledger.nodes[node].reservation =
+            Some(Box::new(Reservation { app, key, size, since_ms: self.now.wall_ms }));
         self.ledger.count_reservation(app, node, &size, 1);
     }
 
@@ -51,11 +41,7 @@ impl Scheduler {
     /// Ends all of an application's reservations.
     pub(crate) fn unreserve_all(&mut self, app: AppKey) {
         let held = self.ledger.apps[app].reservations.values();
-        for node in held
-            .flat_map(|held| &held.nodes)
-            .copied()
-            .collect::<Vec<_>>()
-        {
+        for node in held.flat_map(|held| &held.nodes).copied().collect::<Vec<_>>() {
             self.unreserve(node);
         }
     }
@@ -100,11 +86,7 @@ impl Scheduler {
         let is_loan =
             ask.partition != node.partition && ledger.lends(node.partition, ask.partition);
         // It had waited long enough for this node when it reserved it.
-        let fit = Fit {
-            is_loan,
-            settles: Some(true),
-            ..Fit::new(self, node, app)
-        };
+        let fit = Fit { is_loan, settles: Some(true), ..Fit::new(self, node, app) };
         let (locality, size) = fit.check(ask, ask.wait, &room).map_err(|_: Refusal| ())?;
         let action = Action::Grant { instead_of: None };
         let placement = Placement {
@@ -115,10 +97,7 @@ impl Scheduler {
             size,
             action,
         };
-        Ok(ledger
-            .calculator
-            .fits(&size, &node.free)
-            .then_some(placement))
+        Ok(ledger.calculator.fits(&size, &node.free).then_some(placement))
     }
 }
 
@@ -126,11 +105,7 @@ impl Ledger {
     /// Adds a reservation to the accounts (`sign` 1), or takes it away (-1).
     fn count_reservation(&mut self, app: AppKey, node: NodeKey, size: &Resource, sign: i64) {
         let (partition, amount) = (self.nodes[node].partition, size.times(sign));
-        let used = if self.traits.reservations_count_as_use {
-            amount
-        } else {
-            Resource::ZERO
-        };
+        let used = if self.traits.reservations_count_as_use { amount } else { Resource::ZERO };
         let app = &mut self.apps[app];
         app.accounts[partition].usage.add_reserved(&amount, sign);
         let (user, leaf) = (app.user, app.queue);

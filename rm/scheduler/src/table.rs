@@ -44,11 +44,7 @@ pub struct Table<K, T> {
 
 impl<K, T> Default for Table<K, T> {
     fn default() -> Self {
-        Self {
-            rows: Vec::new(),
-            holes: Vec::new(),
-            key: PhantomData,
-        }
+        Self { rows: Vec::new(), holes: Vec::new(), key: PhantomData }
     }
 }
 
@@ -56,11 +52,7 @@ impl<K: Key, T> Table<K, T> {
     /// The key that [`add`](Self::add) will give next.
     #[inline]
     pub fn next_key(&self) -> K {
-        K::from_index(
-            self.holes
-                .last()
-                .map_or(self.rows.len(), |&hole| hole as usize),
-        )
+        K::from_index(self.holes.last().map_or(self.rows.len(), |&hole| hole as usize))
     }
 
     /// Stores `value` under an unused key.
@@ -92,9 +84,7 @@ impl<K: Key, T> Table<K, T> {
     /// Takes out a value that was [`put`](Self::put).
     #[inline]
     pub fn take(&mut self, key: K) -> T {
-        self.rows[key.index()]
-            .take()
-            .expect("the key is not in use")
+        self.rows[key.index()].take().expect("the key is not in use")
     }
 
     /// The value, if the key is in use.
@@ -137,9 +127,7 @@ impl<K: Key, T> Table<K, T> {
 pub fn prefetch<T>(value: &T) {
     const CACHE_LINE: usize = 64;
     let start = std::ptr::from_ref(value).cast::<u8>();
-    for offset in (0..size_of::<T>())
-        .step_by(CACHE_LINE)
-        .chain([size_of::<T>().saturating_sub(1)])
+    for offset in (0..size_of::<T>()).step_by(CACHE_LINE).chain([size_of::<T>().saturating_sub(1)])
     {
         branches::prefetch_read_data::<_, 0>(start.wrapping_add(offset));
     }

@@ -37,16 +37,10 @@ impl Active {
     ) -> Result<Self, ServerError> {
         let addresses = &settings.addresses;
         let client = Port::bind("yarn.resourcemanager.address", &addresses.client, io)?;
-        let master = Port::bind(
-            "yarn.resourcemanager.scheduler.address",
-            &addresses.scheduler,
-            io,
-        )?;
-        let tracker = Port::bind(
-            "yarn.resourcemanager.resource-tracker.address",
-            &addresses.tracker,
-            io,
-        )?;
+        let master =
+            Port::bind("yarn.resourcemanager.scheduler.address", &addresses.scheduler, io)?;
+        let tracker =
+            Port::bind("yarn.resourcemanager.resource-tracker.address", &addresses.tracker, io)?;
         let bound = [client.address, master.address, tracker.address];
 
         let activation = activation(settings)?;
@@ -59,64 +53,30 @@ impl Active {
 
         let (mut ports, ipc) = (JoinSet::new(), &settings.ipc);
         let racks = Racks::start(&settings.topology, &mut ports, io);
-        let service = TrackerService {
-            core: core.clone(),
-            wire: wire.clone(),
-            racks,
-        };
-        tracker.serve(
-            options(ipc, &[RESOURCE_TRACKER], &[Simple]),
-            service,
-            &mut ports,
-            io,
-        );
-        let service = MasterService {
-            core: core.clone(),
-            wire: wire.clone(),
-        };
-        master.serve(
-            options(ipc, &[APPLICATION_MASTER], &[Token]),
-            service,
-            &mut ports,
-            io,
-        );
-        let service = ClientService {
-            core: core.clone(),
-            wire,
-            users: Arc::clone(users),
-        };
+        let service = TrackerService { core: core.clone(), wire: wire.clone(), racks };
+        tracker.serve(options(ipc, &[RESOURCE_TRACKER], &[Simple]), service, &mut ports, io);
+        let service = MasterService { core: core.clone(), wire: wire.clone() };
+        master.serve(options(ipc, &[APPLICATION_MASTER], &[Token]), service, &mut ports, io);
+        let service = ClientService { core: core.clone(), wire, users: Arc::clone(users) };
         client.serve(
             options(ipc, &[APPLICATION_CLIENT], &[Token, Simple]),
             service,
             &mut ports,
             io,
         );
-        Ok(Self {
-            addresses: bound,
-            core,
-            core_task,
-            _ports: ports,
-        })
+        Ok(Self { addresses: bound, core, core_task, _ports: ports })
     }
 
     /// Waits until the core cannot go on.
     pub async fn failure(&mut self) -> ServerError {
-        self.core_task
-            .join_next()
-            .await
-            .and_then(Result::ok)
-            .unwrap_or(ServerError::Crashed)
+        self.core_task.join_next().await.and_then(Result::ok).unwrap_or(ServerError::Crashed)
     }
 }
 
 pub(crate) fn activation(settings: &Settings) -> Result<Activation, ServerError> {
     // The ids are random too: a NodeManager ignores a key whose id it has seen before.
-    let key = || {
-        Ok::<_, ServerError>(MasterKey {
-            id: i32::from_be_bytes(random()?),
-            bytes: random()?,
-        })
-    };
+    let key =
+        || Ok::<_, ServerError>(MasterKey { id: i32::from_be_bytes(random()?), bytes: random()? });
     let addresses = &settings.addresses;
     let url = |address: &HostPort| format!("{}{}", addresses.scheme(), reachable(address));
     let web = &addresses.webapp.advertised;
@@ -130,17 +90,11 @@ pub(crate) fn activation(settings: &Settings) -> Result<Activation, ServerError>
 
 /// An address that others can use: the machine's name stands in for "every interface".
 fn reachable(address: &HostPort) -> HostPort {
-    let is_wildcard = address
-        .host
-        .parse()
-        .is_ok_and(|ip: std::net::IpAddr| ip.is_unspecified());
+    let is_wildcard = address.host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_unspecified());
     let host = if is_wildcard {
         gethostname::gethostname().to_string_lossy().into_owned()
     } else {
         address.host.clone()
     };
-    HostPort {
-        host,
-        port: address.port,
-    }
+    HostPort { host, port: address.port }
 }

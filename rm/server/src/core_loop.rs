@@ -55,10 +55,7 @@ impl Core {
     pub async fn call<C: Call>(&self, caller: Caller, call: C) -> Result<C::Answer, RemoteError> {
         let stopping = || Exception::Standby.with("the ResourceManager is stopping");
         let (reply_to, reply) = oneshot::channel();
-        self.0
-            .send((caller, call.into(), reply_to))
-            .await
-            .map_err(|_| stopping())?;
+        self.0.send((caller, call.into(), reply_to)).await.map_err(|_| stopping())?;
         let reply = reply.await.map_err(|_| stopping())?.map_err(remote_error)?;
         C::answer(reply)
             .ok_or_else(|| Exception::YarnRuntime.with("the core answered another call"))
@@ -83,15 +80,7 @@ impl CoreLoop {
             last_issued: 0,
             last_stored: 0,
         };
-        Ok((
-            Self {
-                cluster,
-                inbox,
-                answers,
-                outside,
-            },
-            Core(calls),
-        ))
+        Ok((Self { cluster, inbox, answers, outside }, Core(calls)))
     }
 
     /// Runs until the core cannot go on.
@@ -141,18 +130,16 @@ impl Outside {
         match effect {
             // A caller that has gone needs no answer.
             Effect::Reply { id, result } => drop(self.open_calls.remove(id.0).send(result)),
-            Effect::WakeIn { ms } => self
-                .tick
-                .as_mut()
-                .reset(Instant::now() + Duration::from_millis(ms)),
+            Effect::WakeIn { ms } => {
+                self.tick.as_mut().reset(Instant::now() + Duration::from_millis(ms))
+            }
             Effect::Store { ticket, record } => {
                 self.last_issued = ticket;
                 self.store.write(ticket, record);
             }
-            Effect::MakeKey { kind } => drop(
-                self.answers
-                    .send(random().map(|bytes| Event::KeyMade { kind, bytes })),
-            ),
+            Effect::MakeKey { kind } => {
+                drop(self.answers.send(random().map(|bytes| Event::KeyMade { kind, bytes })))
+            }
             Effect::LaunchAm(launch) => self.launcher.launch(launch),
             Effect::StopAm(am) => self.launcher.stop(am),
             Effect::Notice(notice) => notices::log(&notice),
@@ -162,9 +149,7 @@ impl Outside {
 
 /// Milliseconds since 1970.
 pub fn wall_ms() -> u64 {
-    SystemTime::UNIX_EPOCH
-        .elapsed()
-        .map_or(0, |elapsed| elapsed.as_millis() as u64)
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as u64)
 }
 
 /// Bytes fit for a secret.
@@ -191,10 +176,8 @@ mod tests {
         let settings = Arc::new(Settings::from_pairs([expiry]).unwrap());
         let wire = Wire::new(Arc::clone(&settings), 0);
         let activation = crate::active::activation(&settings).unwrap();
-        let (cluster, store) = (
-            Cluster::new(settings, activation),
-            Box::new(ryarn_store::MemoryStore::default()),
-        );
+        let (cluster, store) =
+            (Cluster::new(settings, activation), Box::new(ryarn_store::MemoryStore::default()));
         let (mut core_loop, core) =
             CoreLoop::new(cluster, store, &wire, &Handle::current()).unwrap();
         let node = RegisterNodeManagerRequestProto {
@@ -204,14 +187,7 @@ mod tests {
         };
         let id = CallId(core_loop.outside.open_calls.insert(oneshot::channel().0));
         let request = wire.registration(node, None, "/r1".into()).unwrap().into();
-        core_loop.cluster.handle(
-            wall_ms(),
-            Event::Call {
-                id,
-                caller: Caller::Node,
-                request,
-            },
-        );
+        core_loop.cluster.handle(wall_ms(), Event::Call { id, caller: Caller::Node, request });
         core_loop.carry_out_effects();
 
         let (ticket, answers) = (2 * MOST_PENDING_WRITES, core_loop.outside.answers.clone());
@@ -219,10 +195,7 @@ mod tests {
         tokio::spawn(core_loop.run());
         tokio::time::sleep(Duration::from_millis(4200)).await;
         answers.send(Ok(Event::Stored { ticket })).unwrap();
-        let client = Caller::User {
-            user: Arc::default(),
-            address: None,
-        };
+        let client = Caller::User { user: Arc::default(), address: None };
         let counts = core.call(client, CountNodes).await.unwrap();
         assert_eq!(counts.of(NodeState::Running), 1);
     }

@@ -9,11 +9,7 @@ use ryarn_store::StoreError;
 #[derive(Debug, thiserror::Error)]
 pub enum ServerError {
     #[error("cannot listen on {address} ({key}): {cause}")]
-    Listen {
-        key: &'static str,
-        address: HostPort,
-        cause: io::Error,
-    },
+    Listen { key: &'static str, address: HostPort, cause: io::Error },
     #[error("cannot start a thread: {0}")]
     Thread(io::Error),
     #[error("cannot make a master key: {0}")]

@@ -16,21 +16,14 @@ const LONGEST_HOST_NAME: usize = 255;
 pub fn is_host_name(host: &str) -> bool {
     (1..=LONGEST_HOST_NAME).contains(&host.len())
         && !host.starts_with('-')
-        && host
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]%".contains(&byte))
+        && host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]%".contains(&byte))
 }
 
 /// A host's address, IPv4 if it has one.
 pub async fn resolve(host: &str) -> Option<IpAddr> {
     let lookup = tokio::net::lookup_host((host.trim_matches(['[', ']']), 0));
-    let addresses = tokio::time::timeout(LOOKUP_TIMEOUT, lookup)
-        .await
-        .ok()?
-        .ok()?;
-    addresses
-        .min_by_key(SocketAddr::is_ipv6)
-        .map(|address| address.ip())
+    let addresses = tokio::time::timeout(LOOKUP_TIMEOUT, lookup).await.ok()?.ok()?;
+    addresses.min_by_key(SocketAddr::is_ipv6).map(|address| address.ip())
 }
 
 /// Applies the host lists, and the rule that a name must resolve.
@@ -65,18 +58,10 @@ pub fn check_version(settings: &NodeSettings, version: &str) -> Result<(), Strin
 /// snapshot or a candidate of it.
 fn release(version: &str) -> (Vec<u64>, bool) {
     let (numbers, qualifier) = version.split_once('-').unwrap_or((version, ""));
-    let mut numbers: Vec<u64> = numbers
-        .split('.')
-        .map_while(|part| part.parse().ok())
-        .collect();
+    let mut numbers: Vec<u64> = numbers.split('.').map_while(|part| part.parse().ok()).collect();
     while numbers.pop_if(|last| *last == 0).is_some() {}
     let qualifier = qualifier.to_lowercase();
-    (
-        numbers,
-        !["snapshot", "alpha", "beta", "rc"]
-            .iter()
-            .any(|early| qualifier.starts_with(early)),
-    )
+    (numbers, !["snapshot", "alpha", "beta", "rc"].iter().any(|early| qualifier.starts_with(early)))
 }
 
 #[cfg(test)]
@@ -86,18 +71,8 @@ mod tests {
     #[test]
     fn versions_are_compared_by_number() {
         let minimum_version = MinimumVersion::Version("3.4.0".into());
-        let settings = NodeSettings {
-            minimum_version,
-            ..NodeSettings::default()
-        };
-        for version in [
-            "3.4",
-            "3.4.0",
-            "3.10.0",
-            "3.4.0-amzn-1",
-            "3.4.0.7.1-12",
-            "4",
-        ] {
+        let settings = NodeSettings { minimum_version, ..NodeSettings::default() };
+        for version in ["3.4", "3.4.0", "3.10.0", "3.4.0-amzn-1", "3.4.0.7.1-12", "4"] {
             assert_eq!(check_version(&settings, version), Ok(()), "{version}");
         }
         for version in ["3.3.6", "3.4.0-SNAPSHOT", "", "unknown"] {
@@ -107,15 +82,7 @@ mod tests {
 
     #[test]
     fn a_host_name_is_no_option_and_no_markup() {
-        assert!(
-            ["node-1.example.org", "127.0.0.1", "[::1]"]
-                .into_iter()
-                .all(is_host_name)
-        );
-        assert!(
-            !["", "--help", "a b", "a\nb", "$(x)", "<b>"]
-                .into_iter()
-                .any(is_host_name)
-        );
+        assert!(["node-1.example.org", "127.0.0.1", "[::1]"].into_iter().all(is_host_name));
+        assert!(!["", "--help", "a b", "a\nb", "$(x)", "<b>"].into_iter().any(is_host_name));
     }
 }

@@ -36,13 +36,7 @@ impl Launcher {
     pub fn new(wire: Wire, answers: Answers, io: Handle) -> Self {
         let permits = Semaphore::new(wire.settings.applications.launcher.thread_count);
         let caller = Arc::new(NodeCaller { wire, permits });
-        Self {
-            caller,
-            answers,
-            io,
-            tasks: JoinSet::new(),
-            launching: HashMap::new(),
-        }
+        Self { caller, answers, io, tasks: JoinSet::new(), launching: HashMap::new() }
     }
 
     pub fn launch(&mut self, launch: Box<AmLaunch>) {
@@ -58,17 +52,13 @@ impl Launcher {
     /// One try is enough: the node's next heartbeat is told to kill the container too.
     pub fn stop(&mut self, am: Box<AmContainer>) {
         let id = am.container.id;
-        self.launching
-            .remove(&id.attempt())
-            .inspect(AbortHandle::abort);
+        self.launching.remove(&id.attempt()).inspect(AbortHandle::abort);
         let caller = Arc::clone(&self.caller);
         self.spawn(async move {
-            let request = StopContainersRequestProto {
-                container_id: vec![ids::container_proto(id)],
-            };
-            if let Err(error) = caller
-                .call(&am, StopContainers::NAME, &request.encode_to_vec())
-                .await
+            let request =
+                StopContainersRequestProto { container_id: vec![ids::container_proto(id)] };
+            if let Err(error) =
+                caller.call(&am, StopContainers::NAME, &request.encode_to_vec()).await
             {
                 tracing::debug!(%id, error = ?error.to_string(), "cannot stop an AM");
             }
@@ -91,9 +81,8 @@ impl NodeCaller {
         let settings = &self.wire.settings.applications.launcher;
         let request = self.wire.start_request(launch)?;
         let pause = Duration::from_millis(settings.connect_retry_interval_ms);
-        let deadline = settings
-            .connect_max_wait_ms
-            .map(|ms| Instant::now() + Duration::from_millis(ms));
+        let deadline =
+            settings.connect_max_wait_ms.map(|ms| Instant::now() + Duration::from_millis(ms));
         let response = loop {
             match self.call(&launch.am, StartContainers::NAME, &request).await {
                 Err(error)
@@ -114,11 +103,7 @@ impl NodeCaller {
             None => Ok(()),
             Some(failure) => {
                 let exception = failure.exception.unwrap_or_default();
-                Err(format!(
-                    "{}: {}",
-                    exception.class_name(),
-                    exception.message()
-                ))
+                Err(format!("{}: {}", exception.class_name(), exception.message()))
             }
         }
     }
@@ -151,8 +136,5 @@ impl NodeCaller {
 
 fn is_passing(error: &Error) -> bool {
     error.is_connection_failure()
-        || matches!(
-            error.exception(),
-            Some(Exception::NmNotYetReady | Exception::Retriable)
-        )
+        || matches!(error.exception(), Some(Exception::NmNotYetReady | Exception::Retriable))
 }

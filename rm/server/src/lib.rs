@@ -80,11 +80,7 @@ impl Server {
             .spawn(move || run(Arc::new(settings), source, ready, stopped))
             .map_err(ServerError::Thread)?;
         match started.recv() {
-            Ok(addresses) => Ok(Self {
-                addresses,
-                stop: Some(stop),
-                thread: Some(thread),
-            }),
+            Ok(addresses) => Ok(Self { addresses, stop: Some(stop), thread: Some(thread) }),
             Err(_) => Err(join(thread).err().unwrap_or(ServerError::Crashed)),
         }
     }
@@ -133,13 +129,8 @@ fn run(
 ) -> Result<(), ServerError> {
     let own = runtime(&mut Builder::new_current_thread())?;
     let threads = settings.ryarn.io_threads;
-    let io = (threads > 0).then(|| {
-        runtime(
-            Builder::new_multi_thread()
-                .worker_threads(threads)
-                .thread_name("io"),
-        )
-    });
+    let io = (threads > 0)
+        .then(|| runtime(Builder::new_multi_thread().worker_threads(threads).thread_name("io")));
     let io = io.transpose()?;
     let result = own.block_on(async {
         let io = io.as_ref().unwrap_or(&own).handle();
@@ -151,12 +142,7 @@ fn run(
         let core = active.core.clone();
         let _admin_tasks = serve_admin(admin_port, &settings, source, core, users, io);
         let [client, scheduler, tracker] = active.addresses;
-        let _ = ready.send(BoundAddresses {
-            client,
-            scheduler,
-            tracker,
-            admin,
-        });
+        let _ = ready.send(BoundAddresses { client, scheduler, tracker, admin });
         tokio::select! {
             error = active.failure() => Err(error),
             _ = stopped => Ok(()),
@@ -178,25 +164,11 @@ fn serve_admin(
     users: Arc<Users>,
     io: &Handle,
 ) -> JoinSet<()> {
-    let reloader = Arc::new(Reloader::new(
-        settings,
-        source,
-        core.clone(),
-        Arc::clone(&users),
-    ));
+    let reloader = Arc::new(Reloader::new(settings, source, core.clone(), Arc::clone(&users)));
     let mut tasks = JoinSet::new();
     tasks.spawn_on(Arc::clone(&reloader).watch_fair_file(), io);
     let options = options(&settings.ipc, &[ADMINISTRATION], &[AuthMethod::Simple]);
-    port.serve(
-        options,
-        AdminService {
-            core,
-            users,
-            reloader,
-        },
-        &mut tasks,
-        io,
-    );
+    port.serve(options, AdminService { core, users, reloader }, &mut tasks, io);
     tasks
 }
 

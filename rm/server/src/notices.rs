@@ -14,32 +14,20 @@ pub fn log(notice: &Notice) {
         } => {
             warn!(node = %address.id, ?cause, "node is {state:?}");
         }
-        Notice::Node {
-            address,
-            state,
-            cause,
-        } => info!(node = %address.id, ?cause, "node is {state:?}"),
-        Notice::Application {
-            id,
-            user,
-            queue,
-            state,
-            diagnostics,
-        } if *state >= ApplicationState::Finished => {
+        Notice::Node { address, state, cause } => {
+            info!(node = %address.id, ?cause, "node is {state:?}")
+        }
+        Notice::Application { id, user, queue, state, diagnostics }
+            if *state >= ApplicationState::Finished =>
+        {
             info!(%id, ?user, ?queue, ?diagnostics, "application is {state:?}");
         }
-        Notice::Application {
-            id,
-            user,
-            queue,
-            state,
-            ..
-        } => info!(%id, ?user, ?queue, "application is {state:?}"),
-        Notice::Attempt {
-            id,
-            state: AttemptState::Failed,
-            diagnostics,
-        } => info!(%id, ?diagnostics, "attempt failed"),
+        Notice::Application { id, user, queue, state, .. } => {
+            info!(%id, ?user, ?queue, "application is {state:?}")
+        }
+        Notice::Attempt { id, state: AttemptState::Failed, diagnostics } => {
+            info!(%id, ?diagnostics, "attempt failed")
+        }
         Notice::Attempt { id, state, .. } => debug!(%id, "attempt is {state:?}"),
         Notice::KeyRolled { kind, id } => info!(id, "a new {kind:?} master key is in use"),
     }

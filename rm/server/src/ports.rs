@@ -27,20 +27,12 @@ impl Port {
         let bind = || {
             let resolved = (address.host.as_str(), address.port).to_socket_addrs()?;
             // Java takes a name's IPv4 address where it has both kinds.
-            let preferred = resolved
-                .min_by_key(SocketAddr::is_ipv6)
-                .ok_or(io::ErrorKind::NotFound)?;
+            let preferred =
+                resolved.min_by_key(SocketAddr::is_ipv6).ok_or(io::ErrorKind::NotFound)?;
             let listener = server::bind(preferred)?;
-            Ok(Self {
-                address: listener.local_addr()?,
-                listener,
-            })
+            Ok(Self { address: listener.local_addr()?, listener })
         };
-        bind().map_err(|cause| ServerError::Listen {
-            key,
-            address: address.clone(),
-            cause,
-        })
+        bind().map_err(|cause| ServerError::Listen { key, address: address.clone(), cause })
     }
 
     /// Serves until `tasks` is dropped.

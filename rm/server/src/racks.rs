@@ -46,10 +46,9 @@ impl Racks {
     pub async fn rack_of(&self, host: &str, ip: Option<IpAddr>) -> Arc<str> {
         let name = ip.map_or_else(|| host.to_owned(), |ip| ip.to_string());
         let rack = match self {
-            Self::Table(table) => table
-                .get(&name)
-                .or_else(|| table.get(host))
-                .map(|rack| tidy(host, rack)),
+            Self::Table(table) => {
+                table.get(&name).or_else(|| table.get(host)).map(|rack| tidy(host, rack))
+            }
             Self::Script(questions) => {
                 let (answer_to, answer) = oneshot::channel();
                 let _ = questions.send((name, answer_to)).await;
@@ -80,10 +79,7 @@ async fn answer_by_script(
         if !names.is_empty() {
             match run_script(&script, &names).await {
                 Ok(racks) => known.extend(
-                    names
-                        .iter()
-                        .zip(racks)
-                        .map(|(&name, rack)| (name.into(), tidy(name, &rack))),
+                    names.iter().zip(racks).map(|(&name, rack)| (name.into(), tidy(name, &rack))),
                 ),
                 Err(cause) => tracing::warn!(
                     ?script,
@@ -111,10 +107,7 @@ async fn run_script(script: &Path, names: &[&str]) -> Result<Vec<String>, String
     let run = async {
         let (mut child, mut output) = (command.spawn()?, Vec::new());
         if let Some(stdout) = child.stdout.take() {
-            stdout
-                .take(MOST_OUTPUT_BYTES)
-                .read_to_end(&mut output)
-                .await?;
+            stdout.take(MOST_OUTPUT_BYTES).read_to_end(&mut output).await?;
         }
         Ok::<_, std::io::Error>((child.wait().await?, output))
     };
@@ -125,27 +118,18 @@ async fn run_script(script: &Path, names: &[&str]) -> Result<Vec<String>, String
     if !status.success() {
         return Err(format!("ended with {status}"));
     }
-    let racks: Vec<_> = String::from_utf8_lossy(&output)
-        .split_whitespace()
-        .map(String::from)
-        .collect();
+    let racks: Vec<_> =
+        String::from_utf8_lossy(&output).split_whitespace().map(String::from).collect();
     if racks.len() != names.len() {
-        return Err(format!(
-            "printed {} racks for {} hosts",
-            racks.len(),
-            names.len()
-        ));
+        return Err(format!("printed {} racks for {} hosts", racks.len(), names.len()));
     }
     Ok(racks)
 }
 
 /// A rack is a path: it starts with a slash, and has no empty part.
 fn tidy(host: &str, rack: &str) -> Arc<str> {
-    let path: String = rack
-        .split('/')
-        .filter(|part| !part.is_empty())
-        .flat_map(|part| ["/", part])
-        .collect();
+    let path: String =
+        rack.split('/').filter(|part| !part.is_empty()).flat_map(|part| ["/", part]).collect();
     if !rack.starts_with('/') || path.is_empty() {
         tracing::warn!(
             host,
@@ -169,40 +153,22 @@ mod tests {
 
     #[tokio::test]
     async fn the_table_is_read_by_address_then_by_name() {
-        let rows = [
-            ("127.0.0.2", "/a//b/"),
-            ("n1", "/by-name"),
-            ("n2", "no-slash"),
-        ];
+        let rows = [("127.0.0.2", "/a//b/"), ("n1", "/by-name"), ("n2", "no-slash")];
         let table = || {
-            Topology::Table(
-                rows.iter()
-                    .map(|&(host, rack)| (host.into(), rack.into()))
-                    .collect(),
-            )
+            Topology::Table(rows.iter().map(|&(host, rack)| (host.into(), rack.into())).collect())
         };
         assert_eq!(&*rack_by(table(), "n1", Some("127.0.0.2")).await, "/a/b");
-        assert_eq!(
-            &*rack_by(table(), "n1", Some("127.0.0.3")).await,
-            "/by-name"
-        );
+        assert_eq!(&*rack_by(table(), "n1", Some("127.0.0.3")).await, "/by-name");
         assert_eq!(&*rack_by(table(), "n2", None).await, DEFAULT_RACK);
         assert_eq!(&*rack_by(table(), "n3", None).await, DEFAULT_RACK);
     }
 
     #[tokio::test]
     async fn a_script_that_fails_gives_the_default_rack() {
-        let script = |path: &str| Topology::Script {
-            path: path.into(),
-            max_args: 100,
-        };
+        let script = |path: &str| Topology::Script { path: path.into(), max_args: 100 };
         assert_eq!(&*rack_by(script("echo"), "/echoed", None).await, "/echoed");
         for broken in ["false", "true", "/no/such/script"] {
-            assert_eq!(
-                &*rack_by(script(broken), "n1", None).await,
-                DEFAULT_RACK,
-                "{broken}"
-            );
+            assert_eq!(&*rack_by(script(broken), "n1", None).await, DEFAULT_RACK, "{broken}");
         }
     }
 }

@@ -67,18 +67,9 @@ impl Reloader {
     ) -> Self {
         let fair_file = allocation_file(settings).map(|path| {
             let read_at = stamp(std::fs::metadata(path));
-            FairFile {
-                path: path.to_owned(),
-                read_at,
-                is_in_force: read_at.is_some(),
-            }
+            FairFile { path: path.to_owned(), read_at, is_in_force: read_at.is_some() }
         });
-        Self {
-            source,
-            core,
-            users,
-            fair_file: Mutex::new(fair_file),
-        }
+        Self { source, core, users, fair_file: Mutex::new(fair_file) }
     }
 
     /// Reads and validates all the files, then applies `part`. After an error nothing has changed.
@@ -87,9 +78,7 @@ impl Reloader {
         if let (Part::Queues, Some(file)) = (part, &mut *fair_file) {
             file.read_at = stamp_of(&file.path).await;
         }
-        let Loaded {
-            settings, notices, ..
-        } = self.load().await?;
+        let Loaded { settings, notices, .. } = self.load().await?;
         match part {
             Part::Queues => {
                 self.apply_queues(caller, settings, &mut fair_file).await?;
@@ -101,9 +90,7 @@ impl Reloader {
             }
             Part::Admins => {
                 let acl = admins(&settings);
-                self.core
-                    .call(caller, SetAdmins { acl: acl.clone() })
-                    .await?;
+                self.core.call(caller, SetAdmins { acl: acl.clone() }).await?;
                 self.users.set_admins(acl);
             }
             Part::ProxyUsers => self.users.set_proxy_users(settings.security.proxy_users),
@@ -191,11 +178,6 @@ async fn stamp_of(path: &Path) -> Option<Stamp> {
 
 fn stamp(metadata: std::io::Result<std::fs::Metadata>) -> Option<Stamp> {
     let file = metadata.ok()?;
-    let times = [
-        file.mtime(),
-        file.mtime_nsec(),
-        file.ctime(),
-        file.ctime_nsec(),
-    ];
+    let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
     Some((file.ino(), file.size(), times))
 }

@@ -25,22 +25,12 @@ impl StoreWriter {
         let write_all = move || {
             // Whatever arrives during one commit goes into the next.
             while let Ok(first) = records.recv() {
-                let batch: Vec<_> = std::iter::once(first)
-                    .chain(records.try_iter())
-                    .take(BATCH_RECORDS)
-                    .collect();
+                let batch: Vec<_> =
+                    std::iter::once(first).chain(records.try_iter()).take(BATCH_RECORDS).collect();
                 let ticket = batch.last().map_or(0, |(ticket, _)| *ticket);
-                let result = store.commit(
-                    batch
-                        .iter()
-                        .map(|(_, record)| wire.store_write(record))
-                        .collect(),
-                );
-                let _ = answers.send(
-                    result
-                        .map(|()| Event::Stored { ticket })
-                        .map_err(Into::into),
-                );
+                let result = store
+                    .commit(batch.iter().map(|(_, record)| wire.store_write(record)).collect());
+                let _ = answers.send(result.map(|()| Event::Stored { ticket }).map_err(Into::into));
             }
         };
         std::thread::Builder::new()
@@ -51,8 +41,6 @@ impl StoreWriter {
     }
 
     pub fn write(&self, ticket: u64, record: Box<Record>) {
-        self.0
-            .send((ticket, record))
-            .expect("the store's thread lives as long as its writer");
+        self.0.send((ticket, record)).expect("the store's thread lives as long as its writer");
     }
 }

@@ -33,11 +33,7 @@ impl MemoryStore {
         let is_its_attempt =
             |key: &&Key| matches!(key, Key::Application { id: other, .. } if other == id);
         let following = self.0.range(key..).map(|(key, _)| key);
-        for attempt in following
-            .take_while(is_its_attempt)
-            .cloned()
-            .collect::<Vec<_>>()
-        {
+        for attempt in following.take_while(is_its_attempt).cloned().collect::<Vec<_>>() {
             self.0.remove(&attempt);
         }
     }
@@ -61,20 +57,9 @@ mod tests {
             Key::AmRmKeys,
         ];
         let mut store = MemoryStore::default();
-        store
-            .commit(
-                keys.iter()
-                    .map(|key| Write::Put(key.clone(), vec![7]))
-                    .collect(),
-            )
-            .unwrap();
+        store.commit(keys.iter().map(|key| Write::Put(key.clone(), vec![7])).collect()).unwrap();
         store.commit(vec![Write::Remove(key("a1", None))]).unwrap();
-        let left: Vec<_> = store
-            .load()
-            .unwrap()
-            .into_iter()
-            .map(|(key, _)| key)
-            .collect();
+        let left: Vec<_> = store.load().unwrap().into_iter().map(|(key, _)| key).collect();
         assert_eq!(left, keys[2..]);
     }
 }

@@ -10,10 +10,8 @@ use crate::pretend::{Master, first_attempt};
 const GROUPS: &str = "hadoop.user.group.static.mapping.overrides";
 
 pub fn configure(conf: &mut Conf) {
-    conf.core.set(
-        GROUPS,
-        "alice=staff,guests;bob=guests;carol=ops;dave=;erin=wheel;observer=wheel",
-    );
+    conf.core
+        .set(GROUPS, "alice=staff,guests;bob=guests;carol=ops;dave=;erin=wheel;observer=wheel");
     conf.yarn
         .set("yarn.acl.enable", true)
         .set("yarn.admin.acl", " wheel")
@@ -42,8 +40,7 @@ pub fn configure(conf: &mut Conf) {
 }
 
 pub fn set_queue(conf: &mut Conf, key: &str, value: &str) {
-    conf.capacity
-        .set(&format!("yarn.scheduler.capacity.root.{key}"), value);
+    conf.capacity.set(&format!("yarn.scheduler.capacity.root.{key}"), value);
 }
 
 pub fn play(run: &mut Run) {
@@ -61,9 +58,7 @@ pub fn play(run: &mut Run) {
     let master = Master::connect(run.addresses, &alice, &context);
     master.register().unwrap();
     let id = master.application;
-    alice
-        .observer
-        .wait_for_application(&id.to_string(), YarnApplicationStateProto::Running);
+    alice.observer.wait_for_application(&id.to_string(), YarnApplicationStateProto::Running);
     viewing(run, id);
     changing(run, id);
     refreshing(run, id);
@@ -77,41 +72,17 @@ fn viewing(run: &mut Run, id: ApplicationIdProto) {
         let report = run.report(user, id);
         let usage = report.app_resource_usage.as_ref().unwrap();
         let attempt = report.current_application_attempt_id.unwrap().attempt_id();
-        let shown = (
-            report.host(),
-            report.diagnostics(),
-            report.tracking_url(),
-            attempt,
-        );
-        run.note(
-            user,
-            (
-                shown,
-                usage.num_used_containers,
-                report.log_aggregation_status,
-            ),
-        );
-        let attempts = GetApplicationAttemptsRequestProto {
-            application_id: Some(id),
-        };
+        let shown = (report.host(), report.diagnostics(), report.tracking_url(), attempt);
+        run.note(user, (shown, usage.num_used_containers, report.log_aggregation_status));
+        let attempts = GetApplicationAttemptsRequestProto { application_id: Some(id) };
         let attempts = run.call::<methods::GetApplicationAttempts>(user, &attempts);
-        run.note(
-            "attempts",
-            attempts.map(|reply| reply.application_attempts.len()),
-        );
-        let containers = GetContainersRequestProto {
-            application_attempt_id: Some(first_attempt(id)),
-        };
-        run.note(
-            "containers",
-            run.call::<methods::GetContainers>(user, &containers),
-        );
+        run.note("attempts", attempts.map(|reply| reply.application_attempts.len()));
+        let containers =
+            GetContainersRequestProto { application_attempt_id: Some(first_attempt(id)) };
+        run.note("containers", run.call::<methods::GetContainers>(user, &containers));
         // ALL, VIEWABLE and OWN.
         let listed = [0, 1, 2].map(|scope| {
-            let request = GetApplicationsRequestProto {
-                scope: Some(scope),
-                ..Default::default()
-            };
+            let request = GetApplicationsRequestProto { scope: Some(scope), ..Default::default() };
             let reply = run.call::<methods::GetApplications>(user, &request);
             reply.unwrap().applications.len()
         });
@@ -122,10 +93,7 @@ fn viewing(run: &mut Run, id: ApplicationIdProto) {
             ..Default::default()
         };
         let queue = run.call::<methods::GetQueueInfo>(user, &queue).unwrap();
-        run.note(
-            "listed in the queue",
-            queue.queue_info.unwrap().applications.len(),
-        );
+        run.note("listed in the queue", queue.queue_info.unwrap().applications.len());
     }
 }
 
@@ -162,15 +130,9 @@ fn refreshing(run: &mut Run, id: ApplicationIdProto) {
     run.yarn("alice", "queue -status b");
     run.yarn("erin", "rmadmin -refreshQueues");
     run.yarn("alice", "queue -status b");
-    run.yarn(
-        "alice",
-        &format!("application -appId {id} -updatePriority 9"),
-    );
+    run.yarn("alice", &format!("application -appId {id} -updatePriority 9"));
     run.yarn("erin", "rmadmin -refreshClusterMaxPriority");
-    run.yarn(
-        "alice",
-        &format!("application -appId {id} -updatePriority 7"),
-    );
+    run.yarn("alice", &format!("application -appId {id} -updatePriority 7"));
     run.note_place(id);
 
     let good = run.conf.clone();
@@ -179,11 +141,7 @@ fn refreshing(run: &mut Run, id: ApplicationIdProto) {
         // A running queue cannot be deleted.
         [("queues", "default,b"), ("default.capacity", "50")],
     ] {
-        run.change_files(|conf| {
-            faults
-                .iter()
-                .for_each(|(key, value)| set_queue(conf, key, value))
-        });
+        run.change_files(|conf| faults.iter().for_each(|(key, value)| set_queue(conf, key, value)));
         run.yarn("erin", "rmadmin -refreshQueues");
         run.yarn("alice", "queue -status default");
         run.change_files(|conf| *conf = good.clone());
@@ -193,14 +151,8 @@ fn refreshing(run: &mut Run, id: ApplicationIdProto) {
 fn after_the_end(run: &mut Run, id: ApplicationIdProto) {
     run.yarn("carol", &format!("application -kill {id}"));
     let state = || run.queue("b").unwrap().state();
-    wait_until("the queue to drain", state, |&state| {
-        state == QueueStateProto::QStopped
-    });
-    for change in [
-        "-changeQueue default",
-        "-updatePriority 1",
-        "-updateLifetime 3600",
-    ] {
+    wait_until("the queue to drain", state, |&state| state == QueueStateProto::QStopped);
+    for change in ["-changeQueue default", "-updatePriority 1", "-updateLifetime 3600"] {
         run.yarn("alice", &format!("application -appId {id} {change}"));
     }
     run.note_place(id);

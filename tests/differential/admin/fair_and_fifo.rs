@@ -68,14 +68,10 @@ fn restart_with(run: &mut Run, class: &str) -> ApplicationIdProto {
     let package = "org.apache.hadoop.yarn.server.resourcemanager.scheduler";
     run.change_files(|conf| {
         conf.yarn
-            .set(
-                "yarn.resourcemanager.scheduler.class",
-                format!("{package}.{class}"),
-            )
+            .set("yarn.resourcemanager.scheduler.class", format!("{package}.{class}"))
             .remove("yarn.acl.enable")
             .remove("yarn.node-labels.enabled");
-        conf.files
-            .insert("fair-scheduler.xml".into(), ALLOCATIONS.into());
+        conf.files.insert("fair-scheduler.xml".into(), ALLOCATIONS.into());
     });
     run.cluster.resource_manager.restart();
     let mut node = run.node(1);

@@ -58,10 +58,10 @@ struct Run {
 impl Run {
     fn start(mut setup: Setup) -> Self {
         let store = setup.sandbox.dir(&format!("{}-labels", setup.name));
-        setup.conf.yarn.set(
-            "yarn.node-labels.fs-store.root-dir",
-            format!("file://{}", store.display()),
-        );
+        setup
+            .conf
+            .yarn
+            .set("yarn.node-labels.fs-store.root-dir", format!("file://{}", store.display()));
         capacity::configure(&mut setup.conf);
         let (conf, addresses) = (setup.conf.clone(), setup.addresses);
         let cluster = Cluster::start(setup, &[]);
@@ -87,12 +87,7 @@ impl Run {
             "[exit 0]" => &printed,
             _ => ending.split(':').next().unwrap_or_default(),
         };
-        writeln!(
-            self.transcript,
-            "{user}$ yarn {command}\n{}",
-            shown.trim_end()
-        )
-        .unwrap();
+        writeln!(self.transcript, "{user}$ yarn {command}\n{}", shown.trim_end()).unwrap();
     }
 
     fn note(&mut self, case: &str, value: impl Debug) {
@@ -126,10 +121,8 @@ impl Run {
     }
 
     fn queue(&self, name: &str) -> Option<QueueInfoProto> {
-        let request = GetQueueInfoRequestProto {
-            queue_name: Some(name.to_owned()),
-            ..Default::default()
-        };
+        let request =
+            GetQueueInfoRequestProto { queue_name: Some(name.to_owned()), ..Default::default() };
         let response = self.call::<methods::GetQueueInfo>("alice", &request);
         response.unwrap().queue_info
     }
@@ -152,17 +145,13 @@ impl Run {
     fn note_rights(&mut self, user: &str) {
         let response = self.call::<methods::GetQueueUserAcls>(user, &Default::default());
         let queues = response.unwrap().queue_user_acls.into_iter();
-        let mut rights: Vec<_> = queues
-            .map(|queue| (queue.queue_name, queue.user_acls))
-            .collect();
+        let mut rights: Vec<_> = queues.map(|queue| (queue.queue_name, queue.user_acls)).collect();
         rights.sort();
         self.note(&format!("rights of {user}"), rights);
     }
 
     fn report(&self, user: &str, id: ApplicationIdProto) -> ApplicationReportProto {
-        let request = GetApplicationReportRequestProto {
-            application_id: Some(id),
-        };
+        let request = GetApplicationReportRequestProto { application_id: Some(id) };
         let response = self.call::<methods::GetApplicationReport>(user, &request);
         response.unwrap().application_report.unwrap()
     }
@@ -172,9 +161,6 @@ impl Run {
         let timeout = report.app_timeouts[0].application_timeout.clone().unwrap();
         // Rounded up, as some seconds have passed since the lifetime was set.
         let hours = (timeout.remaining_time() + 3599) / 3600;
-        self.note(
-            "queue, priority, hours left",
-            (report.queue, report.priority, hours),
-        );
+        self.note("queue, priority, hours left", (report.queue, report.priority, hours));
     }
 }

@@ -7,14 +7,8 @@ use ryarn_rig::Cluster;
 /// In the order in which they are applied.
 const PATTERNS: [(&str, &str); 8] = [
     // An id keeps its sequence numbers, save a task's: reservations use those up.
-    (
-        r"(application|appattempt|container)_\d{13}_",
-        "${1}_<cluster>_",
-    ),
-    (
-        r"(container_<cluster>_\d+_\d+)_0000(0[2-9]|[1-9]\d)",
-        "${1}_<task>",
-    ),
+    (r"(application|appattempt|container)_\d{13}_", "${1}_<cluster>_"),
+    (r"(container_<cluster>_\d+_\d+)_0000(0[2-9]|[1-9]\d)", "${1}_<task>"),
     (r"\b\d{13}\b", "<time>"),
     (r"\w{3} \w{3} \d\d \d\d:\d\d:\d\d \S+ \d{4}", "<time>"),
     (r"\w{3} \d\d/\w{3}/\d\d \d\d:\d\d:\d\d:\d+\S*", "<time>"),
@@ -45,9 +39,7 @@ impl Normaliser {
         let ports =
             ports.map(|(port, role)| (format!(r"<host>:{port}\b"), format!("<host>:<{role}>")));
         let compile = |(pattern, text): (String, String)| (Regex::new(&pattern).unwrap(), text);
-        Self {
-            rules: fixed.into_iter().chain(ports).map(compile).collect(),
-        }
+        Self { rules: fixed.into_iter().chain(ports).map(compile).collect() }
     }
 
     /// Normalises one command with its output.
@@ -79,10 +71,7 @@ fn sort_rows(text: &str) -> String {
 fn is_row(record: &str) -> bool {
     let starts = ["application_", "appattempt_", "container_", "<host>:"];
     let is_queue_row = record.starts_with('|') && record.contains("root.");
-    is_queue_row
-        || starts
-            .iter()
-            .any(|start| record.trim_start().starts_with(start))
+    is_queue_row || starts.iter().any(|start| record.trim_start().starts_with(start))
 }
 
 #[test]

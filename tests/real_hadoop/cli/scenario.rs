@@ -31,10 +31,7 @@ pub fn run(sandbox: &Sandbox, name: &str, implementation: Implementation) -> (St
     let mut setup = Setup::new(sandbox, implementation);
     setup.name = name.to_owned();
     for (key, value) in QUEUES {
-        setup
-            .conf
-            .capacity
-            .set(&format!("yarn.scheduler.capacity.root.{key}"), value);
+        setup.conf.capacity.set(&format!("yarn.scheduler.capacity.root.{key}"), value);
     }
     let cluster = Cluster::start(setup, &two_nodes());
     let mut scenario = Scenario {
@@ -65,9 +62,7 @@ impl Scenario {
         self.yarn(&["application -list", "node -list", "queue -status root"]);
         let finished = self.finished_application();
         let killed = self.killed_application();
-        let refused = self
-            .driver
-            .submit(&["name=refused", "queue=nowhere", "command=true"]);
+        let refused = self.driver.submit(&["name=refused", "queue=nowhere", "command=true"]);
         let (running, task) = self.running_application();
         let unknown = format!("{}9999", running.trim_end_matches(char::is_numeric));
 
@@ -93,9 +88,7 @@ impl Scenario {
             "All rows loaded",
             "http://history.invalid:4244/job",
         ]);
-        self.cluster
-            .sandbox()
-            .file(&format!("{}-finished.exit", self.name), "");
+        self.cluster.sandbox().file(&format!("{}-finished.exit", self.name), "");
         let state = || self.observer.attempts(&id)[0].yarn_application_attempt_state();
         wait_until("the AM to exit", state, |state| {
             *state == YarnApplicationAttemptStateProto::AppAttemptFinished
@@ -105,10 +98,8 @@ impl Scenario {
     }
 
     fn killed_application(&mut self) -> String {
-        let id = self.start_application(
-            "killed",
-            &["queue=root.teams.batch", "type=ETL", "tags=urgent"],
-        );
+        let id = self
+            .start_application("killed", &["queue=root.teams.batch", "type=ETL", "tags=urgent"]);
         self.yarn(&[&format!("application -kill {id}")]);
         self.observer.wait_until_idle();
         id
@@ -116,17 +107,13 @@ impl Scenario {
 
     /// The sizes put the AM and the task on different nodes, wherever the AM lands.
     fn running_application(&mut self) -> (String, ryarn_rig::Event) {
-        let id = self.start_application(
-            "running",
-            &["queue=batch", "memory=3072", "tags=nightly,urgent"],
-        );
+        let id = self
+            .start_application("running", &["queue=batch", "memory=3072", "tags=nightly,urgent"]);
         let task = self.driver.run_container(&id, 1500, FOREVER);
         running_pids(&self.cluster, &task["container"]);
         // On the way, the task may have been reserved on the AM's node.
         let statistics = || self.observer.queue("root").queue_statistics.unwrap();
-        wait_until("reservations to go", statistics, |root| {
-            root.reserved_containers() == 0
-        });
+        wait_until("reservations to go", statistics, |root| root.reserved_containers() == 0);
         (id, task)
     }
 
@@ -137,17 +124,11 @@ impl Scenario {
             "command={} {files}",
             sandbox.script(&format!("{files}.sh"), AM_SCRIPT).display()
         );
-        let id = self
-            .driver
-            .submit(&[&[format!("name={name}").as_str(), &command], options].concat());
+        let id =
+            self.driver.submit(&[&[format!("name={name}").as_str(), &command], options].concat());
         let tokens = sandbox.path(&format!("{files}.tokens"));
-        wait_until(
-            "the AM container to start",
-            || tokens.exists(),
-            |&exists| exists,
-        );
-        self.driver
-            .call(&["register", &id, tokens.to_str().unwrap()]);
+        wait_until("the AM container to start", || tokens.exists(), |&exists| exists);
+        self.driver.call(&["register", &id, tokens.to_str().unwrap()]);
         let report = || self.observer.application(&id);
         wait_until("the AM's progress to show", report, |report| {
             report.yarn_application_state() == YarnApplicationStateProto::Running
@@ -197,15 +178,8 @@ impl Scenario {
     }
 
     fn queues(&mut self) {
-        for queue in [
-            "root",
-            "default",
-            "teams",
-            "batch",
-            "root.teams.batch",
-            "closed",
-            "nowhere",
-        ] {
+        for queue in ["root", "default", "teams", "batch", "root.teams.batch", "closed", "nowhere"]
+        {
             self.yarn(&[&format!("queue -status {queue}")]);
         }
         self.yarn(&[
@@ -221,8 +195,7 @@ impl Scenario {
         self.observer.wait_until_idle();
         self.cluster.nodes[1].shut_down();
         let stopped = self.cluster.nodes[1].id();
-        self.observer
-            .wait_for_node(&stopped, NodeStateProto::NsShutdown);
+        self.observer.wait_for_node(&stopped, NodeStateProto::NsShutdown);
         self.yarn(&[
             "node -list",
             "node -list -all -showDetails",

@@ -41,11 +41,7 @@ pub(crate) fn fingerprint(content: impl std::hash::Hash) -> String {
 }
 
 fn root() -> PathBuf {
-    let variable = |name| {
-        env::var_os(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
-    };
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let root = variable("RYARN_TEST_CACHE")
         .or_else(|| Some(variable("XDG_CACHE_HOME")?.join("ryarn")))
         .or_else(|| Some(env::home_dir()?.join(".cache/ryarn")))
@@ -92,9 +88,8 @@ mod tests {
             })
         });
         assert!(interrupted.is_err());
-        let entry = entry_in(root.path(), "jars", |dir| {
-            fs::write(dir.join("whole.jar"), "").unwrap()
-        });
+        let entry =
+            entry_in(root.path(), "jars", |dir| fs::write(dir.join("whole.jar"), "").unwrap());
         assert_eq!(crate::files_under(&entry), [entry.join("whole.jar")]);
     }
 
@@ -110,11 +105,7 @@ mod tests {
         std::thread::scope(|scope| {
             for _ in 0..4 {
                 scope.spawn(|| {
-                    assert!(
-                        entry_in(root.path(), "jars", fetch)
-                            .join("whole.jar")
-                            .exists()
-                    )
+                    assert!(entry_in(root.path(), "jars", fetch).join("whole.jar").exists())
                 });
             }
         });

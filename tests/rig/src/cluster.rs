@@ -69,23 +69,13 @@ impl Cluster {
     /// Starts more nodes, and waits until the ResourceManager lists them.
     pub fn add_nodes(&mut self, setups: &[NodeSetup]) {
         let spawn = |setup| {
-            NodeManager::spawn(
-                &self.sandbox,
-                &self.hadoop,
-                self.conf_dir(),
-                &self.jvm_flags,
-                setup,
-            )
+            NodeManager::spawn(&self.sandbox, &self.hadoop, self.conf_dir(), &self.jvm_flags, setup)
         };
         let mut nodes: Vec<NodeManager> = setups.iter().map(spawn).collect();
         let observer = self.observer();
         for node in &mut nodes {
             node.wait_until_registered();
-            wait_until(
-                "the node to be listed",
-                || observer.node(&node.id()),
-                Option::is_some,
-            );
+            wait_until("the node to be listed", || observer.node(&node.id()), Option::is_some);
         }
         self.nodes.extend(nodes);
     }
@@ -98,10 +88,9 @@ impl Cluster {
     /// Starts a `yarn` command, such as `["node", "-list"]`.
     pub fn yarn(&self, args: &[&str]) -> Process {
         let (class, args) = match args {
-            [
-                "application" | "app" | "applicationattempt" | "container",
-                ..,
-            ] => ("ApplicationCLI", args),
+            ["application" | "app" | "applicationattempt" | "container", ..] => {
+                ("ApplicationCLI", args)
+            }
             ["node", rest @ ..] => ("NodeCLI", rest),
             ["queue", rest @ ..] => ("QueueCLI", rest),
             ["rmadmin", rest @ ..] => ("RMAdminCLI", rest),
@@ -116,9 +105,7 @@ impl Cluster {
     /// Starts DistributedShell's client, which runs until the job ends.
     pub fn distributed_shell(&self, args: &[&str]) -> Process {
         let mut command = self.java("org.apache.hadoop.yarn.applications.distributedshell.Client");
-        command
-            .arg("-jar")
-            .arg(self.hadoop.jar("hadoop-yarn-applications-distributedshell"));
+        command.arg("-jar").arg(self.hadoop.jar("hadoop-yarn-applications-distributedshell"));
         command.args(["-master_memory", "512"]).args(args);
         self.sandbox.spawn("distributed-shell", &mut command)
     }
@@ -127,9 +114,7 @@ impl Cluster {
     pub fn mapreduce_example(&self, program: &str, args: &[&str]) -> Process {
         let mut command = self.java("org.apache.hadoop.examples.ExampleDriver");
         // There is no history server, and a file cannot set a value to nothing.
-        command
-            .args([program, "-Dmapreduce.jobhistory.address="])
-            .args(args);
+        command.args([program, "-Dmapreduce.jobhistory.address="]).args(args);
         self.sandbox.spawn(program, &mut command)
     }
 
@@ -170,15 +155,9 @@ fn yarn_defaults(conf: &mut Conf, sandbox: &Sandbox, class_path: &str) {
     );
     conf.yarn
         .set_default("yarn.application.classpath", class_path)
-        .set_default(
-            "yarn.client.application-client-protocol.poll-interval-ms",
-            50,
-        )
+        .set_default("yarn.client.application-client-protocol.poll-interval-ms", 50)
         .set_default("yarn.resourcemanager.connect.retry-interval.ms", 250)
-        .set_default(
-            "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms",
-            HEARTBEAT_MS,
-        )
+        .set_default("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", HEARTBEAT_MS)
         .set_default("yarn.nodemanager.env-whitelist", passed_to_containers)
         .set_default("yarn.nodemanager.resource.memory-mb", NODE_MEMORY_MB)
         .set_default("yarn.nodemanager.resource.cpu-vcores", 4)
@@ -189,13 +168,11 @@ fn yarn_defaults(conf: &mut Conf, sandbox: &Sandbox, class_path: &str) {
             sandbox.path("aggregated-logs").display(),
         );
     // The default of a tenth leaves room for one AM on so small a cluster.
-    conf.capacity
-        .set_default("yarn.scheduler.capacity.maximum-am-resource-percent", 1);
+    conf.capacity.set_default("yarn.scheduler.capacity.maximum-am-resource-percent", 1);
 }
 
 fn mapreduce_defaults(conf: &mut Conf, sandbox: &Sandbox, class_path: &str) {
-    conf.yarn
-        .set_default("yarn.nodemanager.aux-services", "mapreduce_shuffle");
+    conf.yarn.set_default("yarn.nodemanager.aux-services", "mapreduce_shuffle");
     conf.mapred
         .set_default("mapreduce.framework.name", "yarn")
         .set_default("mapreduce.application.classpath", class_path)

@@ -59,9 +59,7 @@ impl Properties {
 
     /// Sets a property unless it has a value.
     pub fn set_default(&mut self, key: &str, value: impl Display) -> &mut Self {
-        self.0
-            .entry(key.to_owned())
-            .or_insert_with(|| value.to_string());
+        self.0.entry(key.to_owned()).or_insert_with(|| value.to_string());
         self
     }
 
@@ -78,11 +76,8 @@ impl Properties {
 
     /// The properties as one of Hadoop's XML files.
     pub fn to_xml(&self) -> String {
-        let escape = |text: &str| {
-            text.replace('&', "&amp;")
-                .replace('<', "&lt;")
-                .replace('>', "&gt;")
-        };
+        let escape =
+            |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
         let mut xml = String::from("<?xml version=\"1.0\"?>\n<configuration>\n");
         for (key, value) in &self.0 {
             let (key, value) = (escape(key), escape(value));

@@ -30,19 +30,14 @@ impl Driver {
     /// Starts the driver as `user`.
     pub fn start(cluster: &Cluster, user: &str) -> Self {
         let mut command = cluster.java("ryarn.Driver");
-        let mut process = cluster
-            .sandbox()
-            .spawn_piped("driver", command.env("HADOOP_USER_NAME", user));
+        let mut process =
+            cluster.sandbox().spawn_piped("driver", command.env("HADOOP_USER_NAME", user));
         let input = process.child.stdin.take().expect("a pipe");
         let stdout = process.child.stdout.take().expect("a pipe");
         let (sender, output) = mpsc::channel();
         let mut lines = BufReader::new(stdout).lines().map_while(Result::ok);
         std::thread::spawn(move || lines.try_for_each(|line| sender.send(line)));
-        Self {
-            input,
-            output,
-            _process: process,
-        }
+        Self { input, output, _process: process }
     }
 
     /// Runs one command and returns its lines of output. Panics if it throws.
@@ -66,10 +61,7 @@ impl Driver {
     #[track_caller]
     pub fn yarn(&mut self, command: &str) -> String {
         let words: Vec<&str> = ["yarn"].into_iter().chain(command.split(' ')).collect();
-        self.call(&words)
-            .iter()
-            .flat_map(|line| [line, "\n"])
-            .collect()
+        self.call(&words).iter().flat_map(|line| [line, "\n"]).collect()
     }
 
     /// Submits an application with `key=value` options, and returns its id.
@@ -98,11 +90,7 @@ impl Driver {
             let events = self.events(application, kind);
             let matches =
                 |event: &&Event| details.iter().all(|(name, value)| event[name] == **value);
-            events
-                .iter()
-                .find(matches)
-                .cloned()
-                .ok_or_else(|| format!("{events:?}"))
+            events.iter().find(matches).cloned().ok_or_else(|| format!("{events:?}"))
         })
     }
 
@@ -110,9 +98,7 @@ impl Driver {
     /// event.
     #[track_caller]
     pub fn run_container(&mut self, application: &str, memory_mb: i64, command: &str) -> Event {
-        let request = self
-            .call(&["ask", application, &memory_mb.to_string()])
-            .remove(0);
+        let request = self.call(&["ask", application, &memory_mb.to_string()]).remove(0);
         let container = self.wait_for_event(application, "allocated", &[("request", &request)]);
         self.call(&["start", application, &container["container"], command]);
         container
@@ -124,9 +110,7 @@ impl Event {
         let mut words = line.split('\t');
         let kind = words.next().unwrap_or_default().to_owned();
         let pairs = words.filter_map(|word| word.split_once('='));
-        let details = pairs
-            .map(|(name, value)| (name.to_owned(), value.to_owned()))
-            .collect();
+        let details = pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
         Self { kind, details }
     }
 }
@@ -135,8 +119,6 @@ impl Index<&str> for Event {
     type Output = str;
 
     fn index(&self, name: &str) -> &str {
-        self.details
-            .get(name)
-            .unwrap_or_else(|| panic!("{self:?} has no {name}"))
+        self.details.get(name).unwrap_or_else(|| panic!("{self:?} has no {name}"))
     }
 }

@@ -21,10 +21,8 @@ const PLATFORM: [&str; 8] = [
 ];
 
 /// Always of the reference release, without their dependencies: other releases may lack them.
-const APPLICATIONS: [&str; 2] = [
-    "hadoop-yarn-applications-distributedshell",
-    "hadoop-mapreduce-examples",
-];
+const APPLICATIONS: [&str; 2] =
+    ["hadoop-yarn-applications-distributedshell", "hadoop-mapreduce-examples"];
 
 /// The jars of one Hadoop release.
 #[derive(Clone, Debug)]
@@ -42,14 +40,9 @@ impl Hadoop {
             let mut maven = Command::new("mvn");
             maven.args(["--batch-mode", "--quiet", "dependency:copy-dependencies"]);
             maven.args(["-DincludeScope=runtime", "-DoutputDirectory=lib"]);
-            cache::run_tool(
-                maven.env("JAVA_HOME", java::home()).current_dir(dir),
-                "Maven",
-            );
+            cache::run_tool(maven.env("JAVA_HOME", java::home()).current_dir(dir), "Maven");
         });
-        Self {
-            lib: entry.join("lib"),
-        }
+        Self { lib: entry.join("lib") }
     }
 
     /// The class path entry for all the jars.
@@ -83,13 +76,8 @@ impl Hadoop {
         }
         let home = java::home();
         let mut command = Command::new(home.join("bin/java"));
-        command
-            .arg(java::ADD_OPENS)
-            .args(jvm_flags)
-            .args(["-cp", &class_path, class]);
-        command
-            .env("JAVA_HOME", home)
-            .env_remove("HADOOP_TOKEN_FILE_LOCATION");
+        command.arg(java::ADD_OPENS).args(jvm_flags).args(["-cp", &class_path, class]);
+        command.env("JAVA_HOME", home).env_remove("HADOOP_TOKEN_FILE_LOCATION");
         for variable in ["HADOOP_CONF_DIR", "HADOOP_HOME", "HADOOP_YARN_HOME"] {
             command.env(variable, conf_dir);
         }
@@ -106,9 +94,7 @@ fn pom(version: &str) -> String {
         )
     };
     let hadoop = "org.apache.hadoop";
-    let platform = PLATFORM
-        .map(|artifact| dependency(hadoop, artifact, version, ""))
-        .concat();
+    let platform = PLATFORM.map(|artifact| dependency(hadoop, artifact, version, "")).concat();
     let applications = APPLICATIONS
         .map(|artifact| dependency(hadoop, artifact, REFERENCE_VERSION, ALONE))
         .concat();

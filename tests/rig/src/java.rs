@@ -40,10 +40,7 @@ pub fn quick_jvm_flags(sandbox: &Sandbox) -> Vec<String> {
     let hosts = sandbox.path("hosts");
     if !hosts.exists() {
         let name = fs::read_to_string("/proc/sys/kernel/hostname").expect("this machine's name");
-        write_file(
-            &hosts,
-            format!("127.0.0.1 localhost\n127.0.0.1 {}\n", name.trim()),
-        );
+        write_file(&hosts, format!("127.0.0.1 localhost\n127.0.0.1 {}\n", name.trim()));
     }
     vec![
         "-XX:TieredStopAtLevel=1".to_owned(),
@@ -58,47 +55,20 @@ pub fn quick_jvm_flags(sandbox: &Sandbox) -> Vec<String> {
 
 /// Compiles `tests/java/<folder>` against the jars in `lib`, and returns the jar.
 pub(crate) fn compile(folder: &str, lib: &Path, manifest: &str) -> PathBuf {
-    let sources = files_under(
-        &Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("../java")
-            .join(folder),
-    );
-    let texts: Vec<_> = sources
-        .iter()
-        .map(|path| fs::read(path).expect("a Java source"))
-        .collect();
+    let sources = files_under(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../java").join(folder));
+    let texts: Vec<_> = sources.iter().map(|path| fs::read(path).expect("a Java source")).collect();
     let jdk = home();
-    let name = format!(
-        "programs-{folder}-{}",
-        cache::fingerprint((texts, lib, manifest, &jdk))
-    );
+    let name = format!("programs-{folder}-{}", cache::fingerprint((texts, lib, manifest, &jdk)));
     let entry = cache::entry(&name, |dir| {
         let mut javac = Command::new(jdk.join("bin/javac"));
         // `path` and `classfile` would report faults in the jars, not in our sources.
-        javac.args([
-            "-Xlint:all,-path,-classfile",
-            "-Werror",
-            "-proc:none",
-            "-encoding",
-            "UTF-8",
-        ]);
-        javac
-            .arg("-cp")
-            .arg(lib.join("*"))
-            .arg("-d")
-            .arg(dir.join("classes"));
+        javac.args(["-Xlint:all,-path,-classfile", "-Werror", "-proc:none", "-encoding", "UTF-8"]);
+        javac.arg("-cp").arg(lib.join("*")).arg("-d").arg(dir.join("classes"));
         cache::run_tool(javac.args(&sources), JDK);
 
         write_file(&dir.join("manifest"), manifest);
         let mut jar = Command::new(jdk.join("bin/jar"));
-        jar.args([
-            "--create",
-            "--file=programs.jar",
-            "--manifest=manifest",
-            "-C",
-            "classes",
-            ".",
-        ]);
+        jar.args(["--create", "--file=programs.jar", "--manifest=manifest", "-C", "classes", "."]);
         cache::run_tool(jar.current_dir(dir), JDK);
     });
     entry.join("programs.jar")

@@ -32,10 +32,7 @@ impl Default for NodeSetup {
 impl NodeSetup {
     /// A node on the given loopback address.
     pub fn on(host: Ipv4Addr) -> Self {
-        Self {
-            host,
-            settings: Properties::default(),
-        }
+        Self { host, settings: Properties::default() }
     }
 }
 
@@ -58,32 +55,19 @@ impl NodeManager {
             .set("yarn.nodemanager.webapp.address", web_address)
             .set("yarn.nodemanager.localizer.address", localizer)
             .set("yarn.nodemanager.local-dirs", sandbox.dir(&name).display())
-            .set(
-                "yarn.nodemanager.log-dirs",
-                sandbox.dir(&format!("logs/{name}")).display(),
-            )
+            .set("yarn.nodemanager.log-dirs", sandbox.dir(&format!("logs/{name}")).display())
             .set("mapreduce.shuffle.port", shuffle.port());
         let mut command = hadoop.java(conf_dir, &[], CLASS);
-        command
-            .args(settings.to_arguments())
-            .env("JAVA_TOOL_OPTIONS", jvm_flags.join(" "));
+        command.args(settings.to_arguments()).env("JAVA_TOOL_OPTIONS", jvm_flags.join(" "));
         let process = sandbox.spawn(&name, &mut command);
-        Self {
-            process,
-            address,
-            web_address,
-        }
+        Self { process, address, web_address }
     }
 
     /// Waits until it says that it has registered, which it logs at level INFO.
     pub fn wait_until_registered(&mut self) {
         wait_for(&format!("{} to register", self.id()), || {
             self.process.assert_running();
-            match self
-                .process
-                .log()
-                .contains("Registered with ResourceManager as")
-            {
+            match self.process.log().contains("Registered with ResourceManager as") {
                 true => Ok(()),
                 false => Err("no such line in its log".to_owned()),
             }

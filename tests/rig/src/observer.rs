@@ -15,31 +15,24 @@ pub struct Observer {
 impl Observer {
     /// Connects to the client port.
     pub fn connect(address: SocketAddr) -> Self {
-        Self {
-            rpc: Rpc::simple(address, methods::APPLICATION_CLIENT, "observer"),
-        }
+        Self { rpc: Rpc::simple(address, methods::APPLICATION_CLIENT, "observer") }
     }
 
     /// The nodes in every state.
     pub fn nodes(&self) -> Vec<NodeReportProto> {
-        self.call::<methods::GetClusterNodes>(Default::default())
-            .node_reports
+        self.call::<methods::GetClusterNodes>(Default::default()).node_reports
     }
 
     /// The node `host:port`, if the ResourceManager knows it.
     pub fn node(&self, id: &str) -> Option<NodeReportProto> {
-        let is_it = |node: &NodeReportProto| {
-            node.node_id
-                .as_ref()
-                .is_some_and(|its| its.to_string() == id)
-        };
+        let is_it =
+            |node: &NodeReportProto| node.node_id.as_ref().is_some_and(|its| its.to_string() == id);
         self.nodes().into_iter().find(is_it)
     }
 
     /// The applications in every state.
     pub fn applications(&self) -> Vec<ApplicationReportProto> {
-        self.call::<methods::GetApplications>(Default::default())
-            .applications
+        self.call::<methods::GetApplications>(Default::default()).applications
     }
 
     /// One application.
@@ -72,9 +65,7 @@ impl Observer {
             ..Default::default()
         };
         let reply = self.call::<methods::GetQueueInfo>(request);
-        reply
-            .queue_info
-            .unwrap_or_else(|| panic!("there is no queue {name}"))
+        reply.queue_info.unwrap_or_else(|| panic!("there is no queue {name}"))
     }
 
     /// Waits for an application of this name to appear, and returns its id.
@@ -84,8 +75,7 @@ impl Observer {
             let applications = self.applications();
             let found = applications.iter().find(|report| report.name() == name);
             let id = found.and_then(|report| report.application_id.as_ref());
-            id.map(ToString::to_string)
-                .ok_or_else(|| format!("{applications:?}"))
+            id.map(ToString::to_string).ok_or_else(|| format!("{applications:?}"))
         })
     }
 
@@ -117,11 +107,7 @@ impl Observer {
     /// reserved or pending.
     #[track_caller]
     pub fn wait_until_idle(&self) {
-        wait_until(
-            "the ledger to be at zero",
-            || self.ledger_entries(),
-            Vec::is_empty,
-        );
+        wait_until("the ledger to be at zero", || self.ledger_entries(), Vec::is_empty);
     }
 
     /// Every figure of the ledger that is not zero, as text.
@@ -134,20 +120,14 @@ impl Observer {
                 ("used MB", used.memory()),
                 ("used vcores", used.virtual_cores().into()),
             ];
-            note_nonzero(
-                &mut entries,
-                &node.node_id.unwrap_or_default().to_string(),
-                &figures,
-            );
+            note_nonzero(&mut entries, &node.node_id.unwrap_or_default().to_string(), &figures);
         }
         note_queue(&mut entries, &self.queue("root"));
         entries
     }
 
     fn call<M: Method>(&self, request: M::Request) -> M::Response {
-        self.rpc
-            .call::<M>(&request)
-            .unwrap_or_else(|error| panic!("{} failed: {error}", M::NAME))
+        self.rpc.call::<M>(&request).unwrap_or_else(|error| panic!("{} failed: {error}", M::NAME))
     }
 }
 
@@ -168,11 +148,7 @@ fn note_queue(entries: &mut Vec<String>, queue: &QueueInfoProto) {
     ];
     note_nonzero(entries, queue.queue_name(), &figures);
     if queue.current_capacity() != 0.0 {
-        entries.push(format!(
-            "{}: used capacity {}",
-            queue.queue_name(),
-            queue.current_capacity()
-        ));
+        entries.push(format!("{}: used capacity {}", queue.queue_name(), queue.current_capacity()));
     }
     for child in &queue.child_queues {
         note_queue(entries, child);

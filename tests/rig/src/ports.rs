@@ -20,11 +20,7 @@ pub fn free_address_on(host: Ipv4Addr) -> SocketAddr {
         LazyLock::new(|| AtomicUsize::new(fastrand::usize(..PORTS.len())));
     assert!(host.is_loopback(), "{host} is not a loopback address");
     PORTS
-        .filter_map(|_| {
-            PORTS
-                .clone()
-                .nth(NEXT.fetch_add(1, Ordering::Relaxed) % PORTS.len())
-        })
+        .filter_map(|_| PORTS.clone().nth(NEXT.fetch_add(1, Ordering::Relaxed) % PORTS.len()))
         .map(|port| SocketAddr::from((host, port)))
         .find(|address| TcpListener::bind(address).is_ok())
         .unwrap_or_else(|| panic!("no port in {PORTS:?} is free on {host}"))

@@ -54,14 +54,9 @@ impl Process {
     #[track_caller]
     pub fn wait(&mut self, deadline: Duration) -> Outcome {
         let what = format!("{} to exit", self.name);
-        let status = wait_up_to(deadline, &what, || {
-            self.exit_status().ok_or_else(|| "running".to_owned())
-        });
-        Outcome {
-            status,
-            stdout: read_text(&self.stdout),
-            stderr: self.log(),
-        }
+        let status =
+            wait_up_to(deadline, &what, || self.exit_status().ok_or_else(|| "running".to_owned()));
+        Outcome { status, stdout: read_text(&self.stdout), stderr: self.log() }
     }
 
     /// Waits for it to exit, and panics unless it does so with code 0.
@@ -69,11 +64,7 @@ impl Process {
     pub fn succeed(&mut self, deadline: Duration) -> Outcome {
         let outcome = self.wait(deadline);
         let (name, status) = (&self.name, outcome.status);
-        assert!(
-            status.success(),
-            "{name} failed ({status}):\n{}",
-            tail(&outcome.stderr)
-        );
+        assert!(status.success(), "{name} failed ({status}):\n{}", tail(&outcome.stderr));
         outcome
     }
 
@@ -115,13 +106,10 @@ impl Drop for Process {
 #[track_caller]
 pub fn kill(pid: u32) {
     signal(pid, Signal::KILL);
-    wait_for(
-        &format!("process {pid} to die"),
-        || match procfs::is_alive(pid) {
-            true => Err("alive".to_owned()),
-            false => Ok(()),
-        },
-    );
+    wait_for(&format!("process {pid} to die"), || match procfs::is_alive(pid) {
+        true => Err("alive".to_owned()),
+        false => Ok(()),
+    });
 }
 
 /// Sends SIGKILL to a process and all its descendants.

@@ -46,9 +46,7 @@ pub(crate) fn all_pids() -> impl Iterator<Item = u32> {
 }
 
 pub(crate) fn children(parent: u32) -> Vec<u32> {
-    all_pids()
-        .filter(|&pid| state_and_parent(pid).is_some_and(|(_, its)| its == parent))
-        .collect()
+    all_pids().filter(|&pid| state_and_parent(pid).is_some_and(|(_, its)| its == parent)).collect()
 }
 
 fn nul_separated(pid: u32, file: &str) -> Vec<String> {
@@ -65,16 +63,11 @@ fn state_and_parent(pid: u32) -> Option<(String, u32)> {
 }
 
 fn socket_inodes(pid: u32) -> BTreeSet<String> {
-    let descriptors = fs::read_dir(format!("/proc/{pid}/fd"))
-        .into_iter()
-        .flatten();
+    let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten();
     descriptors
         .filter_map(|entry| {
             let target = fs::read_link(entry.ok()?.path()).ok()?;
-            let inode = target
-                .to_str()?
-                .strip_prefix("socket:[")?
-                .strip_suffix(']')?;
+            let inode = target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?;
             Some(inode.to_owned())
         })
         .collect()

@@ -81,13 +81,7 @@ impl Addresses {
     /// Free ports on 127.0.0.1.
     pub fn free() -> Self {
         let [scheduler, tracker, client, admin, web] = std::array::from_fn(|_| free_address());
-        Self {
-            scheduler,
-            tracker,
-            client,
-            admin,
-            web,
-        }
+        Self { scheduler, tracker, client, admin, web }
     }
 
     /// The four RPC addresses.
@@ -99,10 +93,7 @@ impl Addresses {
     pub fn by_key(&self) -> [(&'static str, SocketAddr); 5] {
         [
             ("yarn.resourcemanager.scheduler.address", self.scheduler),
-            (
-                "yarn.resourcemanager.resource-tracker.address",
-                self.tracker,
-            ),
+            ("yarn.resourcemanager.resource-tracker.address", self.tracker),
             ("yarn.resourcemanager.address", self.client),
             ("yarn.resourcemanager.admin.address", self.admin),
             ("yarn.resourcemanager.webapp.address", self.web),
@@ -116,8 +107,7 @@ impl Setup {
         let addresses = Addresses::free();
         let mut conf = Conf::default();
         conf.log_level("INFO");
-        conf.core
-            .set("hadoop.tmp.dir", sandbox.dir("tmp").display());
+        conf.core.set("hadoop.tmp.dir", sandbox.dir("tmp").display());
         for (key, address) in addresses.by_key() {
             conf.yarn.set(key, address);
         }
@@ -177,11 +167,7 @@ impl ResourceManager {
         let mut process = setup.spawn();
         wait_until_listening(&mut process, &setup.ready_when_listening);
         let conf_dir = setup.conf_dir();
-        Self {
-            process,
-            setup,
-            conf_dir,
-        }
+        Self { process, setup, conf_dir }
     }
 
     /// Where it listens.
@@ -218,10 +204,7 @@ impl ResourceManager {
     /// its configuration directory.
     pub fn restart(&mut self) {
         self.kill();
-        self.process = self
-            .setup
-            .sandbox
-            .spawn(&self.setup.name, &mut self.setup.command());
+        self.process = self.setup.sandbox.spawn(&self.setup.name, &mut self.setup.command());
         wait_until_listening(&mut self.process, &self.setup.ready_when_listening);
     }
 }

@@ -16,12 +16,8 @@ impl Rpc {
     /// Connects and authenticates.
     pub fn connect(address: SocketAddr, protocol: Protocol, auth: Auth) -> Result<Self, Error> {
         let runtime = Builder::new_current_thread().enable_all().build()?;
-        let client = runtime.block_on(Client::connect(
-            address,
-            protocol,
-            auth,
-            ClientOptions::default(),
-        ))?;
+        let client =
+            runtime.block_on(Client::connect(address, protocol, auth, ClientOptions::default()))?;
         Ok(Self { client, runtime })
     }
 

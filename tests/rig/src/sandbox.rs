@@ -58,24 +58,14 @@ impl Sandbox {
         let dir = tempfile::Builder::new().prefix(&prefix).tempdir();
         let dir = dir.expect("a temporary directory").keep();
         let reaper = Command::new("bash")
-            .args([
-                "-c",
-                REAPER,
-                "reaper",
-                &format!("{MARKER}={}", dir.display()),
-            ])
+            .args(["-c", REAPER, "reaper", &format!("{MARKER}={}", dir.display())])
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .process_group(0) // Out of reach of Ctrl-C.
             .spawn()
             .expect("the rig needs bash");
-        Self(Arc::new(Shared {
-            dir,
-            reaper,
-            processes_started: AtomicUsize::new(0),
-            _turn: turn,
-        }))
+        Self(Arc::new(Shared { dir, reaper, processes_started: AtomicUsize::new(0), _turn: turn }))
     }
 
     /// The path of something in the sandbox.
@@ -124,11 +114,7 @@ impl Sandbox {
         let child = command
             .env(MARKER, &self.0.dir)
             .current_dir(&self.0.dir)
-            .stdout(if pipe_stdout {
-                Stdio::piped()
-            } else {
-                create(&stdout).into()
-            })
+            .stdout(if pipe_stdout { Stdio::piped() } else { create(&stdout).into() })
             .stderr(create(&stderr))
             .spawn();
         Process {
@@ -152,10 +138,7 @@ impl Drop for Shared {
     fn drop(&mut self) {
         // Waiting closes the reaper's input, which sets it to work.
         if !self.reaper.wait().is_ok_and(|status| status.success()) {
-            eprintln!(
-                "some processes of {} could not be killed",
-                self.dir.display()
-            );
+            eprintln!("some processes of {} could not be killed", self.dir.display());
         }
         let failed = std::thread::panicking();
         if failed {
@@ -171,8 +154,7 @@ impl Drop for Shared {
 
 fn print_log_tails(dir: &Path) {
     let is_log = |path: &PathBuf| {
-        path.extension()
-            .is_some_and(|end| end == "log" || end == "stderr")
+        path.extension().is_some_and(|end| end == "log" || end == "stderr")
             || path.ends_with("stderr")
     };
     for path in files_under(&dir.join("logs")).into_iter().filter(is_log) {
@@ -216,9 +198,7 @@ mod tests {
     /// Leaves a process that has no parent and a session of its own, as a container does.
     fn start_orphan(sandbox: &Sandbox) -> u32 {
         let script = sandbox.script("orphan.sh", "setsid sleep 600 &");
-        sandbox
-            .spawn("parent", Command::new("bash").arg(script))
-            .succeed(STEP_DEADLINE);
+        sandbox.spawn("parent", Command::new("bash").arg(script)).succeed(STEP_DEADLINE);
         wait_until("the orphan", || sandbox.pids(), |pids| pids.len() == 1)[0]
     }
 

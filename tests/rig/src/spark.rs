@@ -17,23 +17,10 @@ impl Spark {
     pub fn fetch() -> Self {
         let entry = cache::entry(&format!("spark-{VERSION}"), |dir| {
             let mut pip = Command::new("python3");
-            pip.args([
-                "-m",
-                "pip",
-                "install",
-                "--quiet",
-                "--no-deps",
-                "--no-compile",
-                "--target",
-            ]);
-            cache::run_tool(
-                pip.arg(dir).arg(format!("pyspark=={VERSION}")),
-                "Python 3 with pip",
-            );
+            pip.args(["-m", "pip", "install", "--quiet", "--no-deps", "--no-compile", "--target"]);
+            cache::run_tool(pip.arg(dir).arg(format!("pyspark=={VERSION}")), "Python 3 with pip");
         });
-        Self {
-            home: entry.join("pyspark"),
-        }
+        Self { home: entry.join("pyspark") }
     }
 
     /// Starts `spark-submit` for a class of `tests/java/spark`. `options` go to `spark-submit`,

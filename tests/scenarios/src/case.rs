@@ -44,16 +44,9 @@ impl Case {
     pub fn parse(name: &str, text: &str) -> Result<Self> {
         let text = text.trim_start_matches('\u{feff}');
         let (scenario, step_lines) = parse(text).with_context(|| name.to_owned())?;
-        let lines: Vec<String> = text
-            .lines()
-            .map(|line| line.trim_end().to_owned())
-            .collect();
+        let lines: Vec<String> = text.lines().map(|line| line.trim_end().to_owned()).collect();
         let mut outcomes = vec![Outcome::default(); step_lines.len()];
-        for (index, line) in lines
-            .iter()
-            .enumerate()
-            .filter(|(_, line)| is_outcome(line))
-        {
+        for (index, line) in lines.iter().enumerate().filter(|(_, line)| is_outcome(line)) {
             let step = step_lines
                 .iter()
                 .rposition(|&at| at < index)
@@ -62,25 +55,13 @@ impl Case {
                 .with_context(|| format!("{name}: line {}", index + 1))?;
         }
         let is_recorded = outcomes.iter().any(|outcome| !outcome.stock.is_empty());
-        Ok(Self {
-            name: name.to_owned(),
-            scenario,
-            outcomes,
-            is_recorded,
-            lines,
-            step_lines,
-        })
+        Ok(Self { name: name.to_owned(), scenario, outcomes, is_recorded, lines, step_lines })
     }
 
     /// The scenario, with the outcomes under its steps.
     pub fn text(&self) -> String {
         let mut text = String::new();
-        for (index, line) in self
-            .lines
-            .iter()
-            .enumerate()
-            .filter(|(_, line)| !is_outcome(line))
-        {
+        for (index, line) in self.lines.iter().enumerate().filter(|(_, line)| !is_outcome(line)) {
             text += &format!("{line}\n");
             if let Ok(step) = self.step_lines.binary_search(&index) {
                 text += &self.outcomes[step].text();
@@ -148,11 +129,7 @@ impl Case {
                 self.outcomes[step].add(line)?;
                 continue;
             }
-            match line
-                .split(' ')
-                .next()
-                .and_then(|number| number.parse::<usize>().ok())
-            {
+            match line.split(' ').next().and_then(|number| number.parse::<usize>().ok()) {
                 Some(number) if (1..=self.outcomes.len()).contains(&number) => step = number - 1,
                 _ => bail!("{line:?} is neither a step nor an outcome"),
             }
@@ -162,17 +139,10 @@ impl Case {
 
     /// FNV-1a, which unlike the standard hasher is the same in every release.
     fn fingerprint(&self) -> String {
-        let file = self
-            .scenario
-            .configuration
-            .scheduler_file
-            .iter()
-            .flatten()
-            .copied();
+        let file = self.scenario.configuration.scheduler_file.iter().flatten().copied();
         let bytes = self.lines.iter().flat_map(|line| line.bytes()).chain(file);
-        let hash = bytes.fold(0x811c_9dc5_u32, |hash, byte| {
-            (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
-        });
+        let hash = bytes
+            .fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
         format!("{hash:08x}")
     }
 }
@@ -180,21 +150,14 @@ impl Case {
 impl Outcome {
     /// The lines that `side` must give.
     pub fn expected(&self, side: Side) -> &[String] {
-        if side == Side::Ryarn && self.reason.is_some() {
-            &self.ryarn
-        } else {
-            &self.stock
-        }
+        if side == Side::Ryarn && self.reason.is_some() { &self.ryarn } else { &self.stock }
     }
 
     fn add(&mut self, line: &str) -> Result<()> {
         if let Some(stock) = line.strip_prefix("> ") {
             self.stock.push(stock.to_owned());
         } else if let Some(ryarn) = line.strip_prefix("< ") {
-            ensure!(
-                self.reason.is_some(),
-                "a `<` line needs a `tie:` or `differs:` line above it"
-            );
+            ensure!(self.reason.is_some(), "a `<` line needs a `tie:` or `differs:` line above it");
             self.ryarn.push(ryarn.to_owned());
         } else {
             ensure!(self.reason.is_none(), "a step can have only one reason");
@@ -246,9 +209,7 @@ mod tests {
         case.record(played("a"));
         let brief = case.brief();
         for reader in [&mut same, &mut other] {
-            reader
-                .read_brief(brief.strip_prefix("== case ").unwrap())
-                .unwrap();
+            reader.read_brief(brief.strip_prefix("== case ").unwrap()).unwrap();
         }
         assert_eq!(same.outcomes, case.outcomes);
         assert!(same.is_recorded && !other.is_recorded);

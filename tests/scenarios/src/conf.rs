@@ -18,14 +18,8 @@ const DEFAULTS: [(&str, &str); 4] = [
     ),
     ("yarn.admin.acl", crate::ADMIN),
     // Otherwise the largest allocation changes ten seconds after the start.
-    (
-        "yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms",
-        "0",
-    ),
-    (
-        "net.topology.node.switch.mapping.impl",
-        "org.apache.hadoop.net.TableMapping",
-    ),
+    ("yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms", "0"),
+    ("net.topology.node.switch.mapping.impl", "org.apache.hadoop.net.TableMapping"),
 ];
 
 /// Which scheduler runs.
@@ -60,22 +54,15 @@ impl Configuration {
             "yarn.resourcemanager.scheduler.class".to_owned(),
             format!("{SCHEDULERS}.{class}"),
         );
-        Self {
-            policy,
-            properties,
-            scheduler_file: None,
-            topology: String::new(),
-        }
+        Self { policy, properties, scheduler_file: None, topology: String::new() }
     }
 
     /// Writes the files into `dir`, with `site` added to yarn-site.xml.
     pub fn write(&self, dir: &Path, site: &[(String, String)]) {
         let mut files: BTreeMap<_, Properties> =
             FILES.map(|(_, file)| (file, Properties::default())).into();
-        let table = (
-            "net.topology.table.file.name".to_owned(),
-            dir.join("racks").display().to_string(),
-        );
+        let table =
+            ("net.topology.table.file.name".to_owned(), dir.join("racks").display().to_string());
         let labels = (
             "yarn.node-labels.fs-store.root-dir".to_owned(),
             format!("file://{}", dir.join("labels").display()),
@@ -106,11 +93,7 @@ impl Configuration {
         let is_declaration = |key: &str| {
             key == RESOURCE_TYPES || key.starts_with(RESOURCE_TYPES) && key.ends_with(".units")
         };
-        self.properties
-            .clone()
-            .into_iter()
-            .filter(|(key, _)| is_declaration(key))
-            .collect()
+        self.properties.clone().into_iter().filter(|(key, _)| is_declaration(key)).collect()
     }
 
     pub(crate) fn set(&mut self, key: &str, value: &str) {
@@ -124,9 +107,7 @@ impl Configuration {
 
     /// A short key is relative to the scheduler's prefix.
     fn full_key(&self, key: &str) -> String {
-        let is_full = ["yarn.", "hadoop.", "net."]
-            .iter()
-            .any(|start| key.starts_with(start));
+        let is_full = ["yarn.", "hadoop.", "net."].iter().any(|start| key.starts_with(start));
         match self.policy {
             Policy::Capacity if !is_full => format!("{CAPACITY_PREFIX}{key}"),
             Policy::Fair if !is_full => format!("yarn.scheduler.fair.{key}"),

@@ -15,10 +15,8 @@ pub fn cases() -> Result<Vec<Case>> {
     for policy in ["capacity", "fair"] {
         for path in files_under(&corpus.join(policy)) {
             let file = fs::read(&path).with_context(|| path.display().to_string())?;
-            let name = format!(
-                "corpus/{policy}/{}",
-                path.file_stem().unwrap_or_default().display()
-            );
+            let name =
+                format!("corpus/{policy}/{}", path.file_stem().unwrap_or_default().display());
             let mut case = Case::parse(&name, &scenario(policy, &String::from_utf8_lossy(&file)))?;
             case.scenario.configuration.scheduler_file = Some(file);
             cases.push(case);
@@ -37,16 +35,9 @@ fn scenario(policy: &str, file: &str) -> String {
     }
     let after_prefix = file.split(".accessible-node-labels.").skip(1);
     let labels: BTreeSet<_> = after_prefix
-        .filter_map(|rest| {
-            rest.split_once('.')
-                .filter(|(_, key)| key.starts_with("capacity"))
-        })
+        .filter_map(|rest| rest.split_once('.').filter(|(_, key)| key.starts_with("capacity")))
         .map(|(label, _)| label)
-        .filter(|label| {
-            label
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-        })
+        .filter(|label| label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)))
         .collect();
     if !labels.is_empty() {
         text += "yarn.node-labels.enabled = true\n";

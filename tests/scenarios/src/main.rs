@@ -32,30 +32,22 @@ enum Command {
 fn main() -> Result<()> {
     match Command::parse() {
         Command::Record { names } => record(&names),
-        Command::Play {
-            ryarn,
-            node_port,
-            trace,
-            names,
-        } => {
+        Command::Play { ryarn, node_port, trace, names } => {
             let mut cases = selected(&names)?;
             cases.sort_by_key(resource_types);
             let sandbox = Sandbox::new("scenarios");
             let (mut backend, side): (Box<dyn Backend>, _) = match ryarn {
-                Some(binary) => (
-                    Box::new(Ryarn::new(&sandbox, binary.canonicalize()?)),
-                    Side::Ryarn,
-                ),
+                Some(binary) => {
+                    (Box::new(Ryarn::new(&sandbox, binary.canonicalize()?)), Side::Ryarn)
+                }
                 None => {
                     let mut stock = Stock::new(&sandbox);
                     stock.node_port = node_port.unwrap_or(stock.node_port);
                     (Box::new(stock), Side::Stock)
                 }
             };
-            check_each(&cases, |case| {
-                case.compare(&play(case, backend.as_mut(), trace), side)
-            })
-            .map_err(|report| anyhow!("\n{report}"))?;
+            check_each(&cases, |case| case.compare(&play(case, backend.as_mut(), trace), side))
+                .map_err(|report| anyhow!("\n{report}"))?;
             println!("{} scenarios went as recorded", cases.len());
             Ok(())
         }
@@ -73,9 +65,8 @@ fn record(names: &[String]) -> Result<()> {
     let mut stock = Stock::new(&Sandbox::new("scenarios"));
     for family in Family::ALL {
         let mut cases = family.load()?;
-        let mut chosen: Vec<_> = (0..cases.len())
-            .filter(|&at| is_selected(&cases[at], names))
-            .collect();
+        let mut chosen: Vec<_> =
+            (0..cases.len()).filter(|&at| is_selected(&cases[at], names)).collect();
         chosen.sort_by_key(|&at| resource_types(&cases[at]));
         for at in chosen {
             println!("{}", cases[at].name);
@@ -90,17 +81,9 @@ fn record(names: &[String]) -> Result<()> {
 fn selected(names: &[String]) -> Result<Vec<Case>> {
     let mut cases = Vec::new();
     for family in Family::ALL {
-        cases.extend(
-            family
-                .load()?
-                .into_iter()
-                .filter(|case| is_selected(case, names)),
-        );
+        cases.extend(family.load()?.into_iter().filter(|case| is_selected(case, names)));
     }
-    ensure!(
-        !cases.is_empty(),
-        "no scenario's name holds any of {names:?}"
-    );
+    ensure!(!cases.is_empty(), "no scenario's name holds any of {names:?}");
     Ok(cases)
 }
 

@@ -43,12 +43,10 @@ pub fn play(case: &Case, backend: &mut dyn Backend, trace: bool) -> Vec<Vec<Stri
     };
     for (index, step) in scenario.steps.iter().enumerate() {
         player.note(|| case.step_text(index).to_owned());
-        outcomes[index] = player
-            .step(step)
-            .unwrap_or_else(|Refusal { class, message }| {
-                player.note(|| format!("  ({message})"));
-                vec![format!("refused: {class}")]
-            });
+        outcomes[index] = player.step(step).unwrap_or_else(|Refusal { class, message }| {
+            player.note(|| format!("  ({message})"));
+            vec![format!("refused: {class}")]
+        });
         for line in &outcomes[index] {
             player.note(|| format!("> {line}"));
         }
@@ -110,13 +108,7 @@ impl Player<'_> {
             Step::Allocate { app, request } => drop(self.allocate(*app, request)?),
             Step::Release(selection) => {
                 let releases = self.end_containers(selection);
-                self.allocate(
-                    selection.app,
-                    &Request {
-                        releases,
-                        ..Request::default()
-                    },
-                )?;
+                self.allocate(selection.app, &Request { releases, ..Request::default() })?;
             }
             Step::Complete(selection) => drop(self.end_containers(selection)),
             Step::Finish(app) => {
@@ -175,11 +167,7 @@ impl Player<'_> {
         let is_chosen = |it: &Container| {
             it.app == selection.app && selection.node.is_none_or(|node| it.node == node)
         };
-        let ended: Vec<_> = self
-            .running
-            .extract_if(.., is_chosen)
-            .take(selection.count)
-            .collect();
+        let ended: Vec<_> = self.running.extract_if(.., is_chosen).take(selection.count).collect();
         self.completed.extend(ended.iter().cloned());
         ended.iter().map(|container| container.number).collect()
     }
@@ -188,11 +176,7 @@ impl Player<'_> {
         for app in self.apps_in(&[Phase::Registered]) {
             if self.manager.report(app).has_ended() {
                 self.apps[app] = Phase::Watched;
-                self.end_containers(&Selection {
-                    app,
-                    count: usize::MAX,
-                    node: None,
-                });
+                self.end_containers(&Selection { app, count: usize::MAX, node: None });
             }
         }
     }
@@ -203,18 +187,10 @@ impl Player<'_> {
             let held = self.running.len();
             self.round(&self.nodes.clone())?;
             // While AMs are getting containers, there is no need to read the reports.
-            let apps = if self.running.len() == held {
-                self.accepted()
-            } else {
-                Vec::new()
-            };
+            let apps = if self.running.len() == held { self.accepted() } else { Vec::new() };
             let reports = apps.into_iter().map(|app| self.manager.report(app));
             let counts: Vec<_> = reports.map(|it| (it.containers, it.reserved)).collect();
-            quiet = if counts == last && self.running.len() == held {
-                quiet + 1
-            } else {
-                0
-            };
+            quiet = if counts == last && self.running.len() == held { quiet + 1 } else { 0 };
             last = counts;
             if quiet == QUIET_ROUNDS {
                 return Ok(Vec::new());
@@ -229,16 +205,9 @@ impl Player<'_> {
         for &node in nodes {
             self.manager.idle(ROUND / nodes.len() as u32);
             let before = self.trace.then(|| self.snapshot());
-            let running: Vec<_> = self
-                .running
-                .iter()
-                .filter(|it| it.node == node)
-                .cloned()
-                .collect();
-            let completed: Vec<_> = self
-                .completed
-                .extract_if(.., |it| it.node == node)
-                .collect();
+            let running: Vec<_> =
+                self.running.iter().filter(|it| it.node == node).cloned().collect();
+            let completed: Vec<_> = self.completed.extract_if(.., |it| it.node == node).collect();
             self.manager.heartbeat(node, &running, &completed);
             if let Some(before) = before {
                 self.trace_changes(node, before);
@@ -254,23 +223,13 @@ impl Player<'_> {
         let mut lines = Vec::new();
         for app in self.accepted() {
             let wants_headroom = columns.headroom && self.apps[app] == Phase::Registered;
-            let headroom = wants_headroom
-                .then(|| self.allocate(app, &Request::default()))
-                .transpose()?;
-            let (name, report) = (
-                &self.scenario.applications[app].name,
-                self.manager.report(app),
-            );
+            let headroom =
+                wants_headroom.then(|| self.allocate(app, &Request::default())).transpose()?;
+            let (name, report) = (&self.scenario.applications[app].name, self.manager.report(app));
             lines.push(if report.has_ended() {
                 format!("{name} {}", report.state)
             } else {
-                show::application(
-                    name,
-                    &report,
-                    &self.manager.containers(app),
-                    headroom,
-                    columns,
-                )
+                show::application(name, &report, &self.manager.containers(app), headroom, columns)
             });
         }
         Ok(lines)
@@ -281,9 +240,7 @@ impl Player<'_> {
     }
 
     fn apps_in(&self, phases: &[Phase]) -> Vec<usize> {
-        (0..self.apps.len())
-            .filter(|&app| phases.contains(&self.apps[app]))
-            .collect()
+        (0..self.apps.len()).filter(|&app| phases.contains(&self.apps[app])).collect()
     }
 
     fn snapshot(&mut self) -> Snapshot {
@@ -291,10 +248,7 @@ impl Player<'_> {
             report if report.has_ended() => (app, Vec::new(), Size::default()),
             report => (app, self.manager.containers(app), report.reserved),
         };
-        (0..self.apps.len())
-            .filter(|&app| self.apps[app] != Phase::Rejected)
-            .map(look)
-            .collect()
+        (0..self.apps.len()).filter(|&app| self.apps[app] != Phase::Rejected).map(look).collect()
     }
 
     fn trace_changes(&mut self, node: usize, before: Snapshot) {
@@ -310,10 +264,7 @@ impl Player<'_> {
             let total = has.len();
             has.retain(|container| !had.contains(container));
             if !has.is_empty() {
-                println!(
-                    "{start} gets {} and holds {total}",
-                    show::containers(&has, false)
-                );
+                println!("{start} gets {} and holds {total}", show::containers(&has, false));
             }
             if reserved != had_reserved {
                 println!("{start} goes from {had_reserved} to {reserved} reserved");

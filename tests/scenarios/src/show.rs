@@ -37,12 +37,8 @@ pub fn application(
     headroom: Option<Size>,
     columns: Columns,
 ) -> String {
-    let mut line = format!(
-        "{name} {} {} {}",
-        report.state,
-        report.queue,
-        containers(held, columns.nodes)
-    );
+    let mut line =
+        format!("{name} {} {} {}", report.state, report.queue, containers(held, columns.nodes));
     if report.reserved != Size::default() {
         line += &format!(" reserved={}", report.reserved);
     }
@@ -56,9 +52,7 @@ pub fn application(
     }
     if columns.lifetime {
         // In hours, so that the time a scenario takes does not show.
-        let hours = report
-            .remaining_s
-            .map(|seconds| format!("{}h", seconds.div_ceil(3600)));
+        let hours = report.remaining_s.map(|seconds| format!("{}h", seconds.div_ceil(3600)));
         line += &format!(" lifetime={}", hours.as_deref().unwrap_or("unlimited"));
     }
     line
@@ -68,20 +62,14 @@ pub fn application(
 pub fn containers(containers: &[Container], by_node: bool) -> String {
     let mut counts = BTreeMap::new();
     for container in containers {
-        *counts
-            .entry((by_node.then_some(container.node), &container.size))
-            .or_insert(0) += 1;
+        *counts.entry((by_node.then_some(container.node), &container.size)).or_insert(0) += 1;
     }
     let groups = counts.into_iter().map(|((node, size), count)| match node {
         Some(node) => format!("{count}x{size}@n{}", node + 1),
         None => format!("{count}x{size}"),
     });
     let groups: Vec<_> = groups.collect();
-    if groups.is_empty() {
-        "none".to_owned()
-    } else {
-        groups.join(" ")
-    }
+    if groups.is_empty() { "none".to_owned() } else { groups.join(" ") }
 }
 
 /// For a label, only the queues that are guaranteed some of it.
@@ -98,24 +86,14 @@ pub fn queues(mut queues: Vec<Queue>, partition: &str) -> Vec<String> {
 fn shares(shares: &Shares) -> String {
     let percent = |fraction: &f32| format!("{:.2}%", fraction * 100.0);
     match shares {
-        Shares::Capacity {
-            capacity,
-            maximum_capacity,
-            effective_minimum,
-            effective_maximum,
-        } => format!(
-            " capacity={} {effective_minimum} maximum={} {effective_maximum}",
-            percent(capacity),
-            percent(maximum_capacity)
-        ),
-        Shares::Fair {
-            weight,
-            minimum_mb,
-            maximum_mb,
-            steady,
-            share,
-            max_running_apps,
-        } => {
+        Shares::Capacity { capacity, maximum_capacity, effective_minimum, effective_maximum } => {
+            format!(
+                " capacity={} {effective_minimum} maximum={} {effective_maximum}",
+                percent(capacity),
+                percent(maximum_capacity)
+            )
+        }
+        Shares::Fair { weight, minimum_mb, maximum_mb, steady, share, max_running_apps } => {
             let apps = if *max_running_apps == i32::MAX {
                 String::new()
             } else {

@@ -26,11 +26,7 @@ impl Size {
     pub fn new(memory_mb: i64, vcores: i64, others: impl IntoIterator<Item = Amount>) -> Self {
         let mut others: Vec<_> = others.into_iter().filter(|it| it.value != 0).collect();
         others.sort();
-        Self {
-            memory_mb,
-            vcores,
-            others,
-        }
+        Self { memory_mb, vcores, others }
     }
 }
 
@@ -43,11 +39,7 @@ impl FromStr for Size {
             let first = parts.next()?;
             let (memory_mb, vcores) = first.split_once('/').unwrap_or((first, "1"));
             let others = parts.map(amount).collect::<Option<Vec<_>>>()?;
-            Some(Self::new(
-                memory_mb.parse().ok()?,
-                vcores.parse().ok()?,
-                others,
-            ))
+            Some(Self::new(memory_mb.parse().ok()?, vcores.parse().ok()?, others))
         };
         read().with_context(|| format!("{text:?} is not a size such as 2048/2,yarn.io/gpu=1"))
     }
@@ -56,18 +48,12 @@ impl FromStr for Size {
 fn amount(text: &str) -> Option<Amount> {
     let (name, amount) = text.split_once('=')?;
     let (value, units) = amount.split_at(amount.find(char::is_alphabetic).unwrap_or(amount.len()));
-    Some(Amount {
-        name: name.to_owned(),
-        value: value.parse().ok()?,
-        units: units.to_owned(),
-    })
+    Some(Amount { name: name.to_owned(), value: value.parse().ok()?, units: units.to_owned() })
 }
 
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.memory_mb, self.vcores)?;
-        self.others
-            .iter()
-            .try_for_each(|it| write!(f, ",{}={}{}", it.name, it.value, it.units))
+        self.others.iter().try_for_each(|it| write!(f, ",{}={}{}", it.name, it.value, it.units))
     }
 }

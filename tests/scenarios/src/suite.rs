@@ -30,23 +30,18 @@ impl Family {
     pub fn load(self) -> Result<Vec<Case>> {
         let mut cases = match self {
             Self::Written => {
-                return files_under(&self.path())
-                    .iter()
-                    .map(|path| self.read(path))
-                    .collect();
+                return files_under(&self.path()).iter().map(|path| self.read(path)).collect();
             }
             Self::Generated => generate::clusters()?,
             Self::Pairs => generate::pairs()?,
             Self::Corpus => corpus::cases()?,
         };
         let records = fs::read_to_string(self.path()).unwrap_or_default();
-        for (name, brief) in format!("\n{records}")
-            .split("\n== ")
-            .filter_map(|record| record.split_once(' '))
+        for (name, brief) in
+            format!("\n{records}").split("\n== ").filter_map(|record| record.split_once(' '))
         {
             if let Some(case) = cases.iter_mut().find(|case| case.name == name) {
-                case.read_brief(brief)
-                    .with_context(|| format!("the record of {name}"))?;
+                case.read_brief(brief).with_context(|| format!("the record of {name}"))?;
             }
         }
         Ok(cases)
@@ -55,17 +50,12 @@ impl Family {
     /// Writes the record of `cases[changed]`. `cases` is the whole family.
     pub fn save(self, cases: &[Case], changed: usize) -> Result<()> {
         let (path, text) = match self {
-            Self::Written => (
-                self.path().join(format!("{}.txt", cases[changed].name)),
-                cases[changed].text(),
-            ),
+            Self::Written => {
+                (self.path().join(format!("{}.txt", cases[changed].name)), cases[changed].text())
+            }
             _ => (
                 self.path(),
-                cases
-                    .iter()
-                    .filter(|case| case.is_recorded)
-                    .map(Case::brief)
-                    .collect(),
+                cases.iter().filter(|case| case.is_recorded).map(Case::brief).collect(),
             ),
         };
         fs::write(&path, text).with_context(|| path.display().to_string())
@@ -73,13 +63,7 @@ impl Family {
 
     fn read(self, path: &Path) -> Result<Case> {
         let text = fs::read_to_string(path).with_context(|| path.display().to_string())?;
-        Case::parse(
-            &path
-                .strip_prefix(self.path())?
-                .with_extension("")
-                .to_string_lossy(),
-            &text,
-        )
+        Case::parse(&path.strip_prefix(self.path())?.with_extension("").to_string_lossy(), &text)
     }
 
     fn path(self) -> PathBuf {
@@ -120,10 +104,5 @@ pub fn check_each(
     if failures.is_empty() {
         return Ok(());
     }
-    Err(format!(
-        "{}{} of {} scenarios differ",
-        failures.concat(),
-        failures.len(),
-        cases.len()
-    ))
+    Err(format!("{}{} of {} scenarios differ", failures.concat(), failures.len(), cases.len()))
 }

@@ -22,33 +22,22 @@ const NAMES: [&str; 9] = [
 
 #[test]
 fn stock_still_gives_what_was_recorded() {
-    check(
-        &mut Stock::new(&Sandbox::exclusive("scenarios")),
-        Side::Stock,
-    );
+    check(&mut Stock::new(&Sandbox::exclusive("scenarios")), Side::Stock);
 }
 
 #[test]
 fn ryarn_gives_it_over_rpc() {
     let sandbox = Sandbox::new("scenarios");
-    check(
-        &mut InProcess {
-            server: None,
-            sandbox,
-        },
-        Side::Ryarn,
-    );
+    check(&mut InProcess { server: None, sandbox }, Side::Ryarn);
 }
 
 fn check(backend: &mut dyn Backend, side: Side) {
-    let mut cases = [Family::Written, Family::Generated]
-        .map(|family| family.load().unwrap())
-        .concat();
+    let mut cases =
+        [Family::Written, Family::Generated].map(|family| family.load().unwrap()).concat();
     cases.retain(|case| NAMES.contains(&case.name.as_str()));
     assert_eq!(cases.len(), NAMES.len(), "a scenario is missing");
-    if let Err(report) = check_each(&cases, |case| {
-        case.compare(&play(case, backend, false), side)
-    }) {
+    if let Err(report) = check_each(&cases, |case| case.compare(&play(case, backend, false), side))
+    {
         panic!("\n{report}");
     }
 }
@@ -63,17 +52,12 @@ impl Backend for InProcess {
     fn start(&mut self, configuration: &Configuration) -> Result<Box<dyn Manager + '_>, String> {
         self.server = None;
         let addresses = Addresses::free();
-        let dir = self
-            .sandbox
-            .dir(&format!("conf-{}", addresses.client.port()));
+        let dir = self.sandbox.dir(&format!("conf-{}", addresses.client.port()));
         let mut site = address_settings(addresses);
         site.push(("ryarn.scheduler.pace".to_owned(), "heartbeat".to_owned()));
         configuration.write(&dir, &site);
         let loaded = ryarn_conf::load(Some(&dir), &[]).map_err(|errors| errors.to_string())?;
-        let source = ConfSource {
-            dir: Some(dir.clone()),
-            overrides: Vec::new(),
-        };
+        let source = ConfSource { dir: Some(dir.clone()), overrides: Vec::new() };
         self.server = Some(Server::start_from(loaded.settings, source).expect("ryarn to start"));
         Ok(Box::new(RpcManager::new(addresses, dir, site)))
     }

@@ -38,28 +38,19 @@ struct Executor {
 
 impl SchedulerBackend {
     pub fn new(slots: u32) -> Self {
-        Self {
-            slots,
-            executors: BTreeMap::new(),
-            running: BTreeSet::new(),
-        }
+        Self { slots, executors: BTreeMap::new(), running: BTreeSet::new() }
     }
 
     pub fn add(&mut self, assigned: Assigned) {
-        let executor = Executor {
-            container: assigned.container,
-            node: assigned.node,
-            free_slots: self.slots,
-        };
+        let executor =
+            Executor { container: assigned.container, node: assigned.node, free_slots: self.slots };
         self.executors.insert(assigned.task, executor);
     }
 
     /// Forgets an executor, and returns the tasks that were running on it.
     pub fn remove(&mut self, executor: ExecutorId) -> Vec<Running> {
         self.executors.remove(&executor);
-        let lost = self
-            .running
-            .extract_if(.., |(_, task)| task.executor == executor);
+        let lost = self.running.extract_if(.., |(_, task)| task.executor == executor);
         lost.map(|(_, task)| task).collect()
     }
 

@@ -20,10 +20,7 @@ use backend::{ExecutorId, Running, SchedulerBackend};
 use dag::{DagScheduler, StageId};
 use tasks::{Preference, TaskScheduler};
 
-const EXECUTOR_KEY: AskKey = AskKey {
-    priority: 1,
-    request_id: 0,
-};
+const EXECUTOR_KEY: AskKey = AskKey { priority: 1, request_id: 0 };
 
 /// The settings of a Spark-like AM.
 #[derive(Clone, Debug, PartialEq)]
@@ -76,11 +73,7 @@ pub(super) struct Spark {
 impl Dataset {
     /// An iterative job: it caches its input, and each round reads that and the last round's sum.
     pub fn iterative(partitions: u32, time: Duration, rounds: u32) -> Vec<Self> {
-        let mut datasets = vec![Self {
-            partitions,
-            cached: true,
-            ..Self::default()
-        }];
+        let mut datasets = vec![Self { partitions, cached: true, ..Self::default() }];
         for round in 0..rounds as usize {
             datasets.push(Self {
                 partitions,
@@ -164,10 +157,7 @@ impl Spark {
             Some((executor, self.backend.node(executor)?))
         });
         if let Some((executor, node)) = holders.next() {
-            return Preference {
-                executor: Some(executor),
-                nodes: vec![node],
-            };
+            return Preference { executor: Some(executor), nodes: vec![node] };
         }
         let is_input = |dataset: &&usize| self.job.datasets[**dataset].is_input();
         let input = pipeline.iter().find(is_input);

@@ -50,11 +50,7 @@ enum List {
 
 impl TaskScheduler {
     pub fn new(wait: Duration, topology: Arc<Topology>) -> Self {
-        Self {
-            wait,
-            topology,
-            sets: BTreeMap::new(),
-        }
+        Self { wait, topology, sets: BTreeMap::new() }
     }
 
     /// Takes a stage, with a preference for each of its partitions.
@@ -99,15 +95,8 @@ impl TaskScheduler {
                             continue;
                         };
                         offer.slots -= 1;
-                        let task = Running {
-                            stage,
-                            partition,
-                            executor: offer.executor,
-                        };
-                        launches.push(Launch {
-                            task,
-                            locality: level,
-                        });
+                        let task = Running { stage, partition, executor: offer.executor };
+                        launches.push(Launch { task, locality: level });
                     }
                 }
             }

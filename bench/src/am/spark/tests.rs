@@ -5,14 +5,7 @@ use crate::am::testing::{SIZE, World, seconds, topology};
 use crate::am::{Job, Locality};
 
 fn job(datasets: Vec<Dataset>, locality_wait: Duration) -> SparkJob {
-    SparkJob {
-        datasets,
-        executors: 6,
-        slots: 2,
-        size: SIZE,
-        replicas: 1,
-        locality_wait,
-    }
+    SparkJob { datasets, executors: 6, slots: 2, size: SIZE, replicas: 1, locality_wait }
 }
 
 /// Tasks take whole seconds, so a look once a second sees each of them.
@@ -25,10 +18,7 @@ fn random_graph(random: &mut fastrand::Rng) -> Vec<Dataset> {
             cached: random.bool(),
             ..Dataset::default()
         };
-        for parent in (0..index)
-            .filter(|_| random.u8(..3) == 0)
-            .collect::<Vec<_>>()
-        {
+        for parent in (0..index).filter(|_| random.u8(..3) == 0).collect::<Vec<_>>() {
             match datasets[parent].partitions == dataset.partitions && random.bool() {
                 true => dataset.narrow.push(parent),
                 false => dataset.shuffle.push(parent),
@@ -41,21 +31,15 @@ fn random_graph(random: &mut fastrand::Rng) -> Vec<Dataset> {
 
 /// Every dataset that is shuffled on some path to `dataset`.
 fn shuffled_ancestors(datasets: &[Dataset], dataset: usize) -> BTreeSet<usize> {
-    let Dataset {
-        narrow, shuffle, ..
-    } = &datasets[dataset];
+    let Dataset { narrow, shuffle, .. } = &datasets[dataset];
     let parents = narrow.iter().chain(shuffle);
     let above = parents.flat_map(|&parent| shuffled_ancestors(datasets, parent));
     above.chain(shuffle.iter().copied()).collect()
 }
 
 fn start_executor(spark: &mut Spark, now: Duration, executor: ExecutorId, node: NodeIndex) {
-    let assigned = Assigned {
-        task: executor,
-        container: executor as i64,
-        node,
-        locality: Locality::Any,
-    };
+    let assigned =
+        Assigned { task: executor, container: executor as i64, node, locality: Locality::Any };
     spark.granted(now, assigned);
 }
 

@@ -43,10 +43,7 @@ pub(super) fn priority_acls(
             .collect::<Result<Vec<_>, _>>()
     });
     if starts_with_group {
-        reader.notice(
-            &key,
-            "as in Hadoop, an entry's first list names users, even after group=",
-        );
+        reader.notice(&key, "as in Hadoop, an entry's first list names users, even after group=");
     }
     let mut entries = entries.unwrap_or_default();
     for entry in &mut entries {
@@ -61,9 +58,7 @@ pub(super) fn priority_acls(
 
 fn parse_entry(entry: &str, starts_with_group: &mut bool) -> Result<PriorityAcl, String> {
     let (mut lists, mut max_priority, mut default_priority) = (Vec::new(), None, 0);
-    let pairs = entry
-        .split_whitespace()
-        .filter_map(|pair| pair.split_once('='));
+    let pairs = entry.split_whitespace().filter_map(|pair| pair.split_once('='));
     for (name, value) in pairs.filter(|(_, value)| !value.is_empty()) {
         let number = || {
             value

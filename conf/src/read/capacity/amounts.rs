@@ -20,15 +20,10 @@ pub(super) fn parse_absolute(
     for item in items(text) {
         let (name, amount, units) = split_entry(item)?;
         if units == "%" || units == "w" {
-            return Err(
-                "is a capacity vector, which needs legacy-queue-mode.enabled to be false"
-                    .to_owned(),
-            );
+            return Err("is a capacity vector, which needs legacy-queue-mode.enabled to be false"
+                .to_owned());
         }
-        match types
-            .index_of(name)
-            .map(|index| (index, in_own_unit(types, index, amount, units)))
-        {
+        match types.index_of(name).map(|index| (index, in_own_unit(types, index, amount, units))) {
             Some((index, Ok(amount))) => resource[index] = amount,
             Some((_, Err(UnitError::Overflow))) => return Err(too_large(name)),
             Some((_, Err(UnitError::Unknown(_)))) | None => dropped.push(item.to_owned()),
@@ -48,18 +43,14 @@ pub(super) fn parse_vector(
     let mut vector = CapacityVector([Portion::Absolute(0); MAX_RESOURCE_TYPES]);
     for item in items(&text.replace(' ', "")) {
         let refuse = |fault: String| format!("has {}, whose amount {fault}", quote(item));
-        let (name, value) = item
-            .split_once('=')
-            .ok_or_else(|| refuse("is missing".to_owned()))?;
+        let (name, value) = item.split_once('=').ok_or_else(|| refuse("is missing".to_owned()))?;
         let Some(index) = types.index_of(name) else {
             dropped.push(item.to_owned());
             continue;
         };
         let digits = value.trim_end_matches(|c: char| c.is_ascii_alphabetic() || c == '%');
         let number = |most| {
-            parse_float(digits)
-                .and_then(|number| within(number, 0.0..=most))
-                .map_err(refuse)
+            parse_float(digits).and_then(|number| within(number, 0.0..=most)).map_err(refuse)
         };
         vector.0[index] = match &value[digits.len()..] {
             "%" => Portion::Percent(number(100.0)?),
@@ -78,9 +69,7 @@ pub(super) fn parse_allocation(text: &str, types: &ResourceTypes) -> Result<Reso
     let mut resource = Resource::ZERO;
     for item in items(text) {
         let (name, amount, units) = split_entry(item)?;
-        let index = types
-            .index_of(name)
-            .or_else(|| types.index_of(&format!("yarn.io/{name}")));
+        let index = types.index_of(name).or_else(|| types.index_of(&format!("yarn.io/{name}")));
         let index =
             index.ok_or_else(|| format!("names {}, which is not a resource type", quote(name)))?;
         let units = match units {
@@ -88,10 +77,7 @@ pub(super) fn parse_allocation(text: &str, types: &ResourceTypes) -> Result<Reso
             "M" | "m" | "Mi" => "Mi",
             "G" | "g" | "Gi" => "Gi",
             _ => {
-                return Err(format!(
-                    "has the unit {}; only M and G are known here",
-                    quote(units)
-                ));
+                return Err(format!("has the unit {}; only M and G are known here", quote(units)));
             }
         };
         // Hadoop reads the unit of memory alone.
@@ -103,20 +89,11 @@ pub(super) fn parse_allocation(text: &str, types: &ResourceTypes) -> Result<Reso
 
 /// The name, the number and the unit of `name=12Gi`.
 fn split_entry(item: &str) -> Result<(&str, i64, &str), String> {
-    let fault = || {
-        format!(
-            "has {} where name=amount belongs, with a whole amount",
-            quote(item)
-        )
-    };
+    let fault = || format!("has {} where name=amount belongs, with a whole amount", quote(item));
     let (name, value) = item.split_once('=').ok_or_else(fault)?;
     let digits = value.trim_end_matches(|c: char| c.is_ascii_alphabetic() || c == '%');
-    let amount = digits
-        .trim()
-        .parse()
-        .ok()
-        .filter(|&amount: &i64| amount >= 0)
-        .ok_or_else(fault)?;
+    let amount =
+        digits.trim().parse().ok().filter(|&amount: &i64| amount >= 0).ok_or_else(fault)?;
     Ok((name.trim(), amount, &value[digits.len()..]))
 }
 
@@ -127,16 +104,8 @@ fn in_own_unit(
     amount: i64,
     units: &str,
 ) -> Result<i64, UnitError> {
-    let amount = if units.is_empty() {
-        amount
-    } else {
-        types.convert(index, amount, units)?
-    };
-    if amount <= MAX_AMOUNT {
-        Ok(amount)
-    } else {
-        Err(UnitError::Overflow)
-    }
+    let amount = if units.is_empty() { amount } else { types.convert(index, amount, units)? };
+    if amount <= MAX_AMOUNT { Ok(amount) } else { Err(UnitError::Overflow) }
 }
 
 fn too_large(name: &str) -> String {

@@ -55,24 +55,17 @@ impl Templates {
             }
             _ => name_fault(&parent.path, name),
         };
-        let refuse = |reason| {
-            format!(
-                "{} cannot create the queue {}: {reason}",
-                parent.path,
-                quote(name)
-            )
-        };
+        let refuse =
+            |reason| format!("{} cannot create the queue {}: {reason}", parent.path, quote(name));
         if let Some(reason) = refusal {
             return Err(refuse(reason));
         }
         let mut reader = Reader::new(&self.0.configuration);
         let queue = read_child(&mut reader, &self.0.context, parent, name, is_leaf);
         match reader.finish().0.first() {
-            Some(error) => Err(refuse(format!(
-                "{}: {}",
-                error.key.as_deref().unwrap_or(""),
-                error.message
-            ))),
+            Some(error) => {
+                Err(refuse(format!("{}: {}", error.key.as_deref().unwrap_or(""), error.message)))
+            }
             None => Ok(queue),
         }
     }
@@ -120,35 +113,18 @@ pub(super) fn read_v1_template(
         sources: std::slice::from_ref(&path),
     };
     let mut leaf = context.new_queue(&path, Capacity::Percent(0.0));
-    queues::read(
-        reader,
-        context,
-        &scope,
-        &mut leaf,
-        &as_running(parent),
-        true,
-    );
+    queues::read(reader, context, &scope, &mut leaf, &as_running(parent), true);
     sums::check_own(reader, context, &scope, &leaf, parent, maximum);
     let is_absolute = |queue: &QueueSettings| matches!(queue.capacity, Capacity::Absolute(_));
     if context.is_legacy && is_absolute(&leaf) && !is_absolute(parent) {
-        reader.error(
-            &scope.key("capacity"),
-            "an absolute template needs an absolute parent",
-        );
+        reader.error(&scope.key("capacity"), "an absolute template needs an absolute parent");
     }
     let is_usable = |label: &&String| {
         parent.accessible_labels.contains(*label) || parent.accessible_labels.contains("*")
     };
     if let Some(label) = leaf.labels.keys().find(|label| !is_usable(label)) {
-        let message = format!(
-            "{} is not among the labels of {}",
-            quote(label),
-            parent.path
-        );
-        reader.error(
-            &scope.key(&format!("accessible-node-labels.{label}.capacity")),
-            message,
-        );
+        let message = format!("{} is not among the labels of {}", quote(label), parent.path);
+        reader.error(&scope.key(&format!("accessible-node-labels.{label}.capacity")), message);
     }
     if let AutoCreate::V1 { template, .. } = &mut parent.auto_create {
         **template = leaf;
@@ -161,17 +137,14 @@ pub(super) fn templates(
     context: Context,
     root: &QueueSettings,
 ) -> Templates {
-    let creators = root
-        .walk()
-        .filter(|queue| queue.auto_create != AutoCreate::No);
+    let creators = root.walk().filter(|queue| queue.auto_create != AutoCreate::No);
     let creators: HashMap<_, _> = creators.map(|queue| (queue.path.as_str(), queue)).collect();
     if creators.is_empty() {
         return Templates::default();
     }
     let mut unweighted_parents = BTreeSet::new();
-    for parent in creators
-        .values()
-        .filter(|parent| matches!(parent.auto_create, AutoCreate::V2 { .. }))
+    for parent in
+        creators.values().filter(|parent| matches!(parent.auto_create, AutoCreate::V2 { .. }))
     {
         try_out(reader, &context, parent, &[]);
         if context.is_legacy && !sums::takes_weights(parent) {
@@ -206,9 +179,7 @@ fn undeclared_paths<'c>(
     let split = |key: &'c str| {
         let rest = key.strip_prefix(PREFIX)?;
         let ends = rest.match_indices('.').map(|(end, _)| end).take(MAX_DEPTH);
-        let end = ends
-            .take_while(|&end| declared.contains(&rest[..end]))
-            .last()?;
+        let end = ends.take_while(|&end| declared.contains(&rest[..end])).last()?;
         let (below, _) = rest[end + 1..].rsplit_once('.')?;
         let names: Vec<_> = below
             .split('.')
@@ -245,10 +216,7 @@ fn try_out(reader: &mut Reader<'_>, context: &Context, parent: &QueueSettings, n
 
 /// A template that says RUNNING must not keep its parent from being stopped.
 fn as_running(parent: &QueueSettings) -> QueueSettings {
-    QueueSettings {
-        state: QueueState::Running,
-        ..parent.without_children()
-    }
+    QueueSettings { state: QueueState::Running, ..parent.without_children() }
 }
 
 fn read_child(
@@ -263,11 +231,7 @@ fn read_child(
         AutoCreate::V1 { .. } => vec![format!("{}.{V1_TEMPLATE}", parent.path), path.clone()],
         _ => v2_sources(reader, context, &parent.path, &path, is_leaf),
     };
-    let scope = Scope {
-        configuration: reader.configuration,
-        path: &path,
-        sources: &sources,
-    };
+    let scope = Scope { configuration: reader.configuration, path: &path, sources: &sources };
     let mut queue = context.new_queue(&path, Capacity::Weight(1.0));
     match &parent.auto_create {
         AutoCreate::V1 { template, .. } => {
@@ -314,18 +278,11 @@ fn read_v2_leaf(
     // Hadoop overwrites the queue's own keys for these two, which still hide the templates'.
     for (setting, value, fixed) in [
         ("user-limit-factor", &mut queue.user_limit_factor, factor),
-        (
-            "maximum-am-resource-percent",
-            &mut queue.maximum_am_resource_percent,
-            am_share,
-        ),
+        ("maximum-am-resource-percent", &mut queue.maximum_am_resource_percent, am_share),
     ] {
         let key = queue_key(scope.path, setting);
         if reader.is_set(&key) {
-            reader.notice(
-                &key,
-                "ignored: only a template can set it for a dynamic leaf",
-            );
+            reader.notice(&key, "ignored: only a template can set it for a dynamic leaf");
             *value = fixed;
         }
     }
@@ -342,35 +299,20 @@ fn v2_sources(
 ) -> Vec<String> {
     let mut parts: Vec<_> = parent_path.split('.').collect();
     let mut owners = vec![parent_path.to_owned()];
-    for index in (1..parts.len())
-        .rev()
-        .take(max_depth(reader, context, parent_path) as usize)
-    {
+    for index in (1..parts.len()).rev().take(max_depth(reader, context, parent_path) as usize) {
         parts[index] = "*";
         owners.push(parts.join("."));
     }
-    let kinds = [
-        if is_leaf {
-            "leaf-template"
-        } else {
-            "parent-template"
-        },
-        "template",
-    ];
-    let templates = kinds.iter().flat_map(|kind| {
-        owners
-            .iter()
-            .map(move |owner| format!("{owner}.{V2}.{kind}"))
-    });
+    let kinds = [if is_leaf { "leaf-template" } else { "parent-template" }, "template"];
+    let templates = kinds
+        .iter()
+        .flat_map(|kind| owners.iter().map(move |owner| format!("{owner}.{V2}.{kind}")));
     std::iter::once(path.to_owned()).chain(templates).collect()
 }
 
 fn v2(reader: &mut Reader<'_>, scope: &Scope<'_>, max_depth: u32) -> AutoCreate {
     let max_queues = reader.integer(&scope.key("auto-queue-creation-v2.max-queues"), 0..=MAX_INT);
-    AutoCreate::V2 {
-        max_queues: max_queues.unwrap_or(DEFAULT_MAX_QUEUES),
-        max_depth,
-    }
+    AutoCreate::V2 { max_queues: max_queues.unwrap_or(DEFAULT_MAX_QUEUES), max_depth }
 }
 
 fn max_depth(reader: &mut Reader<'_>, context: &Context, path: &str) -> u32 {

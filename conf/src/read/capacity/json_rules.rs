@@ -46,17 +46,11 @@ pub(super) fn read(reader: &mut Reader<'_>) -> (&'static str, Vec<MappingRule>) 
             Ok(rule) => rules.push(rule),
             Err(fault) => reader.error(key, format!("rule {number} {fault}")),
         }
-        let fields = entry
-            .as_object()
-            .into_iter()
-            .flat_map(|fields| fields.keys());
+        let fields = entry.as_object().into_iter().flat_map(|fields| fields.keys());
         for field in fields.filter(|field| !FIELDS.contains(&field.as_str())) {
             reader.notice(
                 key,
-                format!(
-                    "ignored: rule {number} has the unknown field {}",
-                    quote(field)
-                ),
+                format!("ignored: rule {number} has the unknown field {}", quote(field)),
             );
         }
     }
@@ -67,9 +61,7 @@ fn read_file(reader: &mut Reader<'_>) -> Option<Value> {
     let path = reader.string(FILE)?;
     let path = Path::new(&path);
     let text = Files::default().text(path);
-    let text = text
-        .map_err(|problem| reader.error(FILE, problem.to_string()))
-        .ok()?;
+    let text = text.map_err(|problem| reader.error(FILE, problem.to_string())).ok()?;
     let refuse = |error: serde_json::Error| {
         reader.error_at(
             Origin::line(&path.into(), error.line()),
@@ -96,18 +88,10 @@ fn parse_rule(rule: &Value) -> Result<MappingRule, String> {
         Some("reject") => Fallback::Reject,
         Some("placeDefault") => Fallback::PlaceDefault,
         Some(other) => {
-            return Err(not_one_of(
-                "fallbackResult",
-                other,
-                "skip, reject, placeDefault",
-            ));
+            return Err(not_one_of("fallbackResult", other, "skip, reject, placeDefault"));
         }
     };
-    Ok(MappingRule {
-        matcher,
-        action: parse_action(rule)?,
-        fallback,
-    })
+    Ok(MappingRule { matcher, action: parse_action(rule)?, fallback })
 }
 
 fn parse_action(rule: &Value) -> Result<MappingAction, String> {
@@ -156,8 +140,5 @@ fn required(rule: &Value, field: &str) -> Result<String, String> {
 }
 
 fn not_one_of(field: &str, value: &str, choices: &str) -> String {
-    format!(
-        "has the {field} {}, which is not one of {choices}",
-        quote(value)
-    )
+    format!("has the {field} {}, which is not one of {choices}", quote(value))
 }

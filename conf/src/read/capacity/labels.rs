@@ -22,27 +22,13 @@ pub(super) fn read(
         Some(labels) => labels.into_iter().collect(),
         None => parent.accessible_labels.clone(),
     };
-    if let Some(label) = queue
-        .accessible_labels
-        .iter()
-        .find(|label| !can_use(parent, label))
-    {
-        reader.error(
-            &key,
-            format!(
-                "{} is not among the labels of {}",
-                quote(label),
-                parent.path
-            ),
-        );
+    if let Some(label) = queue.accessible_labels.iter().find(|label| !can_use(parent, label)) {
+        reader.error(&key, format!("{} is not among the labels of {}", quote(label), parent.path));
     }
     let key = scope.key(DEFAULT_EXPRESSION);
     queue.default_label_expression = if reader.is_set(&key) {
         reader.string(&key)
-    } else if queue
-        .accessible_labels
-        .is_superset(&parent.accessible_labels)
-    {
+    } else if queue.accessible_labels.is_superset(&parent.accessible_labels) {
         parent.default_label_expression.clone()
     } else {
         None
@@ -58,11 +44,7 @@ pub(super) fn check_default(reader: &mut Reader<'_>, scope: &Scope<'_>, leaf: &Q
         .map(str::trim);
     if let Some(label) = labels.find(|label| !label.is_empty() && !can_use(leaf, label)) {
         let key = inherited_key(reader, scope, DEFAULT_EXPRESSION);
-        let message = format!(
-            "{} is not among the {ACCESSIBLE} of {}",
-            quote(label),
-            leaf.path
-        );
+        let message = format!("{} is not among the {ACCESSIBLE} of {}", quote(label), leaf.path);
         reader.error(&key, message);
     }
 }

@@ -55,9 +55,8 @@ fn read_ordering(reader: &mut Reader<'_>, scope: &Scope<'_>, queue: &mut QueueSe
         "fair" | "FairOrderingPolicy" => {
             let size_based =
                 reader.flag(&scope.key("ordering-policy.fair.enable-size-based-weight"));
-            queue.application_ordering = ApplicationOrdering::Fair {
-                size_based_weight: size_based.unwrap_or(false),
-            };
+            queue.application_ordering =
+                ApplicationOrdering::Fair { size_based_weight: size_based.unwrap_or(false) };
         }
         "fifo-with-partitions" | "FifoOrderingPolicyWithExclusivePartitions" => {
             let partitions =
@@ -66,10 +65,7 @@ fn read_ordering(reader: &mut Reader<'_>, scope: &Scope<'_>, queue: &mut QueueSe
         }
         _ if policy.contains('.') => reader.notice(
             &key,
-            format!(
-                "ignored: the class {} cannot be loaded; the order is fifo",
-                quote(&policy)
-            ),
+            format!("ignored: the class {} cannot be loaded; the order is fifo", quote(&policy)),
         ),
         _ => reader.error(
             &key,

@@ -12,14 +12,8 @@ use crate::{
 const ENGINES: &str = "yarn.scheduler.queue-placement-rules";
 const USER_RULES: &str = "yarn.scheduler.capacity.queue-mappings";
 const NAME_RULES: &str = "yarn.scheduler.queue-placement-rules.app-name";
-const VARIABLES: [&str; 6] = [
-    "%user",
-    "%primary_group",
-    "%secondary_group",
-    "%application",
-    "%specified",
-    "%default",
-];
+const VARIABLES: [&str; 6] =
+    ["%user", "%primary_group", "%secondary_group", "%application", "%specified", "%default"];
 /// Each submission may run them all.
 const MAX_RULES: usize = 100_000;
 
@@ -37,9 +31,7 @@ pub(super) fn rules(reader: &mut Reader<'_>, root: Option<&QueueSettings>) -> Ve
     let format_key = format!("{PREFIX}mapping-rule-format");
     let sources = match reader.choice(&format_key, &[("legacy", false), ("json", true)]) {
         Some(true) => vec![json_rules::read(reader)],
-        _ => [USER_RULES, NAME_RULES]
-            .map(|key| (key, legacy_rules(reader, key)))
-            .into(),
+        _ => [USER_RULES, NAME_RULES].map(|key| (key, legacy_rules(reader, key))).into(),
     };
     let has_rules = sources.iter().any(|(_, rules)| !rules.is_empty());
     let queues = root.filter(|_| has_rules).map(Queues::new);
@@ -55,10 +47,8 @@ pub(super) fn rules(reader: &mut Reader<'_>, root: Option<&QueueSettings>) -> Ve
             if let (MappingAction::Place { target, .. }, Some(queues)) = (&rule.action, &queues)
                 && let Err(fault) = queues.check_target(target)
             {
-                reader.error(
-                    key,
-                    format!("the target of rule {number}, {}, {fault}", quote(target)),
-                );
+                reader
+                    .error(key, format!("the target of rule {number}, {}, {fault}", quote(target)));
             }
         }
     }
@@ -79,10 +69,7 @@ pub(super) fn workflow_priorities(reader: &mut Reader<'_>) -> Vec<WorkflowPriori
                 priority,
             });
         } else {
-            reader.error(
-                &key,
-                format!("{} is not workflow:queue:priority", quote(&entry)),
-            );
+            reader.error(&key, format!("{} is not workflow:queue:priority", quote(&entry)));
         }
     }
     if reader.flag(&switch) != Some(true) && !priorities.is_empty() {
@@ -101,21 +88,15 @@ fn legacy_rules(reader: &mut Reader<'_>, key: &str) -> Vec<MappingRule> {
             (USER_RULES, &["g", group, target]) => (Matcher::Group(group.to_owned()), target),
             (NAME_RULES, &[name, target]) => (Matcher::ApplicationName(name.to_owned()), target),
             _ => {
-                let form = if key == USER_RULES {
-                    "u:user:queue or g:group:queue"
-                } else {
-                    "name:queue"
-                };
+                let form =
+                    if key == USER_RULES { "u:user:queue or g:group:queue" } else { "name:queue" };
                 reader.error(key, format!("{} is not {form}", quote(&entry)));
                 continue;
             }
         };
         rules.push(MappingRule {
             matcher,
-            action: MappingAction::Place {
-                target: target.to_owned(),
-                create: true,
-            },
+            action: MappingAction::Place { target: target.to_owned(), create: true },
             fallback: Fallback::PlaceDefault,
         });
     }
@@ -123,11 +104,7 @@ fn legacy_rules(reader: &mut Reader<'_>, key: &str) -> Vec<MappingRule> {
 }
 
 fn fields(entry: &str) -> Vec<&str> {
-    entry
-        .split(':')
-        .map(str::trim)
-        .filter(|field| !field.is_empty())
-        .collect()
+    entry.split(':').map(str::trim).filter(|field| !field.is_empty()).collect()
 }
 
 /// The declared queues by path and by short name. A name that several have stands for none.
@@ -150,10 +127,7 @@ impl<'a> Queues<'a> {
     /// Judges a target as far as its first variable. The error completes a sentence about it.
     fn check_target(&self, target: &str) -> Result<(), String> {
         let parts: Vec<_> = target.split('.').collect();
-        let fixed = parts
-            .iter()
-            .take_while(|part| !VARIABLES.contains(part))
-            .count();
+        let fixed = parts.iter().take_while(|part| !VARIABLES.contains(part)).count();
         if parts[..fixed].contains(&"") {
             return Err("has an empty part".to_owned());
         }
@@ -163,16 +137,10 @@ impl<'a> Queues<'a> {
         let mut queue = match self.0.get(first) {
             Some(Some(queue)) => *queue,
             Some(None) => {
-                return Err(format!(
-                    "is ambiguous: several queues are called {}",
-                    quote(first)
-                ));
+                return Err(format!("is ambiguous: several queues are called {}", quote(first)));
             }
             None => {
-                return Err(format!(
-                    "does not exist: no queue is called {}",
-                    quote(first)
-                ));
+                return Err(format!("does not exist: no queue is called {}", quote(first)));
             }
         };
         let mut missing = rest.len();
@@ -190,10 +158,7 @@ impl<'a> Queues<'a> {
             (0, _) if !has_variable && !queue.is_leaf() => Err("is not a leaf".to_owned()),
             (0, _) | (1, AutoCreate::V1 { .. } | AutoCreate::V2 { .. }) => Ok(()),
             (2, AutoCreate::V2 { .. }) if !has_variable => Ok(()),
-            _ => Err(format!(
-                "does not exist, and {} cannot create it",
-                queue.path
-            )),
+            _ => Err(format!("does not exist, and {} cannot create it", queue.path)),
         }
     }
 }

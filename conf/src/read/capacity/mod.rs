@@ -27,10 +27,7 @@ use crate::{
 pub(super) const PREFIX: &str = "yarn.scheduler.capacity.";
 const DOMINANT: &str = "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator";
 const CALCULATORS: [(&str, Calculator); 2] = [
-    (
-        "org.apache.hadoop.yarn.util.resource.DefaultResourceCalculator",
-        Calculator::Default,
-    ),
+    ("org.apache.hadoop.yarn.util.resource.DefaultResourceCalculator", Calculator::Default),
     (DOMINANT, Calculator::Dominant),
 ];
 
@@ -69,21 +66,14 @@ impl Default for Context {
 impl Context {
     fn read(reader: &mut Reader<'_>, settings: &Settings) -> Self {
         let key = |name: &str| format!("{PREFIX}{name}");
-        let Self {
-            mut defaults,
-            is_legacy,
-            max_dynamic_depth,
-            ..
-        } = Self::default();
+        let Self { mut defaults, is_legacy, max_dynamic_depth, .. } = Self::default();
         defaults.maximum_allocation = settings.resource_types.maximum();
         defaults.max_parallel_apps = parallel_limit(reader, &key("max-parallel-apps")).flatten();
         leaves::read_limits(reader, &mut defaults, key);
         Self {
             types: settings.resource_types.clone(),
             calculator: calculator(reader, &settings.resource_types),
-            is_legacy: reader
-                .flag(&key("legacy-queue-mode.enabled"))
-                .unwrap_or(is_legacy),
+            is_legacy: reader.flag(&key("legacy-queue-mode.enabled")).unwrap_or(is_legacy),
             acls_enabled: settings.security.acls_enabled,
             cluster_max_priority: settings.applications.cluster_max_priority,
             max_dynamic_depth: reader
@@ -175,10 +165,8 @@ fn parallel_limit(reader: &mut Reader<'_>, key: &str) -> Option<Option<u32>> {
 
 fn user_parallel_limits(reader: &mut Reader<'_>) -> BTreeMap<String, u32> {
     let limits = reader.configuration.properties().filter_map(|(key, _)| {
-        let user = key
-            .strip_prefix(PREFIX)?
-            .strip_prefix("user.")?
-            .strip_suffix(".max-parallel-apps")?;
+        let user =
+            key.strip_prefix(PREFIX)?.strip_prefix("user.")?.strip_suffix(".max-parallel-apps")?;
         Some((user.to_owned(), reader.integer(key, 0..=MAX_INT)?))
     });
     limits.collect()
@@ -188,10 +176,8 @@ fn user_parallel_limits(reader: &mut Reader<'_>) -> BTreeMap<String, u32> {
 fn monitors(reader: &mut Reader<'_>) -> (Option<u64>, Option<u64>) {
     const SWITCH: &str = "yarn.resourcemanager.scheduler.monitor.enable";
     const POLICIES: &str = "yarn.resourcemanager.scheduler.monitor.policies";
-    let management_ms = reader.millis(
-        "yarn.resourcemanager.monitor.capacity.queue-management.monitoring-interval",
-        1,
-    );
+    let management_ms = reader
+        .millis("yarn.resourcemanager.monitor.capacity.queue-management.monitoring-interval", 1);
     let expiry_key = format!("{PREFIX}auto-queue-creation-v2.queue-expiration-time");
     let expiry_secs: Option<u64> = reader.integer(&expiry_key, 1..=MAX_AMOUNT / 1000);
     let policies = reader.list(POLICIES);
@@ -200,10 +186,7 @@ fn monitors(reader: &mut Reader<'_>) -> (Option<u64>, Option<u64>) {
         return intervals;
     }
     let Some(policies) = policies else {
-        reader.notice(
-            SWITCH,
-            "ignored: the default monitor preempts, and nothing is preempted",
-        );
+        reader.notice(SWITCH, "ignored: the default monitor preempts, and nothing is preempted");
         return intervals;
     };
     for class in policies {
@@ -214,10 +197,8 @@ fn monitors(reader: &mut Reader<'_>) -> (Option<u64>, Option<u64>) {
             Some("AutoCreatedQueueDeletionPolicy") => {
                 intervals.1 = Some(expiry_secs.unwrap_or(300) * 1000)
             }
-            _ if class.ends_with("PreemptionPolicy") => reader.notice(
-                POLICIES,
-                format!("{} is ignored: nothing is preempted", quote(&class)),
-            ),
+            _ if class.ends_with("PreemptionPolicy") => reader
+                .notice(POLICIES, format!("{} is ignored: nothing is preempted", quote(&class))),
             _ => reader.notice(
                 POLICIES,
                 format!("{} is ignored: ryarn has no such monitor", quote(&class)),
@@ -229,9 +210,7 @@ fn monitors(reader: &mut Reader<'_>) -> (Option<u64>, Option<u64>) {
 
 /// A count for which -1 means none.
 fn limit(reader: &mut Reader<'_>, key: &str) -> Option<Option<u32>> {
-    reader
-        .integer(key, -1..=MAX_INT)
-        .map(|limit: i64| u32::try_from(limit).ok())
+    reader.integer(key, -1..=MAX_INT).map(|limit: i64| u32::try_from(limit).ok())
 }
 
 fn calculator(reader: &mut Reader<'_>, types: &ResourceTypes) -> Calculator {
@@ -252,13 +231,7 @@ fn stopped_paths(configuration: &crate::Configuration) -> std::collections::BTre
     let stopped = |key: &str| {
         let path = key.strip_prefix(PREFIX)?.strip_suffix(".state")?;
         let state = configuration.get(key).ok()??;
-        state
-            .trim()
-            .eq_ignore_ascii_case("STOPPED")
-            .then(|| path.to_owned())
+        state.trim().eq_ignore_ascii_case("STOPPED").then(|| path.to_owned())
     };
-    configuration
-        .properties()
-        .filter_map(|(key, _)| stopped(key))
-        .collect()
+    configuration.properties().filter_map(|(key, _)| stopped(key)).collect()
 }

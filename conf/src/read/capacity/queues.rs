@@ -20,17 +20,13 @@ pub(super) fn read(
 ) -> bool {
     read_state(reader, scope, queue, parent);
     queue.maximum_allocation = maximum_allocation(reader, &context.types, scope, parent);
-    queue.priority = reader
-        .integer(&scope.key("priority"), -MAX_INT..=MAX_INT)
-        .unwrap_or(0);
+    queue.priority = reader.integer(&scope.key("priority"), -MAX_INT..=MAX_INT).unwrap_or(0);
     queue.max_parallel_apps =
         parallel_limit(reader, &scope.key("max-parallel-apps")).unwrap_or(queue.max_parallel_apps);
     queue.user_weights = parent.user_weights.clone();
     for user in scope.names(&context.weighted_users) {
         let weight = reader.float(&scope.key(&weight_setting(user)), 0.0..=MAX_FACTOR);
-        queue
-            .user_weights
-            .extend(weight.map(|weight| (user.to_owned(), weight)));
+        queue.user_weights.extend(weight.map(|weight| (user.to_owned(), weight)));
     }
     labels::read(reader, scope, queue, parent);
     access::read_acls(reader, context, scope, queue);
@@ -59,18 +55,12 @@ fn read_state(
     parent: &QueueSettings,
 ) {
     let key = scope.key("state");
-    let states = [
-        ("RUNNING", QueueState::Running),
-        ("STOPPED", QueueState::Stopped),
-    ];
+    let states = [("RUNNING", QueueState::Running), ("STOPPED", QueueState::Stopped)];
     let state = reader.choice(&key, &states);
     queue.state_is_explicit = state.is_some();
     queue.state = state.unwrap_or(parent.state);
     if queue.state == QueueState::Running && parent.state == QueueState::Stopped {
-        let message = format!(
-            "a queue cannot be RUNNING under {}, which is STOPPED",
-            parent.path
-        );
+        let message = format!("a queue cannot be RUNNING under {}, which is STOPPED", parent.path);
         reader.error(&key, message);
     }
 }
@@ -94,11 +84,9 @@ fn read_lifetimes(
     queue.default_lifetime_is_explicit =
         own_default.is_some() || parent.default_lifetime_is_explicit;
     // In Hadoop a queue without a maximum does not inherit a default either.
-    let inherited = (parent
-        .default_lifetime_secs
-        .filter(|_| parent.default_lifetime_is_explicit))
-    .zip(maximum)
-    .map(|(default, maximum)| default.min(maximum));
+    let inherited = (parent.default_lifetime_secs.filter(|_| parent.default_lifetime_is_explicit))
+        .zip(maximum)
+        .map(|(default, maximum)| default.min(maximum));
     queue.default_lifetime_secs = own_default.unwrap_or(inherited).or(maximum);
     if let Some((default, maximum)) = queue.default_lifetime_secs.zip(maximum)
         && default > maximum
@@ -124,7 +112,7 @@ fn maximum_allocation(
         let resource = parse_allocation(text, types)?;
         if resource.memory_mb() == 0 || resource.vcores() == 0 {
             return Err(
-                "would refuse every container: it needs both memory-mb and vcores".to_owned(),
+                "would refuse every container: it needs both memory-mb and vcores".to_owned()
             );
         }
         if !resource.fits_in(cluster) {
@@ -137,10 +125,9 @@ fn maximum_allocation(
     });
     whole.flatten().unwrap_or_else(|| {
         let mut resource = parent.maximum_allocation;
-        for (index, setting) in [
-            (MEMORY, "maximum-allocation-mb"),
-            (VCORES, "maximum-allocation-vcores"),
-        ] {
+        for (index, setting) in
+            [(MEMORY, "maximum-allocation-mb"), (VCORES, "maximum-allocation-vcores")]
+        {
             let key = scope.key(setting);
             match reader.integer(&key, -1..=MAX_AMOUNT) {
                 None | Some(-1) => {}

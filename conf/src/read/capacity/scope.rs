@@ -53,9 +53,7 @@ pub(super) struct NameIndex(BTreeMap<String, BTreeSet<String>>);
 impl NameIndex {
     /// The users of `PATH.user-settings.USER.weight`.
     pub fn of_weighted_users(configuration: &Configuration) -> Self {
-        Self::new(configuration, |key| {
-            key.strip_suffix(".weight")?.split_once(".user-settings.")
-        })
+        Self::new(configuration, |key| key.strip_suffix(".weight")?.split_once(".user-settings."))
     }
 
     /// The labels of `PATH.accessible-node-labels.LABEL.SETTING`.
@@ -75,11 +73,7 @@ impl NameIndex {
         let mut index = Self::default();
         for (key, _) in configuration.properties() {
             if let Some((path, name)) = key.strip_prefix(PREFIX).and_then(split) {
-                index
-                    .0
-                    .entry(path.to_owned())
-                    .or_default()
-                    .insert(name.to_owned());
+                index.0.entry(path.to_owned()).or_default().insert(name.to_owned());
             }
         }
         index

@@ -26,16 +26,11 @@ pub(super) fn read(
     queue.capacity =
         capacity(reader, context, &scope.key("capacity"), is_root).unwrap_or(queue.capacity);
     queue.maximum_capacity =
-        maximum(
-            reader,
-            context,
-            &scope.key("maximum-capacity"),
-            |text| match parse_float(text)? {
-                -1.0 => Ok(100.0),
-                ..0.0 => Err("is negative, and not -1".to_owned()),
-                percent => Ok(percent),
-            },
-        );
+        maximum(reader, context, &scope.key("maximum-capacity"), |text| match parse_float(text)? {
+            -1.0 => Ok(100.0),
+            ..0.0 => Err("is negative, and not -1".to_owned()),
+            percent => Ok(percent),
+        });
     let labels = match is_root {
         true => context.labels.all(),
         false => scope.names(&context.labels),
@@ -99,19 +94,13 @@ fn maximum(
     key: &str,
     percent: impl FnOnce(&str) -> Result<f32, String>,
 ) -> MaximumCapacity {
-    match read_form(reader, context, key, |text| {
-        percent(text).map(Capacity::Percent)
-    }) {
+    match read_form(reader, context, key, |text| percent(text).map(Capacity::Percent)) {
         Some(Capacity::Absolute(resource)) => MaximumCapacity::Absolute(resource),
         Some(Capacity::Percent(percent)) => {
             MaximumCapacity::Percent(at_most_100(reader, key, percent))
         }
         Some(Capacity::Vector(vector)) => {
-            if vector
-                .0
-                .iter()
-                .any(|portion| matches!(portion, Portion::Weight(_)))
-            {
+            if vector.0.iter().any(|portion| matches!(portion, Portion::Weight(_))) {
                 reader.error(key, "a maximum cannot be a weight");
             }
             MaximumCapacity::Vector(vector)
@@ -129,10 +118,7 @@ fn read_form(
 ) -> Option<Capacity> {
     let mut dropped = Vec::new();
     let capacity = reader.parse(key, |text| {
-        match text
-            .strip_prefix('[')
-            .and_then(|rest| rest.strip_suffix(']'))
-        {
+        match text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
             Some(inside) if context.is_legacy => {
                 parse_absolute(inside, &context.types, &mut dropped).map(Capacity::Absolute)
             }
@@ -144,20 +130,14 @@ fn read_form(
     })?;
     if !dropped.is_empty() {
         let dropped = quote(&dropped.join(","));
-        reader.notice(
-            key,
-            format!("{dropped} is ignored: no such resource type or unit"),
-        );
+        reader.notice(key, format!("{dropped} is ignored: no such resource type or unit"));
     }
     let has_no_memory = match capacity.vector().0[MEMORY] {
         Portion::Absolute(amount) => amount == 0,
         Portion::Percent(part) | Portion::Weight(part) => part == 0.0,
     };
     if has_no_memory && matches!(capacity, Capacity::Absolute(_) | Capacity::Vector(_)) {
-        reader.notice(
-            key,
-            "ignored: a capacity in brackets counts only if it has memory",
-        );
+        reader.notice(key, "ignored: a capacity in brackets counts only if it has memory");
         return None;
     }
     Some(capacity)

@@ -51,23 +51,16 @@ pub(super) fn check_children(
         }
         reader.error(&key, message);
     };
-    let parents_form = partitions(parent)
-        .filter_map(|label| form(parent.label(label).capacity))
-        .max();
+    let parents_form =
+        partitions(parent).filter_map(|label| form(parent.label(label).capacity)).max();
     let is_root = parent.path == "root";
     match children_form(parent) {
         Err(fault) => refuse("", fault),
         Ok(Form::Absolute) if parents_form != Some(Form::Absolute) && !is_root => {
-            refuse(
-                "",
-                "have absolute capacities, which need an absolute parent".to_owned(),
-            );
+            refuse("", "have absolute capacities, which need an absolute parent".to_owned());
         }
         Ok(Form::Percent | Form::Weight) if parents_form == Some(Form::Absolute) && !is_root => {
-            refuse(
-                "",
-                "have no absolute capacities, which an absolute parent needs".to_owned(),
-            );
+            refuse("", "have no absolute capacities, which an absolute parent needs".to_owned());
         }
         Ok(Form::Weight) => {}
         Ok(form) => {
@@ -85,14 +78,8 @@ pub(super) fn check_children(
 
 /// Gives a queue without a capacity the form of its weighted siblings.
 pub(super) fn unify_weights(children: &mut [QueueSettings]) {
-    if children
-        .iter()
-        .any(|child| form(child.capacity) == Some(Form::Weight))
-    {
-        for child in children
-            .iter_mut()
-            .filter(|child| form(child.capacity).is_none())
-        {
+    if children.iter().any(|child| form(child.capacity) == Some(Form::Weight)) {
+        for child in children.iter_mut().filter(|child| form(child.capacity).is_none()) {
             child.capacity = Capacity::Weight(0.0);
         }
     }
@@ -208,9 +195,7 @@ fn percent_fault(parent: &QueueSettings, label: &str, follows_parent: bool) -> O
     let percents = || parent.children.iter().filter_map(percent);
     // Summed as f32 fractions, so that the same trees pass as in Hadoop.
     let sum: f32 = percents().map(|percent| percent / 100.0).sum();
-    let own = percent(parent)
-        .filter(|_| follows_parent)
-        .map(|percent| percent / 100.0);
+    let own = percent(parent).filter(|_| follows_parent).map(|percent| percent / 100.0);
     if (1.0 - sum).abs() <= TOLERANCE {
         (own == Some(0.0)).then(|| "have capacities, but its own is 0".to_owned())
     } else if sum > TOLERANCE || own.is_some_and(|own| own > TOLERANCE) {

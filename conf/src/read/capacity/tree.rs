@@ -55,38 +55,21 @@ impl Tree<'_, '_> {
         parent: &QueueSettings,
         parents_maximum: Option<Resource>,
     ) -> (QueueSettings, bool) {
-        let scope = Scope {
-            configuration: self.reader.configuration,
-            path,
-            sources: &[path.to_owned()],
-        };
+        let scope =
+            Scope { configuration: self.reader.configuration, path, sources: &[path.to_owned()] };
         let has_everything = path == "root" || self.is_unconfigured && path == "root.default";
-        let mut queue = self.context.new_queue(
-            path,
-            Capacity::Percent(if has_everything { 100.0 } else { 0.0 }),
-        );
+        let mut queue = self
+            .context
+            .new_queue(path, Capacity::Percent(if has_everything { 100.0 } else { 0.0 }));
         queue.auto_create = dynamic::switches(self.reader, self.context, &scope);
         let errors = self.reader.error_count();
         let names = self.child_names(&queue);
         let has_valid_list = self.reader.error_count() == errors;
         self.is_whole &= has_valid_list;
         let is_leaf = names.is_empty() && queue.is_leaf() && has_valid_list;
-        let is_valid = queues::read(
-            self.reader,
-            self.context,
-            &scope,
-            &mut queue,
-            parent,
-            is_leaf,
-        );
-        let maximum = sums::check_own(
-            self.reader,
-            self.context,
-            &scope,
-            &queue,
-            parent,
-            parents_maximum,
-        );
+        let is_valid = queues::read(self.reader, self.context, &scope, &mut queue, parent, is_leaf);
+        let maximum =
+            sums::check_own(self.reader, self.context, &scope, &queue, parent, parents_maximum);
         dynamic::read_v1_template(self.reader, self.context, &mut queue, maximum);
         if is_leaf {
             return (queue, is_valid);

@@ -17,22 +17,16 @@ pub(super) fn parse_resources(
         return parse_named(text, types, missing);
     }
     let text = text.to_ascii_lowercase();
-    let parsed = if text.contains('%') {
-        parse_percentages(&text)
-    } else {
-        parse_mb_and_vcores(&text)
-    };
+    let parsed =
+        if text.contains('%') { parse_percentages(&text) } else { parse_mb_and_vcores(&text) };
     parsed.ok_or_else(|| FORMS.to_owned())
 }
 
 /// `memory-mb=1024, vcores=2` or `memory-mb=50%, vcores=25%`.
 fn parse_named(text: &str, types: &ResourceTypes, missing: i64) -> Result<FairResources, String> {
     let is_percent = text.contains('%');
-    let unnamed = if is_percent {
-        FairAmount::Percent(100.0)
-    } else {
-        FairAmount::Absolute(missing)
-    };
+    let unnamed =
+        if is_percent { FairAmount::Percent(100.0) } else { FairAmount::Absolute(missing) };
     let mut resources = FairResources([unnamed; MAX_RESOURCE_TYPES]);
     for entry in text.trim_end_matches(',').split(',') {
         let (name, value) = entry.split_once('=').ok_or(FORMS)?;
@@ -41,10 +35,7 @@ fn parse_named(text: &str, types: &ResourceTypes, missing: i64) -> Result<FairRe
             .ok_or_else(|| format!("names {}, which is not a resource type", quote(name)))?;
         let (amount, wanted) = match is_percent {
             true => (percent(value, ""), "a percentage, as another entry is one"),
-            false => (
-                value.parse().ok().map(absolute),
-                "a whole number without a unit",
-            ),
+            false => (value.parse().ok().map(absolute), "a whole number without a unit"),
         };
         resources.0[index] =
             amount.ok_or_else(|| format!("has {} where it needs {wanted}", quote(value)))?;
@@ -96,10 +87,7 @@ fn absolute(amount: u64) -> FairAmount {
 /// A decimal number without a sign, and what follows it after white space.
 fn split_number(text: &str) -> Option<(f64, &str)> {
     let rest = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-    Some((
-        text[..text.len() - rest.len()].parse().ok()?,
-        rest.trim_start(),
-    ))
+    Some((text[..text.len() - rest.len()].parse().ok()?, rest.trim_start()))
 }
 
 #[cfg(test)]
@@ -113,31 +101,17 @@ mod tests {
             parse_resources(text, &ResourceTypes::default(), 7)
                 .map(|all| [all.0[0], all.0[1], all.0[2]])
         };
-        for text in [
-            "1024 mb, 2 vcores",
-            "2VCORES,1024MB",
-            "1024.9 mb 2.0 vcores",
-            "1024mb2vcores",
-        ] {
-            assert_eq!(
-                parse(text),
-                Ok([Absolute(1024), Absolute(2), Absolute(0)]),
-                "{text}"
-            );
+        for text in ["1024 mb, 2 vcores", "2VCORES,1024MB", "1024.9 mb 2.0 vcores", "1024mb2vcores"]
+        {
+            assert_eq!(parse(text), Ok([Absolute(1024), Absolute(2), Absolute(0)]), "{text}");
         }
         assert_eq!(parse("12.5 %"), Ok([Percent(12.5); 3]));
         assert_eq!(
             parse("25% CPU, 50.0% memory"),
             Ok([Percent(50.0), Percent(25.0), Percent(0.0)])
         );
-        assert_eq!(
-            parse("vcores = 2"),
-            Ok([Absolute(7), Absolute(2), Absolute(7)])
-        );
-        assert_eq!(
-            parse("memory-mb=50%"),
-            Ok([Percent(50.0), Percent(100.0), Percent(100.0)])
-        );
+        assert_eq!(parse("vcores = 2"), Ok([Absolute(7), Absolute(2), Absolute(7)]));
+        assert_eq!(parse("memory-mb=50%"), Ok([Percent(50.0), Percent(100.0), Percent(100.0)]));
         for text in [
             "",
             "1024 mb",

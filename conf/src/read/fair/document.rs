@@ -125,10 +125,7 @@ impl Values<'_, '_> {
     /// The elements in `node`. Loose text, and a setting that a later one replaces, get notices.
     pub fn children<'n>(&mut self, node: &'n Node) -> &'n [Node] {
         if !node.text.trim().is_empty() {
-            self.notice(
-                node,
-                format!("ignored: the loose text {}", quote(node.text.trim())),
-            );
+            self.notice(node, format!("ignored: the loose text {}", quote(node.text.trim())));
         }
         let mut seen = HashMap::new();
         let is_setting =
@@ -138,10 +135,7 @@ impl Values<'_, '_> {
                 .insert(&child.name, child)
                 .filter(|earlier| earlier.text != child.text && place(&child.name).is_some())
             {
-                self.notice(
-                    earlier,
-                    format!("ignored: it is set again at {}", child.origin),
-                );
+                self.notice(earlier, format!("ignored: it is set again at {}", child.origin));
             }
         }
         &node.children
@@ -157,9 +151,7 @@ impl Values<'_, '_> {
             None => "ignored: the Fair Scheduler has no such element".to_owned(),
         });
         if place(&node.name).is_none() && self.reader.may_suggest() {
-            let names = PLACES
-                .iter()
-                .flat_map(|(_, names)| names.split_whitespace());
+            let names = PLACES.iter().flat_map(|(_, names)| names.split_whitespace());
             notice.nearest_key = nearest(&node.name, names).map(str::to_owned);
         }
         self.reader.push_notice(notice);
@@ -173,9 +165,7 @@ impl Values<'_, '_> {
     ) -> Option<T> {
         node.children.iter().for_each(|child| self.stray(child));
         let text = node.text.trim();
-        parse(text)
-            .map_err(|fault| self.error(node, format!("{} {fault}", quote(text))))
-            .ok()
+        parse(text).map_err(|fault| self.error(node, format!("{} {fault}", quote(text)))).ok()
     }
 
     /// Types that `name=amount` leaves out get `missing`.
@@ -187,14 +177,10 @@ impl Values<'_, '_> {
     /// A number of applications, or no limit.
     pub fn app_limit(&mut self, node: &Node) -> Option<Option<u32>> {
         let limit = self.parse(node, |text| {
-            text.parse::<i32>()
-                .map_err(|_| format!("is not a whole number up to {MAX_INT}"))
+            text.parse::<i32>().map_err(|_| format!("is not a whole number up to {MAX_INT}"))
         })?;
         if limit < 0 {
-            self.notice(
-                node,
-                format!("{limit} is taken as 0, so no application runs"),
-            );
+            self.notice(node, format!("{limit} is taken as 0, so no application runs"));
         }
         Some((limit < i32::MAX).then_some(limit.max(0) as u32))
     }
@@ -210,10 +196,7 @@ impl Values<'_, '_> {
 
     pub fn policy(&mut self, node: &Node) -> Option<FairPolicy> {
         self.parse(node, |text| {
-            match (
-                text.to_ascii_lowercase().as_str(),
-                text.strip_prefix(POLICY_PACKAGE),
-            ) {
+            match (text.to_ascii_lowercase().as_str(), text.strip_prefix(POLICY_PACKAGE)) {
                 ("fair", _) | (_, Some("FairSharePolicy")) => Ok(FairPolicy::Fair),
                 ("drf", _) | (_, Some("DominantResourceFairnessPolicy")) => Ok(FairPolicy::Drf),
                 ("fifo", _) | (_, Some("FifoPolicy")) => Ok(FairPolicy::Fifo),
@@ -224,15 +207,11 @@ impl Values<'_, '_> {
 
     pub fn acl(&mut self, node: &Node) -> Acl {
         if node.text.is_empty() {
-            self.error(
-                node,
-                "it is empty; write one space for nobody, or * for everyone",
-            );
+            self.error(node, "it is empty; write one space for nobody, or * for everyone");
         }
         let acl = Acl::parse(&node.text);
         if acl.names_groups() {
-            self.reader
-                .needs_groups(&format!("<{}> at {}", node.name, node.origin));
+            self.reader.needs_groups(&format!("<{}> at {}", node.name, node.origin));
             if node.text.starts_with('\n') {
                 self.notice(
                     node,
@@ -245,17 +224,14 @@ impl Values<'_, '_> {
 
     pub fn timeout_secs(&mut self, node: &Node) -> Option<u64> {
         let secs = self.parse(node, |text| {
-            text.parse::<i64>()
-                .map_err(|_| "is not a whole number of seconds".to_owned())
+            text.parse::<i64>().map_err(|_| "is not a whole number of seconds".to_owned())
         })?;
         self.notice(node, NO_PREEMPTION);
         Some(secs.clamp(0, MAX_AMOUNT) as u64)
     }
 
     pub fn threshold(&mut self, node: &Node) -> f32 {
-        let threshold = self
-            .parse(node, parse_float)
-            .inspect(|_| self.notice(node, NO_PREEMPTION));
+        let threshold = self.parse(node, parse_float).inspect(|_| self.notice(node, NO_PREEMPTION));
         threshold.unwrap_or(0.0).clamp(0.0, 1.0)
     }
 }

@@ -38,9 +38,7 @@ pub(super) fn read(reader: &mut Reader<'_>, types: &ResourceTypes) -> FairSettin
         )
         .max(0.0),
         increment: increment(reader, types, default.increment),
-        assign_multiple: reader
-            .flag(&key("assignmultiple"))
-            .unwrap_or(default.assign_multiple),
+        assign_multiple: reader.flag(&key("assignmultiple")).unwrap_or(default.assign_multiple),
         dynamic_max_assign: reader
             .flag(&key("dynamic.max.assign"))
             .unwrap_or(default.dynamic_max_assign),
@@ -59,10 +57,7 @@ pub(super) fn read(reader: &mut Reader<'_>, types: &ResourceTypes) -> FairSettin
         ..default
     };
     let allows_unreachable = reader.flag(&key("no-terminal-rule.check")).unwrap_or(false);
-    let document = settings
-        .allocation_file
-        .as_deref()
-        .and_then(|path| read_document(reader, path));
+    let document = settings.allocation_file.as_deref().and_then(|path| read_document(reader, path));
     if let Some(document) = document {
         read_allocations(
             &mut Values { reader, types },
@@ -77,12 +72,8 @@ pub(super) fn read(reader: &mut Reader<'_>, types: &ResourceTypes) -> FairSettin
 /// A relative name is looked for in the configuration directory, which is on Hadoop's class path.
 fn allocation_file(reader: &mut Reader<'_>) -> Option<PathBuf> {
     let errors = reader.error_count();
-    let name = reader
-        .string(FILE_KEY)
-        .unwrap_or_else(|| "fair-scheduler.xml".to_owned());
-    let path = local_path(&name)
-        .map_err(|fault| reader.error(FILE_KEY, fault))
-        .ok();
+    let name = reader.string(FILE_KEY).unwrap_or_else(|| "fair-scheduler.xml".to_owned());
+    let path = local_path(&name).map_err(|fault| reader.error(FILE_KEY, fault)).ok();
     let path = path.filter(|_| reader.error_count() == errors)?;
     if path.is_absolute() {
         if path.symlink_metadata().is_err() {
@@ -90,21 +81,12 @@ fn allocation_file(reader: &mut Reader<'_>) -> Option<PathBuf> {
         }
         return Some(path);
     }
-    let path = reader
-        .configuration
-        .directory()
-        .map(|directory| directory.join(path));
-    if path
-        .as_ref()
-        .is_none_or(|path| path.symlink_metadata().is_err())
-        && reader.is_set(FILE_KEY)
+    let path = reader.configuration.directory().map(|directory| directory.join(path));
+    if path.as_ref().is_none_or(|path| path.symlink_metadata().is_err()) && reader.is_set(FILE_KEY)
     {
         reader.notice(
             FILE_KEY,
-            format!(
-                "ignored: {} is not in the configuration directory",
-                quote(&name)
-            ),
+            format!("ignored: {} is not in the configuration directory", quote(&name)),
         );
     }
     path
@@ -112,17 +94,13 @@ fn allocation_file(reader: &mut Reader<'_>) -> Option<PathBuf> {
 
 fn read_document(reader: &mut Reader<'_>, path: &Path) -> Option<Node> {
     path.symlink_metadata().ok()?;
-    document::read(path)
-        .map_err(|problem| reader.push_error(problem))
-        .ok()
+    document::read(path).map_err(|problem| reader.push_error(problem)).ok()
 }
 
 fn increment(reader: &mut Reader<'_>, types: &ResourceTypes, mut increment: Resource) -> Resource {
     for (index, suffix) in [(MEMORY, "mb"), (VCORES, "vcores")] {
         let key = format!("yarn.scheduler.increment-allocation-{suffix}");
-        increment[index] = reader
-            .integer(&key, 1..=MAX_AMOUNT)
-            .unwrap_or(increment[index]);
+        increment[index] = reader.integer(&key, 1..=MAX_AMOUNT).unwrap_or(increment[index]);
     }
     for (index, kind) in types.types.iter().enumerate() {
         let own = reader.parse(
@@ -154,10 +132,7 @@ fn read_allocations(
     settings: &mut FairSettings,
 ) {
     if document.name != "allocations" {
-        return values.error(
-            document,
-            "the file's outermost element must be <allocations>",
-        );
+        return values.error(document, "the file's outermost element must be <allocations>");
     }
     let (mut queues, mut policy) = (Vec::new(), None);
     for node in values.children(document) {
@@ -180,9 +155,7 @@ fn read_user(values: &mut Values<'_, '_>, user: &Node, settings: &mut FairSettin
         if node.name != "maxRunningApps" {
             values.stray(node);
         } else if let Some(limit) = values.app_limit(node) {
-            settings
-                .user_max_apps
-                .insert(name.to_owned(), limit.unwrap_or(MAX_INT as u32));
+            settings.user_max_apps.insert(name.to_owned(), limit.unwrap_or(MAX_INT as u32));
         }
     }
 }
@@ -194,16 +167,14 @@ fn read_default(values: &mut Values<'_, '_>, node: &Node, defaults: &mut FairDef
         "queueMaxAppsDefault" => defaults.queue_max_apps = values.app_limit(node).flatten(),
         "queueMaxAMShareDefault" => defaults.queue_max_am_share = values.am_share(node).flatten(),
         "queueMaxResourcesDefault" => {
-            defaults.queue_max_resources = values
-                .resources(node, MAX_AMOUNT)
-                .unwrap_or(defaults.queue_max_resources);
+            defaults.queue_max_resources =
+                values.resources(node, MAX_AMOUNT).unwrap_or(defaults.queue_max_resources);
         }
         "defaultQueueSchedulingPolicy" | "defaultQueueSchedulingMode" => {
             match values.policy(node) {
-                Some(FairPolicy::Fifo) => values.error(
-                    node,
-                    "fifo cannot be the default, as parent queues cannot use it",
-                ),
+                Some(FairPolicy::Fifo) => {
+                    values.error(node, "fifo cannot be the default, as parent queues cannot use it")
+                }
                 policy => defaults.policy = policy.unwrap_or_default(),
             }
         }
@@ -215,9 +186,8 @@ fn read_default(values: &mut Values<'_, '_>, node: &Node, defaults: &mut FairDef
         }
         // The old name yields to the new one.
         "fairSharePreemptionTimeout" => {
-            preemption.fair_share_timeout_secs = preemption
-                .fair_share_timeout_secs
-                .or(values.timeout_secs(node));
+            preemption.fair_share_timeout_secs =
+                preemption.fair_share_timeout_secs.or(values.timeout_secs(node));
         }
         "defaultFairSharePreemptionThreshold" => {
             preemption.fair_share_threshold = values.threshold(node)

@@ -19,12 +19,7 @@ pub(super) fn read(
     top_level: &[&Node],
     defaults: &FairDefaults,
 ) -> FairQueue {
-    let mut tree = Tree {
-        values,
-        defaults,
-        queue_count: 1,
-        inherited: InheritedBytes::default(),
-    };
+    let mut tree = Tree { values, defaults, queue_count: 1, inherited: InheritedBytes::default() };
     let mut root = defaults.root();
     let is_root = |node: &&&Node| name(node).eq_ignore_ascii_case("root");
     let Some(&declared) = top_level.iter().find(is_root) else {
@@ -32,17 +27,12 @@ pub(super) fn read(
         return root;
     };
     if top_level.len() > 1 {
-        tree.values.error(
-            declared,
-            "root must be the only top-level queue: move the others into it",
-        );
+        tree.values
+            .error(declared, "root must be the only top-level queue: move the others into it");
     }
     let children = tree.read_settings(&mut root, None, &[declared]);
     if root.policy == FairPolicy::Fifo {
-        tree.values.error(
-            declared,
-            "root cannot have the policy fifo, which is for leaves",
-        );
+        tree.values.error(declared, "root cannot have the policy fifo, which is for leaves");
     } else {
         tree.add_children(&mut root, &children);
     }
@@ -64,14 +54,9 @@ impl Tree<'_, '_, '_> {
         let declarations = by_name(nodes);
         self.queue_count += declarations.len();
         if self.queue_count > MAX_QUEUES {
-            return self
-                .values
-                .error(first, format!("there are more than {MAX_QUEUES} queues"));
+            return self.values.error(first, format!("there are more than {MAX_QUEUES} queues"));
         }
-        let labels = parent
-            .accessible_labels
-            .iter()
-            .chain(&parent.default_label_expression);
+        let labels = parent.accessible_labels.iter().chain(&parent.default_label_expression);
         if let Err(fault) = self.inherited.charge(labels, declarations.len()) {
             return self.values.error(first, fault);
         }
@@ -97,10 +82,8 @@ impl Tree<'_, '_, '_> {
                 .then_some("a queue with the policy drf needs a parent with drf")
         };
         if let Some(fault) = fault {
-            let message = format!(
-                "{} is left out with all below it, as in Hadoop: {fault}",
-                queue.path
-            );
+            let message =
+                format!("{} is left out with all below it, as in Hadoop: {fault}", queue.path);
             self.values.notice(node, message);
             // Its faults still stop the start.
             queue.policy = FairPolicy::Drf;
@@ -137,10 +120,8 @@ impl Tree<'_, '_, '_> {
             }
             check_labels(self.values, node, queue, parent);
         }
-        let (minimum, maximum) = (
-            queue.min_resources.of(Resource::ZERO),
-            queue.max_resources.of(Resource::ZERO),
-        );
+        let (minimum, maximum) =
+            (queue.min_resources.of(Resource::ZERO), queue.max_resources.of(Resource::ZERO));
         if is_absolute(&queue.max_resources) && !minimum.fits_in(maximum) {
             let message = format!(
                 "the minimum of {} is above its maximum, which is raised to it",
@@ -155,18 +136,13 @@ impl Tree<'_, '_, '_> {
 fn read_field(values: &mut Values<'_, '_>, field: &Node, queue: &mut FairQueue) {
     match field.name.as_str() {
         "weight" => {
-            queue.weight = values
-                .parse(field, parse_float)
-                .unwrap_or(1.0)
-                .clamp(0.0, MAX_WEIGHT)
+            queue.weight = values.parse(field, parse_float).unwrap_or(1.0).clamp(0.0, MAX_WEIGHT)
         }
         "minResources" => {
             queue.min_resources = absolute(values, field, 0).unwrap_or(FairResources::NOTHING)
         }
         "maxResources" => {
-            queue.max_resources = values
-                .resources(field, MAX_AMOUNT)
-                .unwrap_or(queue.max_resources)
+            queue.max_resources = values.resources(field, MAX_AMOUNT).unwrap_or(queue.max_resources)
         }
         "maxChildResources" => queue.max_child_resources = values.resources(field, MAX_AMOUNT),
         "maxContainerAllocation" => {
@@ -215,9 +191,8 @@ fn read_field(values: &mut Values<'_, '_>, field: &Node, queue: &mut FairQueue) 
             }
         }
         "defaultNodeLabelExpression" => {
-            queue.default_label_expression = values
-                .parse(field, |text| Ok(text.to_owned()))
-                .filter(|label| !label.is_empty());
+            queue.default_label_expression =
+                values.parse(field, |text| Ok(text.to_owned())).filter(|label| !label.is_empty());
         }
         _ => values.stray(field),
     }
@@ -234,24 +209,12 @@ fn check_labels(
     };
     let field = |name| node.children.iter().rfind(|field| field.name == name);
     if let Some((field, parent)) = field("accessibleNodeLabels").zip(parent)
-        && let Some(label) = queue
-            .accessible_labels
-            .iter()
-            .find(|label| !can_use(parent, label))
+        && let Some(label) = queue.accessible_labels.iter().find(|label| !can_use(parent, label))
     {
-        values.error(
-            field,
-            format!(
-                "{} is not among the labels of {}",
-                quote(label),
-                parent.path
-            ),
-        );
+        values.error(field, format!("{} is not among the labels of {}", quote(label), parent.path));
     }
-    if let Some(label) = queue
-        .default_label_expression
-        .as_deref()
-        .filter(|label| !can_use(queue, label))
+    if let Some(label) =
+        queue.default_label_expression.as_deref().filter(|label| !can_use(queue, label))
     {
         if let Some(field) = field("defaultNodeLabelExpression") {
             values.error(
@@ -266,10 +229,7 @@ fn check_labels(
 fn absolute(values: &mut Values<'_, '_>, field: &Node, missing: i64) -> Option<FairResources> {
     let resources = values.resources(field, missing)?;
     if !is_absolute(&resources) {
-        values.notice(
-            field,
-            "ignored: as in Hadoop, a percentage has no value here",
-        );
+        values.notice(field, "ignored: as in Hadoop, a percentage has no value here");
         return None;
     }
     Some(resources)

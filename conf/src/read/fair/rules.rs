@@ -19,10 +19,7 @@ pub(super) fn implied(reader: &mut Reader<'_>) -> Vec<FairRule> {
         rules.push(FairRule::new(FairRuleKind::User, create));
     }
     if !rules.iter().any(is_terminal) {
-        rules.push(FairRule::new(
-            FairRuleKind::Default(DEFAULT_QUEUE.to_owned()),
-            true,
-        ));
+        rules.push(FairRule::new(FairRuleKind::Default(DEFAULT_QUEUE.to_owned()), true));
     }
     rules
 }
@@ -34,10 +31,7 @@ pub(super) fn read(
 ) -> Vec<FairRule> {
     for key in [UNDECLARED, USER_AS_DEFAULT] {
         if values.reader.flag(key) == Some(false) {
-            values.reader.notice(
-                key,
-                "ignored: the allocation file has a <queuePlacementPolicy>",
-            );
+            values.reader.notice(key, "ignored: the allocation file has a <queuePlacementPolicy>");
         }
     }
     let nodes = rule_nodes(values, policy);
@@ -46,14 +40,9 @@ pub(super) fn read(
         return Vec::new();
     };
     if rules.iter().any(FairRule::uses_groups) {
-        values
-            .reader
-            .needs_groups(&format!("<{}> at {}", policy.name, policy.origin));
+        values.reader.needs_groups(&format!("<{}> at {}", policy.name, policy.origin));
     }
-    if let Some(index) = rules
-        .iter()
-        .position(is_terminal)
-        .filter(|index| index + 1 < rules.len())
+    if let Some(index) = rules.iter().position(is_terminal).filter(|index| index + 1 < rules.len())
     {
         let message = format!(
             "it can never be reached: rule {} before it settles every application",
@@ -84,19 +73,14 @@ fn read_rule(values: &mut Values<'_, '_>, node: &Node) -> Option<FairRule> {
     let mut inner = rule_nodes(values, node);
     let Some(parent_node) = inner.pop() else {
         if node.attribute("name") == Some("nestedUserQueue") {
-            values.error(
-                node,
-                "nestedUserQueue needs a <rule> inside, which gives the parent queue",
-            );
+            values
+                .error(node, "nestedUserQueue needs a <rule> inside, which gives the parent queue");
             return None;
         }
         return Some(rule);
     };
     for unused in inner.into_iter().chain(&parent_node.children) {
-        values.notice(
-            unused,
-            "ignored: a rule has one inner rule, the last, and that has none",
-        );
+        values.notice(unused, "ignored: a rule has one inner rule, the last, and that has none");
     }
     let parent = read_single(values, parent_node)?;
     let fault = match (&rule.kind, &parent.kind) {
@@ -128,10 +112,7 @@ fn read_single(values: &mut Values<'_, '_>, node: &Node) -> Option<FairRule> {
         "default" => FairRuleKind::Default(default_queue(values, node)),
         "reject" => FairRuleKind::Reject,
         other => {
-            values.error(
-                node,
-                format!("the name {} is not one of {NAMES}", quote(other)),
-            );
+            values.error(node, format!("the name {} is not one of {NAMES}", quote(other)));
             return None;
         }
     };
@@ -148,10 +129,7 @@ fn default_queue(values: &mut Values<'_, '_>, node: &Node) -> String {
         name if name != name.trim().trim_matches('.') => {
             values.notice(
                 node,
-                format!(
-                    "{} is not a queue's name, so {DEFAULT_QUEUE} is used",
-                    quote(name)
-                ),
+                format!("{} is not a queue's name, so {DEFAULT_QUEUE} is used", quote(name)),
             );
             DEFAULT_QUEUE.to_owned()
         }

@@ -77,18 +77,10 @@ impl Connection {
         }
         let call_id = open.next_call_id;
         open.next_call_id = call_id.checked_add(1).unwrap_or(0);
-        framer.send(&[
-            &header::request(call_id, open.client_id.clone()),
-            &method,
-            request,
-        ]);
+        framer.send(&[&header::request(call_id, open.client_id.clone()), &method, request]);
         open.waiting.insert(call_id, sender);
         open.task_waker.wake_by_ref();
-        Ok(OpenCall {
-            connection: self,
-            call_id,
-            reply,
-        })
+        Ok(OpenCall { connection: self, call_id, reply })
     }
 
     pub fn is_closed(&self) -> bool {

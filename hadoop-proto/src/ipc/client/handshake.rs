@@ -35,15 +35,10 @@ pub(super) async fn run(
         }
     };
     let context = IpcConnectionContextProto {
-        user_info: Some(UserInformationProto {
-            effective_user,
-            real_user: None,
-        }),
+        user_info: Some(UserInformationProto { effective_user, real_user: None }),
         protocol: Some(protocol.name.to_owned()),
     };
-    transport
-        .framer
-        .send(&[&header::request(CONTEXT_ID, client_id.clone()), &context]);
+    transport.framer.send(&[&header::request(CONTEXT_ID, client_id.clone()), &context]);
     Ok(transport.flush().await?)
 }
 

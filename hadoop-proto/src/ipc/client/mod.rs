@@ -87,9 +87,7 @@ impl Client {
             Ok(transport)
         });
         let mut transport = within(Some(options.connect_timeout), open).await?;
-        transport
-            .framer
-            .set_max_frame_bytes(options.max_frame_bytes);
+        transport.framer.set_max_frame_bytes(options.max_frame_bytes);
         Ok(Self(Arc::new(Inner {
             connection: Connection::spawn(transport, client_id),
             protocol,
@@ -109,8 +107,7 @@ impl Client {
     /// response. Neither has a length prefix.
     pub async fn call_raw(&self, method: &str, request: impl AsRef<[u8]>) -> Result<Bytes, Error> {
         let name = Bytes::copy_from_slice(method.as_bytes());
-        self.invoke(&self.0.protocol, name, &Raw(request.as_ref()))
-            .await
+        self.invoke(&self.0.protocol, name, &Raw(request.as_ref())).await
     }
 
     /// Whether the connection has ended, so that every further call fails.

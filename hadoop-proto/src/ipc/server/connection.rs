@@ -66,9 +66,7 @@ impl<'a, S: Service> Connection<'a, S> {
         let handshake = handshake::run(&mut transport, peer, port);
         let reason = match timeout(port.options.handshake_timeout, handshake).await {
             Ok(Ok(caller)) => {
-                transport
-                    .framer
-                    .set_max_frame_bytes(port.options.max_frame_bytes);
+                transport.framer.set_max_frame_bytes(port.options.max_frame_bytes);
                 return Some(Self {
                     port,
                     transport,
@@ -90,9 +88,7 @@ impl<'a, S: Service> Connection<'a, S> {
         loop {
             while let Some(finished) = self.running.next_finished(cx) {
                 self.running_bytes -= finished.request_bytes;
-                finished
-                    .ticket
-                    .reply(&mut self.transport.framer, finished.result);
+                finished.ticket.reply(&mut self.transport.framer, finished.result);
             }
             if self.start_calls()? {
                 continue;
@@ -108,11 +104,7 @@ impl<'a, S: Service> Connection<'a, S> {
             }
             if self.peer_done_sending {
                 let over = flushed && self.running.is_empty();
-                return if over {
-                    Poll::Ready(Ok(()))
-                } else {
-                    Poll::Pending
-                };
+                return if over { Poll::Ready(Ok(())) } else { Poll::Pending };
             }
             match std::task::ready!(self.transport.poll_fill(cx)) {
                 Err(e) if e.kind() == io::ErrorKind::UnexpectedEof => self.peer_done_sending = true,
@@ -133,11 +125,7 @@ impl<'a, S: Service> Connection<'a, S> {
     fn start_calls(&mut self) -> Result<bool, Close> {
         let mut any = false;
         while self.has_room()
-            && let Some(frame) = self
-                .transport
-                .framer
-                .next_frame()
-                .map_err(io::Error::from)?
+            && let Some(frame) = self.transport.framer.next_frame().map_err(io::Error::from)?
         {
             self.handle_frame(frame)?;
             any = true;
@@ -161,9 +149,7 @@ impl<'a, S: Service> Connection<'a, S> {
     }
 
     fn start_call(&mut self, mut request: Request) {
-        let Port {
-            options, service, ..
-        } = self.port;
+        let Port { options, service, .. } = self.port;
         let request_bytes = request.rest.len();
         let call = request.call(&options.protocols, &self.caller);
         let (ticket, framer) = (request.ticket, &mut self.transport.framer);
@@ -176,11 +162,7 @@ impl<'a, S: Service> Connection<'a, S> {
                 self.running_bytes += request_bytes;
                 self.running.push(Box::pin(async move {
                     let result = service.call(call).await;
-                    Finished {
-                        ticket,
-                        request_bytes,
-                        result,
-                    }
+                    Finished { ticket, request_bytes, result }
                 }));
             }
         }
@@ -189,15 +171,9 @@ impl<'a, S: Service> Connection<'a, S> {
     /// Ready when the connection is to be reaped. Traffic does not touch the timer; when that
     /// fires, it is set again for the time that is left.
     fn poll_idle(&self, cx: &mut Context<'_>, mut timer: Pin<&mut Sleep>) -> Poll<()> {
-        let Port {
-            options,
-            open_connections,
-            ..
-        } = self.port;
+        let Port { options, open_connections, .. } = self.port;
         while timer.as_mut().poll(cx).is_ready() {
-            let mut left = options
-                .idle_timeout
-                .saturating_sub(self.transport.last_io.elapsed());
+            let mut left = options.idle_timeout.saturating_sub(self.transport.last_io.elapsed());
             if left.is_zero() {
                 let crowded = open_connections.load(Ordering::Relaxed) >= options.idle_threshold;
                 if crowded && self.running.is_empty() {
@@ -212,19 +188,10 @@ impl<'a, S: Service> Connection<'a, S> {
 
     /// Closes the socket, and lets the running calls end: a service need not be cancel-safe.
     async fn abandon(self, reason: Close) {
-        let Self {
-            transport,
-            caller,
-            mut running,
-            ..
-        } = self;
+        let Self { transport, caller, mut running, .. } = self;
         let drain = poll_fn(|cx| {
             while running.next_finished(cx).is_some() {}
-            if running.is_empty() {
-                Poll::Ready(())
-            } else {
-                Poll::Pending
-            }
+            if running.is_empty() { Poll::Ready(()) } else { Poll::Pending }
         });
         tokio::join!(close(transport, caller.peer, reason), drain);
     }

@@ -41,9 +41,7 @@ pub(super) async fn run<S: Service>(
         Kind::Context => {}
         Kind::Sasl => return Err(request.unexpected_sasl(holder.is_some())),
         _ => {
-            return Err(request
-                .ticket
-                .out_of_place("a call came before the connection context"));
+            return Err(request.ticket.out_of_place("a call came before the connection context"));
         }
     }
     let caller = identify(&mut request, holder, peer)?;
@@ -78,9 +76,7 @@ async fn negotiate<S: Service>(
     loop {
         let mut request = next_request(transport).await?;
         if !matches!(request.kind, Kind::Sasl) {
-            return Err(request
-                .ticket
-                .out_of_place("the SASL negotiation is not over"));
+            return Err(request.ticket.out_of_place("the SASL negotiation is not over"));
         }
         let message = request.sasl()?;
         let refuse = |error| request.ticket.unauthorized(error);
@@ -94,17 +90,10 @@ async fn negotiate<S: Service>(
             }
             ServerStep::Verify(proof) => {
                 let identifier = proof.identifier().clone();
-                let grant = port
-                    .service
-                    .authenticate(&identifier)
-                    .await
-                    .map_err(refuse)?;
+                let grant = port.service.authenticate(&identifier).await.map_err(refuse)?;
                 let success = proof.verify(&grant.password).map_err(refuse)?;
                 transport.framer.send_sasl(&success);
-                return Ok(Some(TokenHolder {
-                    user: grant.user,
-                    identifier,
-                }));
+                return Ok(Some(TokenHolder { user: grant.user, identifier }));
             }
         }
     }
@@ -152,7 +141,5 @@ fn identify(
         }
         (None, _) => "the connection context names no user".to_owned(),
     };
-    Err(request
-        .ticket
-        .unauthorized(Exception::AccessControl.with(problem)))
+    Err(request.ticket.unauthorized(Exception::AccessControl.with(problem)))
 }

@@ -97,11 +97,7 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 /// Serves for ever, with one task per connection. Dropping the future closes the port and all its
 /// connections, and cancels their calls.
 pub async fn serve<S: Service>(listener: TcpListener, options: ServerOptions, service: S) {
-    let port = Arc::new(Port {
-        options,
-        service,
-        open_connections: AtomicUsize::new(0),
-    });
+    let port = Arc::new(Port { options, service, open_connections: AtomicUsize::new(0) });
     let mut connections = JoinSet::new();
     let mut next_warning = Instant::now();
     let mut warn = |problem: &dyn std::fmt::Display| {
@@ -112,8 +108,7 @@ pub async fn serve<S: Service>(listener: TcpListener, options: ServerOptions, se
         }
     };
     loop {
-        port.open_connections
-            .store(connections.len(), Ordering::Relaxed);
+        port.open_connections.store(connections.len(), Ordering::Relaxed);
         let accepted = tokio::select! {
             biased;
             Some(ended) = connections.join_next() => {
@@ -126,10 +121,7 @@ pub async fn serve<S: Service>(listener: TcpListener, options: ServerOptions, se
         };
         match accepted {
             Ok(_) if connections.len() >= port.options.max_connections => {
-                warn(&format_args!(
-                    "{} are open, which is the limit",
-                    connections.len()
-                ));
+                warn(&format_args!("{} are open, which is the limit", connections.len()));
             }
             Ok((stream, peer)) => {
                 connections.spawn(connection::run(stream, peer, Arc::clone(&port)));

@@ -27,10 +27,7 @@ pub(super) fn answer(protocols: &[Protocol], call: &Call) -> Result<Vec<u8>, Rem
     let request = call.decode::<GetProtocolSignature>()?;
     let protocol_signature = served(protocols)
         .filter(|p| p.name == request.protocol && request.rpc_kind == rpc_kind)
-        .map(|p| ProtocolSignatureProto {
-            version: p.version,
-            methods: p.fingerprints.to_vec(),
-        })
+        .map(|p| ProtocolSignatureProto { version: p.version, methods: p.fingerprints.to_vec() })
         .collect();
     Ok(GetProtocolSignatureResponseProto { protocol_signature }.encode_to_vec())
 }

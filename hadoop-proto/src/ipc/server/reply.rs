@@ -32,12 +32,7 @@ pub(super) enum Close {
     #[error(transparent)]
     Silent(#[from] io::Error),
     #[error("{error}")]
-    Fatal {
-        call_id: i32,
-        retry_count: i32,
-        code: Code,
-        error: RemoteError,
-    },
+    Fatal { call_id: i32, retry_count: i32, code: Code, error: RemoteError },
     #[error("an HTTP request")]
     Http,
     /// The preamble's fifth byte, which Java reads as signed.
@@ -47,11 +42,8 @@ pub(super) enum Close {
 
 impl Ticket {
     /// Stands in where no request header could be read.
-    pub const NONE: Self = Self {
-        call_id: REFUSED_ID,
-        retry_count: NO_RETRY_COUNT,
-        client_id: Bytes::new(),
-    };
+    pub const NONE: Self =
+        Self { call_id: REFUSED_ID, retry_count: NO_RETRY_COUNT, client_id: Bytes::new() };
 
     /// Queues the reply to a call.
     pub fn reply(self, framer: &mut Framer, result: Result<Vec<u8>, RemoteError>) {
@@ -61,14 +53,9 @@ impl Ticket {
                 return framer.send(&[&header, &Raw(&body)]);
             }
             Ok(body) => {
-                let message = format!(
-                    "the response has {} bytes, too many for a frame",
-                    body.len()
-                );
-                (
-                    Code::ErrorSerializingResponse,
-                    Exception::RpcServer.with(message),
-                )
+                let message =
+                    format!("the response has {} bytes, too many for a frame", body.len());
+                (Code::ErrorSerializingResponse, Exception::RpcServer.with(message))
             }
             Err(error) => (error_code(error.class), error),
         };
@@ -76,19 +63,11 @@ impl Ticket {
     }
 
     pub fn fatal(&self, code: Code, error: RemoteError) -> Close {
-        Close::Fatal {
-            call_id: self.call_id,
-            retry_count: self.retry_count,
-            code,
-            error,
-        }
+        Close::Fatal { call_id: self.call_id, retry_count: self.retry_count, code, error }
     }
 
     pub fn out_of_place(&self, message: impl Into<String>) -> Close {
-        self.fatal(
-            Code::FatalInvalidRpcHeader,
-            Exception::RpcServer.with(message),
-        )
+        self.fatal(Code::FatalInvalidRpcHeader, Exception::RpcServer.with(message))
     }
 
     pub fn undecodable(&self, what: &str) -> Close {
@@ -106,12 +85,7 @@ impl Close {
     pub fn send_last_words(self, framer: &mut Framer) {
         match self {
             Self::Silent(_) => {}
-            Self::Fatal {
-                call_id,
-                retry_count,
-                code,
-                error,
-            } => {
+            Self::Fatal { call_id, retry_count, code, error } => {
                 let header = header::success(call_id, Bytes::new(), retry_count);
                 framer.send(&[&failure(header, Status::Fatal, code, error)]);
             }
@@ -127,9 +101,7 @@ fn refuse_version(framer: &mut Framer, version: i8) {
     let error = Exception::VersionMismatch.with(message);
     let id_and_status: &[u8] = match version {
         9.. => {
-            return Ticket::NONE
-                .fatal(Code::FatalVersionMismatch, error)
-                .send_last_words(framer);
+            return Ticket::NONE.fatal(Code::FatalVersionMismatch, error).send_last_words(framer);
         }
         3..=8 => &[0xff; 8],
         2 => &[0, 0, 0, 0, 1],

@@ -61,12 +61,7 @@ impl Request {
             SASL_ID => Kind::Sasl,
             other => return Err(ticket.out_of_place(format!("call id {other} has no meaning"))),
         };
-        Ok(Self {
-            kind,
-            ticket,
-            rest: frame,
-            caller_context: header.caller_context,
-        })
+        Ok(Self { kind, ticket, rest: frame, caller_context: header.caller_context })
     }
 
     /// Reads a [`Kind::Call`]. An error fails this call only.
@@ -115,14 +110,12 @@ impl Request {
         if authenticated_by_sasl {
             self.sasl_out_of_place("the SASL negotiation is over, and no wrapping was agreed")
         } else {
-            self.ticket
-                .out_of_place("this connection does not use SASL")
+            self.ticket.out_of_place("this connection does not use SASL")
         }
     }
 
     fn sasl_out_of_place(&self, message: &str) -> Close {
-        self.ticket
-            .fatal(Code::FatalInvalidRpcHeader, Exception::Sasl.with(message))
+        self.ticket.fatal(Code::FatalInvalidRpcHeader, Exception::Sasl.with(message))
     }
 }
 
@@ -138,13 +131,8 @@ fn find_protocol<'a>(
 ) -> Result<&'a Protocol, RemoteError> {
     match served(protocols).find(|p| p.name.as_bytes() == name) {
         Some(protocol) if protocol.version == version => Ok(protocol),
-        Some(Protocol {
-            name,
-            version: ours,
-            ..
-        }) => Err(Exception::VersionMismatch.with(format!(
-            "this port serves version {ours} of {name}, not version {version}"
-        ))),
+        Some(Protocol { name, version: ours, .. }) => Err(Exception::VersionMismatch
+            .with(format!("this port serves version {ours} of {name}, not version {version}"))),
         None => Err(Exception::RpcNoSuchProtocol
             .with(format!("this port does not serve {:?}", excerpt(name)))),
     }

@@ -14,10 +14,7 @@ pub(super) struct Running<'a, T> {
 
 impl<'a, T> Running<'a, T> {
     pub fn new() -> Self {
-        Self {
-            first: None,
-            others: None,
-        }
+        Self { first: None, others: None }
     }
 
     pub fn len(&self) -> usize {

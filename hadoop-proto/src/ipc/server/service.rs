@@ -67,9 +67,7 @@ pub struct TokenGrant {
 
 impl fmt::Debug for TokenGrant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("TokenGrant")
-            .field("user", &self.user)
-            .finish_non_exhaustive()
+        f.debug_struct("TokenGrant").field("user", &self.user).finish_non_exhaustive()
     }
 }
 
@@ -104,13 +102,7 @@ pub struct Call {
 impl Call {
     /// A call of `M` that came by some other way than a port.
     pub fn new<M: Method>(caller: Arc<Caller>, body: Bytes) -> Self {
-        Self {
-            caller,
-            body,
-            protocol: M::PROTOCOL.name,
-            method: M::NAME,
-            caller_context: None,
-        }
+        Self { caller, body, protocol: M::PROTOCOL.name, method: M::NAME, caller_context: None }
     }
 
     /// The protocol's name on the wire.

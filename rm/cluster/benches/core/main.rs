@@ -49,26 +49,19 @@ const CASES: [(&str, &[&str]); 4] = [
     ("capacity, early offers", &[]),
     ("capacity, at heartbeats", &[AT_HEARTBEATS]),
     ("capacity, dominant calculator", &[DOMINANT]),
-("fair, early offers", &[FAIR, "yarn.scheduler.fair.assignmultiple=true"]),
+    ("fair, early offers", &[FAIR, "yarn.scheduler.fair.assignmultiple=true"]),
 ];
 
 fn main() {
     let load = Load::parse();
-    println!(
-        "{} nodes, {} queues, {} applications",
-        load.nodes, load.queues, load.applications
-    );
-    println!(
-        "{:<32} {:>12} {:>14} {:>14}",
-        "", "allocations", "ns each", "per second"
-    );
+    println!("{} nodes, {} queues, {} applications", load.nodes, load.queues, load.applications);
+    println!("{:<32} {:>12} {:>14} {:>14}", "", "allocations", "ns each", "per second");
     for (name, settings) in CASES {
         if load.case.as_ref().is_some_and(|case| !name.contains(case)) {
             continue;
         }
         let mut load = load.clone();
-        load.settings
-            .extend(settings.iter().map(ToString::to_string));
+        load.settings.extend(settings.iter().map(ToString::to_string));
         let mut world = World::new(&load);
         world.run(load.seconds);
         let tally = world.run(load.seconds);
@@ -77,10 +70,7 @@ fn main() {
             "the load did not churn: {tally:?}"
         );
         let seconds = tally.in_core.as_secs_f64();
-        let (each, rate) = (
-            seconds * 1e9 / tally.granted as f64,
-            tally.granted as f64 / seconds,
-        );
+        let (each, rate) = (seconds * 1e9 / tally.granted as f64, tally.granted as f64 / seconds);
         println!("{name:<32} {:>12} {each:>14.0} {rate:>14.0}", tally.granted);
     }
 }

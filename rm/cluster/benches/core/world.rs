@@ -51,10 +51,7 @@ struct Am {
 impl World {
     pub fn new(load: &Load) -> Self {
         let (settings, leaves) = settings(load);
-        let keys = [MasterKey {
-            id: 1,
-            bytes: [0; 8],
-        }; 3];
+        let keys = [MasterKey { id: 1, bytes: [0; 8] }; 3];
         let activation = Activation {
             cluster_timestamp: START_MS as i64,
             keys,
@@ -70,9 +67,7 @@ impl World {
             tally: Tally::default(),
         };
         // With every container held, the cluster is about half full.
-        let slots = (2 * load.applications * load.containers)
-            .div_ceil(load.nodes)
-            .max(4);
+        let slots = (2 * load.applications * load.containers).div_ceil(load.nodes).max(4);
         (0..load.nodes).for_each(|index| world.add_node(index, SIZE.times(slots as i64)));
         (0..load.applications).for_each(|index| world.add_am(index, &leaves));
         world
@@ -86,9 +81,8 @@ impl World {
             for turn in 0..turns {
                 self.now_ms = second_ms + (1000 * (turn + 1) / turns) as u64;
                 let part = |count: usize| count * turn / turns..count * (turn + 1) / turns;
-                let mut events: Vec<_> = part(self.nodes.len())
-                    .map(|node| self.heartbeat(node))
-                    .collect();
+                let mut events: Vec<_> =
+                    part(self.nodes.len()).map(|node| self.heartbeat(node)).collect();
                 events.extend(part(self.ams.len()).map(|am| self.allocate(am)));
                 events.extend((turn == 0).then_some(Event::Tick));
                 self.play(events);
@@ -99,9 +93,7 @@ impl World {
 
     fn play(&mut self, events: Vec<Event>) {
         let start = Instant::now();
-        events
-            .into_iter()
-            .for_each(|event| self.cluster.handle(self.now_ms, event));
+        events.into_iter().for_each(|event| self.cluster.handle(self.now_ms, event));
         self.tally.in_core += start.elapsed();
         for effect in self.cluster.effects().collect::<Vec<_>>() {
             match effect {
@@ -118,17 +110,10 @@ impl World {
 
     fn heartbeat(&mut self, index: usize) -> Event {
         let node = &mut self.nodes[index];
-        let ended = node
-            .running
-            .extract_if(.., |id| ends_by_itself(*id))
-            .chain(node.killed.drain(..));
-        let completed = ended
-            .map(|id| Completion {
-                id,
-                exit_status: 0,
-                diagnostics: "".into(),
-            })
-            .collect();
+        let ended =
+            node.running.extract_if(.., |id| ends_by_itself(*id)).chain(node.killed.drain(..));
+        let completed =
+            ended.map(|id| Completion { id, exit_status: 0, diagnostics: "".into() }).collect();
         node.running.append(&mut node.starting);
         let heartbeat = Heartbeat {
             node: node_id(index),
@@ -151,10 +136,7 @@ impl World {
         let releases = std::mem::take(&mut am.releases[1]);
         am.held -= releases.len();
         let wanted = self.containers_per_am.saturating_sub(am.held);
-        let key = AskKey {
-            priority: 1,
-            request_id: 0,
-        };
+        let key = AskKey { priority: 1, request_id: 0 };
         let ask = Ask {
             key,
             place: None,
@@ -167,36 +149,20 @@ impl World {
             .then_some(ask)
             .into_iter()
             .collect();
-        let request = Allocate {
-            response_id: am.response_id,
-            asks,
-            releases,
-            ..Allocate::default()
-        };
-        call(
-            index,
-            Caller::Master {
-                attempt: am.attempt,
-                key_id: 1,
-            },
-            request,
-        )
+        let request =
+            Allocate { response_id: am.response_id, asks, releases, ..Allocate::default() };
+        call(index, Caller::Master { attempt: am.attempt, key_id: 1 }, request)
     }
 
     fn receive(&mut self, index: usize, reply: &Allocation) {
         let (am, granted) = (&mut self.ams[index], &reply.grants.containers);
         am.response_id = reply.response_id;
         am.held += granted.len();
-        am.held -= reply
-            .completed
-            .iter()
-            .filter(|completion| ends_by_itself(completion.id))
-            .count();
+        am.held -=
+            reply.completed.iter().filter(|completion| ends_by_itself(completion.id)).count();
         am.asked = am.asked.saturating_sub(granted.len());
         for grant in granted {
-            self.nodes[grant.node.id.port as usize]
-                .starting
-                .push(grant.id);
+            self.nodes[grant.node.id.port as usize].starting.push(grant.id);
             am.releases[0].extend((!ends_by_itself(grant.id)).then_some(grant.id));
         }
         self.tally.granted += granted.len() as u64;
@@ -227,10 +193,7 @@ impl World {
     }
 
     fn add_am(&mut self, index: usize, leaves: &[String]) {
-        let id = ApplicationId {
-            cluster_timestamp: START_MS as i64,
-            number: index as i32 + 1,
-        };
+        let id = ApplicationId { cluster_timestamp: START_MS as i64, number: index as i32 + 1 };
         let name = format!("user{}", index / leaves.len() % USERS_PER_QUEUE);
         let submission = Submission {
             id,
@@ -253,10 +216,7 @@ impl World {
             log_aggregation_context: None,
             caller_context: None,
         };
-        let submit = Submit {
-            submission: Arc::new(submission),
-            context: Default::default(),
-        };
+        let submit = Submit { submission: Arc::new(submission), context: Default::default() };
         self.play(vec![call(index, user(&name), submit)]);
         let attempt = id.attempt(1);
         self.play(vec![call(
@@ -280,13 +240,8 @@ impl Node {
             panic!("a node is out of step: {reply:?}")
         };
         self.response_id = reply.response_id;
-        for id in reply
-            .orders
-            .iter()
-            .flat_map(|orders| &orders.kill_containers)
-        {
-            self.killed
-                .extend(self.running.extract_if(.., |running| running == id));
+        for id in reply.orders.iter().flat_map(|orders| &orders.kill_containers) {
+            self.killed.extend(self.running.extract_if(.., |running| running == id));
         }
     }
 }
@@ -309,22 +264,13 @@ fn settings(load: &Load) -> (Settings, Vec<String>) {
         for (child, name) in names.iter().enumerate() {
             let (path, size) = (format!("{path}.{name}"), (size + child) / children);
             set(&format!("{path}.capacity"), &format!("{size}w"));
-            if size == 1 {
-                leaves.push(path)
-            } else {
-                parents.push((path, size))
-            }
+            if size == 1 { leaves.push(path) } else { parents.push((path, size)) }
         }
     }
-    let overrides = load
-        .settings
-        .iter()
-        .map(|setting| setting.split_once('=').expect("-D takes KEY=VALUE"));
+    let overrides =
+        load.settings.iter().map(|setting| setting.split_once('=').expect("-D takes KEY=VALUE"));
     pairs.extend(overrides.map(|(key, value)| (key.to_owned(), value.to_owned())));
-    (
-        Settings::from_pairs(pairs).expect("the settings are valid"),
-        leaves,
-    )
+    (Settings::from_pairs(pairs).expect("the settings are valid"), leaves)
 }
 
 fn ends_by_itself(id: ContainerId) -> bool {
@@ -333,31 +279,17 @@ fn ends_by_itself(id: ContainerId) -> bool {
 
 /// The port is the node's index.
 fn node_id(index: usize) -> NodeId {
-    NodeId {
-        host: format!("node{index}.example.org"),
-        port: index as i32,
-    }
+    NodeId { host: format!("node{index}.example.org"), port: index as i32 }
 }
 
 fn healthy() -> Health {
-    Health {
-        is_healthy: true,
-        report: String::new(),
-        checked_ms: 0,
-    }
+    Health { is_healthy: true, report: String::new(), checked_ms: 0 }
 }
 
 fn user(name: &str) -> Caller {
-    Caller::User {
-        user: Arc::new(ryarn_conf::Principal::new(name, &[])),
-        address: None,
-    }
+    Caller::User { user: Arc::new(ryarn_conf::Principal::new(name, &[])), address: None }
 }
 
 fn call(index: usize, caller: Caller, request: impl Into<Request>) -> Event {
-    Event::Call {
-        id: CallId(index),
-        caller,
-        request: request.into(),
-    }
+    Event::Call { id: CallId(index), caller, request: request.into() }
 }

@@ -32,10 +32,7 @@ impl Cluster {
             return Err(CallError::NotRegistered(id));
         }
         session.last_seen_ms = Some(self.clock.now.steady_ms);
-        let expected = session
-            .last_reply
-            .as_ref()
-            .map_or(0, |reply| reply.response_id);
+        let expected = session.last_reply.as_ref().map_or(0, |reply| reply.response_id);
         if next_response_id(call.response_id) == expected {
             let replay = session.last_reply.clone();
             return Ok(replay.unwrap_or_else(|| Arc::new(self.empty_allocation(app, 0))));
@@ -52,21 +49,10 @@ impl Cluster {
         let asks = self.check_request(app, &mut call)?;
         if !is_finishing {
             self.apps.sessions[app].progress = call.progress;
-            call.tracking_url
-                .take()
-                .inspect(|url| self.update_tracking_url(id, url));
-            let Allocate {
-                releases,
-                blacklist_additions,
-                blacklist_removals,
-                ..
-            } = &call;
-            let update = AskUpdate {
-                asks: &asks,
-                releases,
-                blacklist_additions,
-                blacklist_removals,
-            };
+            call.tracking_url.take().inspect(|url| self.update_tracking_url(id, url));
+            let Allocate { releases, blacklist_additions, blacklist_removals, .. } = &call;
+            let update =
+                AskUpdate { asks: &asks, releases, blacklist_additions, blacklist_removals };
             self.schedule(SchedulerEvent::Allocate { app, update });
             // An AM that releases its own container ends its attempt.
             self.session_of(id).ok_or(CallError::AttemptOver(id))?;
@@ -83,11 +69,7 @@ impl Cluster {
         let session = &mut self.apps.sessions[app];
         for container in self.scheduler.ledger().containers_of(app) {
             if !container.is_am && !matches!(container.state, ContainerState::Allocated(_)) {
-                session.hand_over(
-                    container.node,
-                    grant_of(container, &self.nodes),
-                    &mut grants,
-                );
+                session.hand_over(container.node, grant_of(container, &self.nodes), &mut grants);
             }
         }
         grants
@@ -103,20 +85,10 @@ impl Cluster {
             relax_locality: true,
             partition: PartitionKey::DEFAULT,
         };
-        let asks: Vec<_> = self.scheduler.ledger().apps[app]
-            .open_keys()
-            .map(cancel)
-            .collect();
-        let releases: Vec<_> = self.apps.sessions[app]
-            .granted
-            .drain(..)
-            .map(|(_, id)| id)
-            .collect();
-        let update = AskUpdate {
-            asks: &asks,
-            releases: &releases,
-            ..AskUpdate::default()
-        };
+        let asks: Vec<_> = self.scheduler.ledger().apps[app].open_keys().map(cancel).collect();
+        let releases: Vec<_> =
+            self.apps.sessions[app].granted.drain(..).map(|(_, id)| id).collect();
+        let update = AskUpdate { asks: &asks, releases: &releases, ..AskUpdate::default() };
         self.schedule(SchedulerEvent::Allocate { app, update });
     }
 
@@ -199,32 +171,21 @@ impl Cluster {
     /// Lets the cache misses of a reply overlap: it touches a node for each container.
     #[inline]
     fn prefetch_nodes_of(&self, app: AppKey) {
-        let (session, containers) = (
-            &self.apps.sessions[app],
-            &self.scheduler.ledger().containers,
-        );
+        let (session, containers) = (&self.apps.sessions[app], &self.scheduler.ledger().containers);
         let granted = || session.granted.iter().take(32).map(|&(key, _)| key);
-        let nodes = || {
-            granted()
-                .filter_map(|key| containers.get(key))
-                .map(|container| container.node)
-        };
+        let nodes =
+            || granted().filter_map(|key| containers.get(key)).map(|container| container.node);
         granted().for_each(|key| containers.prefetch(key));
         let reporters = session.reporters.iter().take(32).flatten().copied();
-        reporters
-            .chain(nodes())
-            .for_each(|node| self.nodes.table.prefetch(node));
+        reporters.chain(nodes()).for_each(|node| self.nodes.table.prefetch(node));
         nodes().for_each(|node| prefetch(&self.nodes.table[node].address.id.port));
     }
 
     fn empty_allocation(&self, app: AppKey, response_id: i32) -> Allocation {
         let ledger = self.scheduler.ledger();
         let root = &ledger.queues[QueueKey::ROOT].accounts[PartitionKey::DEFAULT];
-        let rules = self
-            .settings
-            .labels
-            .enabled
-            .then(|| &ledger.queues[ledger.apps[app].queue].rules);
+        let rules =
+            self.settings.labels.enabled.then(|| &ledger.queues[ledger.apps[app].queue].rules);
         let default_label = rules
             .and_then(|rules| rules.default_label.as_deref())
             .filter(|label| !label.is_empty());

@@ -22,10 +22,7 @@ impl Cluster {
         submission: &'a Submission,
         queue: Option<QueueKey>,
     ) -> AskRules<'a> {
-        let maximum = |queue| {
-            self.scheduler
-                .maximum_allocation(queue, self.clock.now.steady_ms)
-        };
+        let maximum = |queue| self.scheduler.maximum_allocation(queue, self.clock.now.steady_ms);
         let rounds_within_queue = self.settings.scheduler.kind == SchedulerKind::Fair;
         AskRules {
             submission,
@@ -43,14 +40,7 @@ impl Cluster {
         rules: &AskRules<'_>,
     ) -> Result<ResourceRequest, CallError> {
         let partition = self.partition_of(&ask, rules)?;
-        let Ask {
-            key,
-            place,
-            size,
-            count,
-            relax_locality,
-            ..
-        } = ask;
+        let Ask { key, place, size, count, relax_locality, .. } = ask;
         if !(Resource::ZERO.fits_in(size) && size.fits_in(rules.maximum)) {
             let [size, maximum] =
                 [size, rules.maximum].map(|amount| self.settings.resource_types.format(amount));
@@ -60,14 +50,7 @@ impl Cluster {
             )));
         }
         let size = self.scheduler.normalize(&size, &rules.cap);
-        Ok(ResourceRequest {
-            key,
-            place,
-            size,
-            count,
-            relax_locality,
-            partition,
-        })
+        Ok(ResourceRequest { key, place, size, count, relax_locality, partition })
     }
 
     /// The rows for one AM container: all of the `*` row's size, at priority 0.
@@ -87,10 +70,7 @@ impl Cluster {
         };
         let mut rules = self.ask_rules(submission, queue);
         rules.cap = rules.maximum;
-        let key = AskKey {
-            priority: 0,
-            request_id: any.key.request_id,
-        };
+        let key = AskKey { priority: 0, request_id: any.key.request_id };
         let default_label = self.settings.labels.am_default_label.as_ref();
         let check = |ask: &Ask| {
             let label = ask
@@ -99,13 +79,7 @@ impl Cluster {
                 .filter(|label| !label.is_empty())
                 .or(default_label.filter(|_| ask.place.is_none()));
             self.check_ask(
-                Ask {
-                    key,
-                    size: any.size,
-                    count: 1,
-                    label: label.cloned(),
-                    ..ask.clone()
-                },
+                Ask { key, size: any.size, count: 1, label: label.cloned(), ..ask.clone() },
                 &rules,
             )
         };
@@ -138,8 +112,6 @@ impl Cluster {
                 "it has the label {label:?}, but node labels are not enabled"
             )));
         }
-        self.scheduler
-            .partition_of_ask(rules.queue, label)
-            .map_err(CallError::InvalidLabel)
+        self.scheduler.partition_of_ask(rules.queue, label).map_err(CallError::InvalidLabel)
     }
 }

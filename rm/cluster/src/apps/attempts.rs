@@ -35,15 +35,8 @@ impl Cluster {
             (failed_on.len() as f32) < nodes * settings.am_blacklisting_disable_threshold;
         let avoid: Vec<_> = failed_on.iter().filter(|_| is_short).cloned().collect();
         let asks = application.am_asks.clone();
-        let am = (!is_unmanaged).then_some(AmRequest {
-            asks: &asks,
-            avoid: &avoid,
-        });
-        self.schedule(SchedulerEvent::AppAttemptAdded {
-            app,
-            number: attempt.number,
-            am,
-        });
+        let am = (!is_unmanaged).then_some(AmRequest { asks: &asks, avoid: &avoid });
+        self.schedule(SchedulerEvent::AppAttemptAdded { app, number: attempt.number, am });
         if is_unmanaged {
             self.store_attempt(id, None);
             self.writes.then(AfterStore::Launch(attempt));
@@ -54,9 +47,7 @@ impl Cluster {
         let Some(container) = self.scheduler.acquire(key, id, self.clock.now.steady_ms) else {
             return;
         };
-        self.apps.sessions[container.app]
-            .ran_on
-            .grow_and_insert(container.node.index());
+        self.apps.sessions[container.app].ran_on.grow_and_insert(container.node.index());
         let grant = grant_of(container, &self.nodes);
         let Some((attempt, _)) = self.apps.open_attempt(id.attempt()) else {
             return;
@@ -150,11 +141,7 @@ impl Cluster {
 
     pub(super) fn am_container(&self, app: AppKey, container: Grant) -> AmContainer {
         let submission = Arc::clone(&self.apps.sessions[app].submission);
-        AmContainer {
-            submission,
-            container,
-            nm_key: self.keys.of(KeyKind::Nm).current,
-        }
+        AmContainer { submission, container, nm_key: self.keys.of(KeyKind::Nm).current }
     }
 
     #[inline]
@@ -166,15 +153,7 @@ impl Cluster {
 /// A container of the ledger, as its holder knows it.
 #[inline]
 pub(crate) fn grant_of(container: &Container, nodes: &Nodes) -> Grant {
-    let Container {
-        id,
-        size,
-        key,
-        created_ms,
-        version,
-        execution_type,
-        ..
-    } = *container;
+    let Container { id, size, key, created_ms, version, execution_type, .. } = *container;
     let node = &nodes.table[container.node];
     Grant {
         id,

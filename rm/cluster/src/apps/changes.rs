@@ -56,10 +56,8 @@ impl Cluster {
         let lifetime_ms = deadline_ms
             .saturating_sub(application.submit_ms)
             .min(longest_s.map_or(u64::MAX, |seconds| seconds.saturating_mul(1000)));
-        let (before_ms, in_force_ms) = (
-            application.deadline_ms(),
-            application.submit_ms + lifetime_ms,
-        );
+        let (before_ms, in_force_ms) =
+            (application.deadline_ms(), application.submit_ms + lifetime_ms);
         application.lifetime_ms = Some(lifetime_ms);
         if let Some(before_ms) = before_ms {
             self.apps.deadlines.remove(&(before_ms, id));
@@ -77,10 +75,6 @@ impl Cluster {
         let too_early = || {
             CallError::InvalidChange(format!("{id} cannot be changed until it has been accepted"))
         };
-        self.apps
-            .live
-            .get(&id)
-            .map(|&app| Some(app))
-            .ok_or_else(too_early)
+        self.apps.live.get(&id).map(|&app| Some(app)).ok_or_else(too_early)
     }
 }

@@ -28,14 +28,8 @@ impl Cluster {
         call: &Kill,
     ) -> Result<(), CallError> {
         self.apps.find(call.id)?;
-        let reason = keep_end(
-            &call.reason,
-            self.settings.applications.diagnostics_limit_chars,
-        );
-        self.kill(
-            call.id,
-            Outcome::killed(&diagnostics::killed(call.id, user, address, reason)),
-        );
+        let reason = keep_end(&call.reason, self.settings.applications.diagnostics_limit_chars);
+        self.kill(call.id, Outcome::killed(&diagnostics::killed(call.id, user, address, reason)));
         Ok(())
     }
 
@@ -58,10 +52,7 @@ impl Cluster {
             && self.settings.applications.am_blacklisting
             && let Some(node) = self.scheduler.ledger().nodes.get(node)
         {
-            self.apps
-                .get_mut(id)
-                .am_failed_on
-                .insert(Arc::clone(&node.name));
+            self.apps.get_mut(id).am_failed_on.insert(Arc::clone(&node.name));
         }
         let diagnostics = diagnostics::am_exited(completion, &self.application_page(id));
         self.am_gone(attempt, Some(completion.exit_status), diagnostics);
@@ -77,57 +68,36 @@ impl Cluster {
             return self.retire(id.application);
         }
         attempt.am_exit_status = exit_status.unwrap_or(INVALID);
-        attempt.diagnostics = keep_end(
-            &diagnostics,
-            self.settings.applications.diagnostics_limit_chars,
-        )
-        .into();
+        attempt.diagnostics =
+            keep_end(&diagnostics, self.settings.applications.diagnostics_limit_chars).into();
         attempt.finish_ms = self.clock.now.wall_ms;
         let cause = Arc::clone(&attempt.diagnostics);
         let submission = Arc::clone(&self.apps.sessions[app].submission);
         let settings = &self.settings.applications;
         let global_limit = settings.global_max_attempts;
-        let limit = submission
-            .max_attempts
-            .unwrap_or(settings.max_attempts)
-            .min(global_limit);
+        let limit = submission.max_attempts.unwrap_or(settings.max_attempts).min(global_limit);
         let retries =
             !submission.is_unmanaged() && limit > 1 && self.failures(id.application) < limit;
-        self.end_attempt(
-            app,
-            AttemptState::Failed,
-            retries && submission.keeps_containers,
-        );
+        self.end_attempt(app, AttemptState::Failed, retries && submission.keeps_containers);
         if retries {
             self.drop_old_attempt(id.application);
             self.start_attempt(id.application, app);
         } else {
             let diagnostics =
                 diagnostics::out_of_attempts(&submission, limit, global_limit, &cause).into();
-            self.decide_outcome(
-                id.application,
-                Outcome {
-                    ending: Ending::Failed,
-                    diagnostics,
-                },
-            );
+            self.decide_outcome(id.application, Outcome { ending: Ending::Failed, diagnostics });
         }
     }
 
     /// Ends the current attempt: its token, its AM, its asks and, unless kept, its containers.
     pub(super) fn end_attempt(&mut self, app: AppKey, state: AttemptState, keep_containers: bool) {
-        let (id, progress) = (
-            self.apps.sessions[app].attempt,
-            self.apps.sessions[app].progress,
-        );
+        let (id, progress) = (self.apps.sessions[app].attempt, self.apps.sessions[app].progress);
         let page = self.application_page(id.application);
         let Some((attempt, _)) = self.apps.open_attempt(id) else {
             return;
         };
-        let was_started = !matches!(
-            attempt.state,
-            AttemptState::Scheduled | AttemptState::AllocatedSaving
-        );
+        let was_started =
+            !matches!(attempt.state, AttemptState::Scheduled | AttemptState::AllocatedSaving);
         let am = attempt.am.clone().filter(|_| was_started);
         // A launch that is under way must be given up, even if its container is gone.
         let is_launching = attempt.state == AttemptState::Allocated;
@@ -147,13 +117,9 @@ impl Cluster {
         let am_is_live =
             |am: &crate::Grant| self.scheduler.ledger().container_of(app, am.id).is_some();
         if let Some(am) = am.filter(|am| is_launching || am_is_live(am)) {
-            self.effects
-                .push(Effect::StopAm(Box::new(self.am_container(app, am))));
+            self.effects.push(Effect::StopAm(Box::new(self.am_container(app, am))));
         }
-        self.schedule(SchedulerEvent::AppAttemptRemoved {
-            app,
-            keep_containers,
-        });
+        self.schedule(SchedulerEvent::AppAttemptRemoved { app, keep_containers });
         self.apps.sessions[app].close(keep_containers, &mut self.nodes);
         let used = self.scheduler.ledger().apps[app].resource_seconds(self.clock.now.steady_ms);
         self.apps.get_mut(id.application).resource_seconds = used;
@@ -185,11 +151,8 @@ impl Cluster {
         let application = self.apps.get_mut(id);
         let is_done =
             application.is_over() && application.attempts.last().is_none_or(Attempt::has_ended);
-        let Some(ending) = application
-            .outcome
-            .as_ref()
-            .map(|outcome| outcome.ending)
-            .filter(|_| is_done)
+        let Some(ending) =
+            application.outcome.as_ref().map(|outcome| outcome.ending).filter(|_| is_done)
         else {
             return;
         };
@@ -214,16 +177,11 @@ impl Cluster {
     /// The attempts that count against an application's limit.
     fn failures(&self, id: ApplicationId) -> u32 {
         let attempts = &self.apps.all[&id].attempts;
-        attempts
-            .iter()
-            .filter(|attempt| self.counts_as_failure(attempt))
-            .count() as u32
+        attempts.iter().filter(|attempt| self.counts_as_failure(attempt)).count() as u32
     }
 
     fn counts_as_failure(&self, attempt: &Attempt) -> bool {
-        let window_ms = self.apps.all[&attempt.id.application]
-            .submission
-            .failure_window_ms;
+        let window_ms = self.apps.all[&attempt.id.application].submission.failure_window_ms;
         let age_ms = self.clock.now.wall_ms.saturating_sub(attempt.finish_ms);
         let is_excused = matches!(
             attempt.am_exit_status,
@@ -236,9 +194,8 @@ impl Cluster {
     fn drop_old_attempt(&mut self, id: ApplicationId) {
         let attempts = &self.apps.all[&id].attempts;
         if attempts.len() >= KEPT_ATTEMPTS
-            && let Some(index) = attempts
-                .iter()
-                .position(|attempt| !self.counts_as_failure(attempt))
+            && let Some(index) =
+                attempts.iter().position(|attempt| !self.counts_as_failure(attempt))
         {
             let dropped = self.apps.get_mut(id).attempts.remove(index);
             self.store(Record::RemoveAttempt(dropped.id));

@@ -40,9 +40,8 @@ impl Cluster {
         node: NodeKey,
         reports: &[(ApplicationId, LogStatus)],
     ) {
-        for (id, status) in reports
-            .iter()
-            .filter(|_| self.settings.applications.log_aggregation.enabled)
+        for (id, status) in
+            reports.iter().filter(|_| self.settings.applications.log_aggregation.enabled)
         {
             if let Some(application) = self.apps.all.get_mut(id) {
                 application.logs.report(node, *status);
@@ -54,9 +53,8 @@ impl Cluster {
 impl LogAggregation {
     /// What the nodes' reports add up to.
     pub fn status(&self, settings: &LogAggregationSettings, steady_ms: u64) -> LogStatus {
-        let is_late = self
-            .ended_ms
-            .is_some_and(|ended_ms| steady_ms > ended_ms + settings.status_timeout_ms);
+        let is_late =
+            self.ended_ms.is_some_and(|ended_ms| steady_ms > ended_ms + settings.status_timeout_ms);
         match self.result {
             _ if !settings.enabled => LogStatus::Disabled,
             Some(result) => result,
@@ -94,11 +92,7 @@ impl LogAggregation {
         let failed = self.count(LogStatus::Failed);
         let done = failed + self.count(LogStatus::Succeeded);
         if self.ended_ms.is_some() && done > 0 && done == self.by_node.len() {
-            self.result = Some(if failed > 0 {
-                LogStatus::Failed
-            } else {
-                LogStatus::Succeeded
-            });
+            self.result = Some(if failed > 0 { LogStatus::Failed } else { LogStatus::Succeeded });
             (self.by_node, self.counts) = Default::default();
         }
     }

@@ -99,13 +99,7 @@ impl Cluster {
             self.set_attempt_state(id.application, AttemptState::Finishing);
             self.withdraw_asks(app);
         }
-        self.decide_outcome(
-            id.application,
-            Outcome {
-                ending: Ending::Finished,
-                diagnostics,
-            },
-        );
+        self.decide_outcome(id.application, Outcome { ending: Ending::Finished, diagnostics });
         Ok(())
     }
 

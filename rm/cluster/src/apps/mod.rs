@@ -93,10 +93,7 @@ pub(crate) struct Attempt {
 
 impl Applications {
     pub fn find(&self, id: ApplicationId) -> Result<&Application, CallError> {
-        self.all
-            .get(&id)
-            .map(|app| &**app)
-            .ok_or(CallError::UnknownApplication(id))
+        self.all.get(&id).map(|app| &**app).ok_or(CallError::UnknownApplication(id))
     }
 
     /// An application and its current attempt, if that is `id` and has not ended.
@@ -108,16 +105,13 @@ impl Applications {
 
     /// An application that is known to be there.
     fn get_mut(&mut self, id: ApplicationId) -> &mut Application {
-        self.all
-            .get_mut(&id)
-            .expect("an application is evicted only after its end")
+        self.all.get_mut(&id).expect("an application is evicted only after its end")
     }
 }
 
 impl Application {
     pub fn deadline_ms(&self) -> Option<u64> {
-        self.lifetime_ms
-            .map(|lifetime_ms| self.submit_ms.saturating_add(lifetime_ms))
+        self.lifetime_ms.map(|lifetime_ms| self.submit_ms.saturating_add(lifetime_ms))
     }
 
     /// Whether reports show its outcome.
@@ -128,10 +122,7 @@ impl Application {
 
 impl Outcome {
     pub fn killed(diagnostics: &str) -> Self {
-        Self {
-            ending: Ending::Killed,
-            diagnostics: diagnostics.into(),
-        }
+        Self { ending: Ending::Killed, diagnostics: diagnostics.into() }
     }
 
     fn state(&self) -> ApplicationState {
@@ -162,9 +153,6 @@ impl Attempt {
     }
 
     pub fn has_ended(&self) -> bool {
-        matches!(
-            self.state,
-            AttemptState::Finished | AttemptState::Failed | AttemptState::Killed
-        )
+        matches!(self.state, AttemptState::Finished | AttemptState::Failed | AttemptState::Killed)
     }
 }

@@ -89,11 +89,7 @@ impl Session {
         let Some(reply) = self.last_reply.take() else {
             return;
         };
-        let unconfirmed = reply
-            .completed
-            .iter()
-            .cloned()
-            .zip(self.reporters.drain(..));
+        let unconfirmed = reply.completed.iter().cloned().zip(self.reporters.drain(..));
         self.completed.splice(..0, unconfirmed);
     }
 

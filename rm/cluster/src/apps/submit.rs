@@ -17,10 +17,7 @@ impl Cluster {
         self.apps.last_number = self.apps.last_number.wrapping_add(1);
         let cluster_timestamp = self.activation.cluster_timestamp;
         NewApplication {
-            id: ApplicationId {
-                cluster_timestamp,
-                number: self.apps.last_number,
-            },
+            id: ApplicationId { cluster_timestamp, number: self.apps.last_number },
             maximum_allocation: self
                 .scheduler
                 .settled()
@@ -30,10 +27,7 @@ impl Cluster {
 
     pub(crate) fn submit(
         &mut self,
-        Submit {
-            submission,
-            context,
-        }: Submit,
+        Submit { submission, context }: Submit,
     ) -> Result<(), CallError> {
         let id = submission.id;
         // Clients repeat a submission whose answer they missed.
@@ -52,10 +46,7 @@ impl Cluster {
             .ok());
         let am_asks = self.check_am_asks(&submission, queue)?;
         let terms = terms.and_then(|terms| {
-            match am_asks
-                .iter()
-                .any(|ask| self.scheduler.rules_out(terms.queue, &ask.size))
-            {
+            match am_asks.iter().any(|ask| self.scheduler.rules_out(terms.queue, &ask.size)) {
                 true => Err(Rejection::Refused(
                     "the queue's maximum has none of a resource that the AM needs".into(),
                 )),
@@ -71,13 +62,12 @@ impl Cluster {
             am_asks,
             context,
             queue: path.map_or_else(|| submission.queue.as_str().into(), Arc::clone),
-            priority: terms.as_ref().map_or(
-                submission.priority.unwrap_or(0).min(highest_priority),
-                |terms| terms.priority,
-            ),
-            lifetime_ms: terms
+            priority: terms
                 .as_ref()
-                .map_or(submission.lifetime_ms, |terms| terms.lifetime_ms),
+                .map_or(submission.priority.unwrap_or(0).min(highest_priority), |terms| {
+                    terms.priority
+                }),
+            lifetime_ms: terms.as_ref().map_or(submission.lifetime_ms, |terms| terms.lifetime_ms),
             state: ApplicationState::NewSaving,
             outcome: None,
             submit_ms: self.clock.now.wall_ms,
@@ -89,11 +79,7 @@ impl Cluster {
             am_failed_on: Default::default(),
             submission,
         };
-        self.apps.deadlines.extend(
-            application
-                .deadline_ms()
-                .map(|deadline_ms| (deadline_ms, id)),
-        );
+        self.apps.deadlines.extend(application.deadline_ms().map(|deadline_ms| (deadline_ms, id)));
         self.apps.all.insert(id, Box::new(application));
         match terms {
             Ok(_) => {
@@ -107,30 +93,12 @@ impl Cluster {
 
     /// The outer error fails the call; with the inner one, the application is taken and fails.
     fn place(&mut self, submission: &Submission) -> Result<Result<Terms, Rejection>, CallError> {
-        let Submission {
-            owner,
-            queue,
-            name,
-            tags,
-            priority,
-            lifetime_ms,
-            ..
-        } = submission;
-        let applicant = Applicant {
-            user: owner,
-            queue,
-            name,
-            tags,
-            priority: *priority,
-        };
-        match self
-            .scheduler
-            .place(&applicant, *lifetime_ms, self.clock.now.steady_ms)
-        {
-            Err(Rejection::Denied(fault)) => Err(CallError::InvalidSubmission(format!(
-                "{} is refused: {fault}",
-                submission.id
-            ))),
+        let Submission { owner, queue, name, tags, priority, lifetime_ms, .. } = submission;
+        let applicant = Applicant { user: owner, queue, name, tags, priority: *priority };
+        match self.scheduler.place(&applicant, *lifetime_ms, self.clock.now.steady_ms) {
+            Err(Rejection::Denied(fault)) => {
+                Err(CallError::InvalidSubmission(format!("{} is refused: {fault}", submission.id)))
+            }
             placed => Ok(placed),
         }
     }
@@ -138,13 +106,7 @@ impl Cluster {
     fn reject(&mut self, id: ApplicationId, rejection: &Rejection) {
         let diagnostics =
             diagnostics::rejected(&self.apps.get_mut(id).submission, rejection).into();
-        self.decide_outcome(
-            id,
-            Outcome {
-                ending: Ending::Failed,
-                diagnostics,
-            },
-        );
+        self.decide_outcome(id, Outcome { ending: Ending::Failed, diagnostics });
     }
 
     /// Hands a stored application to the scheduler.
@@ -154,22 +116,12 @@ impl Cluster {
             return;
         }
         let (submission, priority) = (Arc::clone(&application.submission), application.priority);
-        let (queue, app) = (
-            Arc::clone(&application.queue),
-            self.apps.sessions.next_key(),
-        );
-        let spec = AppSpec {
-            id,
-            user: &submission.user,
-            queue: &queue,
-            priority,
-        };
+        let (queue, app) = (Arc::clone(&application.queue), self.apps.sessions.next_key());
+        let spec = AppSpec { id, user: &submission.user, queue: &queue, priority };
         if let Some(rejection) = self.schedule(SchedulerEvent::AppAdded { app, spec }) {
             return self.reject(id, &rejection);
         }
-        self.apps
-            .sessions
-            .add(Session::new(submission, &self.nodes));
+        self.apps.sessions.add(Session::new(submission, &self.nodes));
         self.apps.live.insert(id, app);
         self.start_attempt(id, app);
     }
@@ -179,14 +131,10 @@ impl Cluster {
         if std::mem::replace(&mut application.state, state) == state {
             return;
         }
-        let (user, queue) = (
-            Arc::clone(&application.submission.user),
-            Arc::clone(&application.queue),
-        );
-        let diagnostics = application
-            .outcome
-            .as_ref()
-            .map(|outcome| Arc::clone(&outcome.diagnostics));
+        let (user, queue) =
+            (Arc::clone(&application.submission.user), Arc::clone(&application.queue));
+        let diagnostics =
+            application.outcome.as_ref().map(|outcome| Arc::clone(&outcome.diagnostics));
         self.notify(Notice::Application {
             id,
             user,
@@ -217,10 +165,8 @@ impl Cluster {
     }
 
     fn check_tags(&self, submission: &Submission) -> Result<(), CallError> {
-        let (most, longest) = (
-            self.settings.applications.max_tags,
-            self.settings.applications.max_tag_length,
-        );
+        let (most, longest) =
+            (self.settings.applications.max_tags, self.settings.applications.max_tag_length);
         let is_printable = |tag: &String| tag.bytes().all(|byte| (b' '..=b'~').contains(&byte));
         let fault = if submission.tags.len() > most {
             format!(

@@ -36,11 +36,7 @@ pub enum CallError {
     #[error("Application Master is already registered : {0}")]
     AlreadyRegistered(ApplicationId),
     #[error("{attempt} is out of step: expect responseId to be {expected} but get {received}")]
-    WrongResponseId {
-        attempt: AttemptId,
-        expected: i32,
-        received: i32,
-    },
+    WrongResponseId { attempt: AttemptId, expected: i32, received: i32 },
     #[error("Invalid resource request: {0}")]
     InvalidAsk(String),
     #[error("Invalid resource request: {0}")]
@@ -50,10 +46,7 @@ pub enum CallError {
     #[error("* cannot be blacklisted")]
     InvalidBlacklist,
     #[error("{container} cannot be released by {attempt}, to which it was not granted")]
-    InvalidRelease {
-        container: ContainerId,
-        attempt: AttemptId,
-    },
+    InvalidRelease { container: ContainerId, attempt: AttemptId },
     #[error("{0}")]
     InvalidSubmission(String),
 }

@@ -30,10 +30,7 @@ pub struct CallId(pub usize);
 #[derive(Clone, Debug, PartialEq)]
 pub enum Caller {
     /// A client or an administrator.
-    User {
-        user: Arc<Principal>,
-        address: Option<IpAddr>,
-    },
+    User { user: Arc<Principal>, address: Option<IpAddr> },
     /// A NodeManager.
     Node,
     /// An AM, known by its token.
@@ -201,9 +198,9 @@ impl Cluster {
     ) -> Result<Reply, CallError> {
         match request {
             Request::Allocate(call) => self.allocate(attempt, key_id, call).map(Reply::Allocation),
-            Request::RegisterMaster(call) => self
-                .register_master(attempt, call)
-                .map(Reply::MasterRegistered),
+            Request::RegisterMaster(call) => {
+                self.register_master(attempt, call).map(Reply::MasterRegistered)
+            }
             Request::FinishMaster(call) => self.finish_master(attempt, call).map(Reply::Done),
             _ => Err(CallError::NotAuthorized),
         }

@@ -81,7 +81,9 @@ pub enum NodeAdmission {
         nm_key: MasterKey,
     },
     /// The node is to shut down.
-    Refused { reason: String },
+    Refused {
+        reason: String,
+    },
 }
 
 /// A node's own view of its health.

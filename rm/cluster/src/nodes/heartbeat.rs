@@ -13,9 +13,7 @@ impl Cluster {
     pub(crate) fn heartbeat(&mut self, beat: Heartbeat) -> HeartbeatReply {
         let known = self.nodes.by_id.get(&beat.node).copied();
         let Some(key) = known.filter(|&key| self.nodes.table[key].state.is_active()) else {
-            return HeartbeatReply::Resync {
-                reason: format!("{} is not registered", beat.node),
-            };
+            return HeartbeatReply::Resync { reason: format!("{} is not registered", beat.node) };
         };
         let node = &mut self.nodes.table[key];
         node.last_seen_ms = self.clock.now.steady_ms;
@@ -24,10 +22,8 @@ impl Cluster {
             return HeartbeatReply::Normal(node.last_reply.clone());
         }
         if beat.response_id != expected {
-            let reason = format!(
-                "its heartbeat has response id {}, not {expected}",
-                beat.response_id
-            );
+            let reason =
+                format!("its heartbeat has response id {}, not {expected}", beat.response_id);
             self.set_node_state(key, NodeState::Rebooted, reason.as_str().into());
             return HeartbeatReply::Resync { reason };
         }
@@ -37,11 +33,7 @@ impl Cluster {
         if *node.health_report != *beat.health.report {
             node.health_report = beat.health.report.into();
         }
-        let state = if beat.health.is_healthy {
-            NodeState::Running
-        } else {
-            NodeState::Unhealthy
-        };
+        let state = if beat.health.is_healthy { NodeState::Running } else { NodeState::Unhealthy };
         if node.state != state {
             let cause = Arc::clone(&node.health_report);
             self.set_node_state(key, state, cause);
@@ -85,19 +77,15 @@ impl Cluster {
         }
         let is_usable = node.state == NodeState::Running;
         if self.settings.applications.log_aggregation.enabled {
-            let seen = launched
-                .iter()
-                .copied()
-                .chain(completed.iter().map(|completion| completion.id));
+            let seen =
+                launched.iter().copied().chain(completed.iter().map(|completion| completion.id));
             seen.for_each(|id| self.expect_logs_from(key, id.application()));
         }
         if is_usable {
             self.schedule_heartbeat(key, &launched, &mut completed);
         } else {
             launched.iter().for_each(|&id| self.kill_stray(key, id));
-            completed
-                .iter()
-                .for_each(|completion| self.unknown_completion(key, completion.id));
+            completed.iter().for_each(|completion| self.unknown_completion(key, completion.id));
         }
         self.nodes.launched_ids = launched;
     }
@@ -138,16 +126,9 @@ fn add_vanished(completed: &mut Vec<Completion>, gone: impl Iterator<Item = Cont
     completed.dedup_by_key(|completion| completion.id);
     let reported = completed.len();
     for id in gone {
-        if completed[..reported]
-            .binary_search_by_key(&id, |completion| completion.id)
-            .is_err()
-        {
+        if completed[..reported].binary_search_by_key(&id, |completion| completion.id).is_err() {
             let diagnostics = diagnostics::VANISHED.into();
-            completed.push(Completion {
-                id,
-                exit_status: exit_status::ABORTED,
-                diagnostics,
-            });
+            completed.push(Completion { id, exit_status: exit_status::ABORTED, diagnostics });
         }
     }
 }

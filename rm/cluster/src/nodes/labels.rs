@@ -23,9 +23,7 @@ pub(super) struct HostLabels(BTreeMap<String, BTreeMap<i32, Option<Arc<str>>>>);
 impl Cluster {
     pub(crate) fn add_labels(&mut self, call: &AddLabels) -> Result<(), CallError> {
         self.check_labels_enabled()?;
-        let new = self
-            .new_labels(&call.labels)
-            .map_err(CallError::InvalidChange)?;
+        let new = self.new_labels(&call.labels).map_err(CallError::InvalidChange)?;
         for (done, label) in new.iter().enumerate() {
             if let Err(fault) = self.scheduler.add_label(&label.name, label.is_exclusive) {
                 for label in &new[..done] {
@@ -82,10 +80,8 @@ impl Cluster {
 
     pub(crate) fn list_labels(&self) -> Vec<Label> {
         let named = self.scheduler.labels();
-        let label = |(name, is_exclusive): (&str, bool)| Label {
-            name: name.to_owned(),
-            is_exclusive,
-        };
+        let label =
+            |(name, is_exclusive): (&str, bool)| Label { name: name.to_owned(), is_exclusive };
         named.map(label).collect()
     }
 
@@ -141,10 +137,7 @@ impl Cluster {
             _ => self.nodes.by_id.contains_key(node),
         };
         let unknown = call.nodes.iter().filter(|(node, _)| !is_known(node));
-        let names: Vec<_> = unknown
-            .take(NAMED)
-            .map(|(node, _)| node.to_string())
-            .collect();
+        let names: Vec<_> = unknown.take(NAMED).map(|(node, _)| node.to_string()).collect();
         if names.is_empty() {
             return Ok(());
         }
@@ -262,17 +255,7 @@ mod tests {
         for name in ["gpu", "9", "a-b_C", &"x".repeat(255)] {
             assert_eq!(check_name(name), Ok(()));
         }
-        for name in [
-            "",
-            "-a",
-            "_a",
-            "a b",
-            "a.b",
-            "a&&b",
-            "*",
-            "é",
-            &"x".repeat(256),
-        ] {
+        for name in ["", "-a", "_a", "a b", "a.b", "a&&b", "*", "é", &"x".repeat(256)] {
             assert!(check_name(name).is_err(), "{name}");
         }
     }

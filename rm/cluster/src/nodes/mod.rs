@@ -70,10 +70,7 @@ impl Nodes {
     /// The next orders for a node that is still listening.
     #[inline]
     pub fn orders(&mut self, key: NodeKey) -> Option<&mut Orders> {
-        let node = self
-            .table
-            .get_mut(key)
-            .filter(|node| node.state.is_active())?;
+        let node = self.table.get_mut(key).filter(|node| node.state.is_active())?;
         Some(&mut node.orders)
     }
 
@@ -109,19 +106,13 @@ impl NodeLog {
 
     /// The entries after `serial`, with their serials.
     pub fn since(&self, serial: u64) -> impl Iterator<Item = (u64, NodeKey)> {
-        self.entries
-            .range(serial + 1..)
-            .map(|(&serial, &node)| (serial, node))
+        self.entries.range(serial + 1..).map(|(&serial, &node)| (serial, node))
     }
 
     fn add(&mut self, node: NodeKey) {
-        self.serials
-            .resize(self.serials.len().max(node.index() + 1), 0);
+        self.serials.resize(self.serials.len().max(node.index() + 1), 0);
         self.latest += 1;
-        self.entries.remove(&std::mem::replace(
-            &mut self.serials[node.index()],
-            self.latest,
-        ));
+        self.entries.remove(&std::mem::replace(&mut self.serials[node.index()], self.latest));
         self.entries.insert(self.latest, node);
     }
 }

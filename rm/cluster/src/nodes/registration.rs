@@ -20,11 +20,7 @@ impl Cluster {
         if let Err(reason) = self.check_node(&call, known.is_some()) {
             return NodeAdmission::Refused { reason };
         }
-        let state = if call.health.is_healthy {
-            NodeState::Running
-        } else {
-            NodeState::Unhealthy
-        };
+        let state = if call.health.is_healthy { NodeState::Running } else { NodeState::Unhealthy };
         let key = known.unwrap_or_else(|| self.add_node(&call));
         let node = &self.nodes.table[key];
         // A node that runs no application has restarted, and its containers are gone.
@@ -53,11 +49,7 @@ impl Cluster {
             });
         }
         // A known node's containers are in the ledger, or their AMs were told that they are gone.
-        let adoptions = if known.is_none() {
-            self.adoptions(&call.running)
-        } else {
-            Vec::new()
-        };
+        let adoptions = if known.is_none() { self.adoptions(&call.running) } else { Vec::new() };
         self.change_node_state(key, state, "it registered".into(), &adoptions);
         if known.is_some() {
             self.nodes.returns.add(key);
@@ -107,13 +99,7 @@ impl Cluster {
         }
         let address = Arc::clone(&node.address);
         let with_port = self.settings.scheduler.include_port_in_node_name;
-        let name = if with_port {
-            &address.address
-        } else {
-            &address.id.host
-        }
-        .as_str()
-        .into();
+        let name = if with_port { &address.address } else { &address.id.host }.as_str().into();
         let spec = NodeSpec {
             name,
             rack: Arc::clone(&node.rack),
@@ -123,17 +109,9 @@ impl Cluster {
         self.nodes.counts.0[before as usize] -= 1;
         self.nodes.counts.0[state as usize] += 1;
         self.nodes.changes.add(key);
-        self.notify(Notice::Node {
-            address,
-            state,
-            cause,
-        });
+        self.notify(Notice::Node { address, state, cause });
         if state == NodeState::Running {
-            self.schedule(SchedulerEvent::NodeAdded {
-                node: key,
-                spec,
-                containers,
-            });
+            self.schedule(SchedulerEvent::NodeAdded { node: key, spec, containers });
         } else if before == NodeState::Running {
             self.schedule(SchedulerEvent::NodeRemoved { node: key });
         }
@@ -202,14 +180,8 @@ impl Cluster {
     fn adoptions(&self, running: &[RunningContainer]) -> Vec<Adoption> {
         let epoch = self.settings.applications.epoch as i64;
         let adoption = |container: &RunningContainer| {
-            let &RunningContainer {
-                id,
-                size,
-                key,
-                created_ms,
-                version,
-                execution_type,
-            } = container;
+            let &RunningContainer { id, size, key, created_ms, version, execution_type } =
+                container;
             let &app = self.apps.live.get(&id.application())?;
             let session = &self.apps.sessions[app];
             let is_wanted = session.attempt == id.attempt() || session.submission.keeps_containers;
@@ -224,11 +196,11 @@ impl Cluster {
             })
         };
         // No node holds more than this, and the ledger's sums rely on it. The rest are strays.
-let mut held = Resource::ZERO;
-let is_possible = |adoption: &Adoption| {
-    held += adoption.size;
-    (0..MAX_RESOURCE_TYPES).all(|kind| held[kind] <= MAX_AMOUNT)
-};
-running.iter().filter_map(adoption).take_while(is_possible).collect()
+        let mut held = Resource::ZERO;
+        let is_possible = |adoption: &Adoption| {
+            held += adoption.size;
+            (0..MAX_RESOURCE_TYPES).all(|kind| held[kind] <= MAX_AMOUNT)
+        };
+        running.iter().filter_map(adoption).take_while(is_possible).collect()
     }
 }

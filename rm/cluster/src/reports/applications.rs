@@ -36,18 +36,10 @@ impl Cluster {
             Some(from) => self.apps.all.range(from..),
             None => self.apps.all.range(..),
         };
-        let page = rest
-            .by_ref()
-            .take(PAGE_ROWS)
-            .map(|(_, application)| &**application);
+        let page = rest.by_ref().take(PAGE_ROWS).map(|(_, application)| &**application);
         let passed = page.filter(|application| self.passes(&call.filter, user, application));
-        let rows = passed
-            .map(|application| self.application_report(user, application))
-            .collect();
-        Page {
-            rows,
-            next: rest.next().map(|(&id, _)| id),
-        }
+        let rows = passed.map(|application| self.application_report(user, application)).collect();
+        Page { rows, next: rest.next().map(|(&id, _)| id) }
     }
 
     pub(crate) fn get_attempt(&self, id: AttemptId) -> Result<AttemptReport, CallError> {
@@ -72,10 +64,7 @@ impl Cluster {
         let app = self.apps.live.get(&id.application());
         let container = app.and_then(|&app| self.scheduler.ledger().container_of(app, id));
         let container = container.ok_or(CallError::UnknownContainer(id))?;
-        Ok(Page {
-            rows: vec![self.container_report(container)],
-            next: None,
-        })
+        Ok(Page { rows: vec![self.container_report(container)], next: None })
     }
 
     pub(crate) fn list_containers(
@@ -83,39 +72,20 @@ impl Cluster {
         call: &ListContainers,
     ) -> Result<Page<ContainerReport, usize>, CallError> {
         let (_, attempt) = self.find_attempt(call.attempt)?;
-        let Some(&app) = self
-            .apps
-            .live
-            .get(&call.attempt.application)
-            .filter(|_| !attempt.has_ended())
+        let Some(&app) =
+            self.apps.live.get(&call.attempt.application).filter(|_| !attempt.has_ended())
         else {
-            return Ok(Page {
-                rows: Vec::new(),
-                next: None,
-            });
+            return Ok(Page { rows: Vec::new(), next: None });
         };
-        let (ledger, report) = (self.scheduler.ledger(), |container| {
-            self.container_report(container)
-        });
+        let (ledger, report) =
+            (self.scheduler.ledger(), |container| self.container_report(container));
         if call.from.is_none() && ledger.apps[app].containers.len() <= SCANNED_CONTAINERS {
-            return Ok(Page {
-                rows: ledger.containers_of(app).map(report).collect(),
-                next: None,
-            });
+            return Ok(Page { rows: ledger.containers_of(app).map(report).collect(), next: None });
         }
         let mut rest = ledger.containers.iter_from(call.from.unwrap_or(0));
-        let page = rest
-            .by_ref()
-            .take(SCANNED_CONTAINERS)
-            .map(|(_, container)| container);
-        let rows = page
-            .filter(|container| container.app == app)
-            .map(report)
-            .collect();
-        Ok(Page {
-            rows,
-            next: rest.next().map(|(key, _)| key.index()),
-        })
+        let page = rest.by_ref().take(SCANNED_CONTAINERS).map(|(_, container)| container);
+        let rows = page.filter(|container| container.app == app).map(report).collect();
+        Ok(Page { rows, next: rest.next().map(|(key, _)| key.index()) })
     }
 
     fn find_attempt(&self, id: AttemptId) -> Result<(&Application, &Attempt), CallError> {
@@ -134,34 +104,20 @@ impl Cluster {
             set.is_empty() || has(set)
         }
         let submission = &application.submission;
-        let finish_ms = if application.is_over() {
-            application.finish_ms as i64
-        } else {
-            0
-        };
+        let finish_ms = if application.is_over() { application.finish_ms as i64 } else { 0 };
         allows(&filter.states, |states| states.contains(&application.state))
-            && allows(&filter.kinds, |kinds| {
-                kinds.contains(&submission.kind.to_lowercase())
-            })
+            && allows(&filter.kinds, |kinds| kinds.contains(&submission.kind.to_lowercase()))
             && allows(&filter.users, |users| users.contains(&*submission.user))
             && allows(&filter.tags, |tags| !tags.is_disjoint(&submission.tags))
             && allows(&filter.queues, |queues| {
-                queues
-                    .iter()
-                    .any(|queue| self.is_in_queue(application, queue))
+                queues.iter().any(|queue| self.is_in_queue(application, queue))
             })
-            && filter
-                .name
-                .as_ref()
-                .is_none_or(|name| *name == submission.name)
+            && filter.name.as_ref().is_none_or(|name| *name == submission.name)
             && filter
                 .started_ms
                 .as_ref()
                 .is_none_or(|range| range.contains(&(application.submit_ms as i64)))
-            && filter
-                .finished_ms
-                .as_ref()
-                .is_none_or(|range| range.contains(&finish_ms))
+            && filter.finished_ms.as_ref().is_none_or(|range| range.contains(&finish_ms))
             && (!filter.only_own || submission.user == user.name)
             && (!filter.only_viewable || self.has_access(user, application, Access::View))
             && (!filter.only_live || self.apps.live.contains_key(&submission.id))
@@ -173,9 +129,7 @@ impl Cluster {
             return *application.queue == *name;
         };
         match self.apps.live.get(&application.submission.id) {
-            Some(&app) => ledger
-                .path_to_root(ledger.apps[app].queue)
-                .any(|above| above == queue),
+            Some(&app) => ledger.path_to_root(ledger.apps[app].queue).any(|above| above == queue),
             None => application.queue == ledger.queues[queue].path,
         }
     }
@@ -203,16 +157,8 @@ impl Cluster {
         let (submission, now) = (&application.submission, self.clock.now);
         let attempt = application.attempts.last();
         let is_open = attempt.is_some_and(|attempt| !attempt.has_ended());
-        let app = self
-            .apps
-            .live
-            .get(&submission.id)
-            .copied()
-            .filter(|_| is_open);
-        let outcome = application
-            .outcome
-            .as_ref()
-            .filter(|_| application.is_over());
+        let app = self.apps.live.get(&submission.id).copied().filter(|_| is_open);
+        let outcome = application.outcome.as_ref().filter(|_| application.is_over());
         let attempt_report = attempt.map(|attempt| self.attempt_report(application, attempt));
         let waits = app
             .filter(|_| application.state == ApplicationState::Running)
@@ -234,11 +180,7 @@ impl Cluster {
             && submission.user == user.name
             && attempt.is_some_and(|attempt| attempt.state == AttemptState::Launched);
         let seconds_left = |ms: u64| {
-            if outcome.is_some() {
-                0
-            } else {
-                ms.saturating_sub(now.wall_ms) / 1000
-            }
+            if outcome.is_some() { 0 } else { ms.saturating_sub(now.wall_ms) / 1000 }
         };
         let log_settings = &self.settings.applications.log_aggregation;
         ApplicationReport {
@@ -250,9 +192,7 @@ impl Cluster {
             state: application.state,
             final_status,
             diagnostics,
-            tracking_url: attempt_report
-                .as_ref()
-                .and_then(|attempt| attempt.tracking_url.clone()),
+            tracking_url: attempt_report.as_ref().and_then(|attempt| attempt.tracking_url.clone()),
             progress: match app {
                 Some(app) => self.apps.sessions[app].progress,
                 None => attempt.map_or(0.0, |attempt| attempt.progress),
@@ -273,13 +213,8 @@ impl Cluster {
 
     fn usage(&self, key: AppKey) -> ApplicationUsage {
         let ledger = self.scheduler.ledger();
-        let (app, total) = (
-            &ledger.apps[key],
-            &ledger.partitions[PartitionKey::DEFAULT].total,
-        );
-        let guarantee = &ledger.queues[app.queue].accounts[PartitionKey::DEFAULT]
-            .share
-            .guarantee;
+        let (app, total) = (&ledger.apps[key], &ledger.partitions[PartitionKey::DEFAULT].total);
+        let guarantee = &ledger.queues[app.queue].accounts[PartitionKey::DEFAULT].share.guarantee;
         let used = app.used();
         let usages = || app.accounts.values().map(|account| &account.usage);
         let percent_of = |whole| ledger.calculator.divide(total, &used, whole) * 100.0;
@@ -328,10 +263,7 @@ impl Cluster {
 
     fn container_report(&self, container: &Container) -> ContainerReport {
         let user = Arc::clone(&self.apps.sessions[container.app].submission.user);
-        ContainerReport {
-            container: grant_of(container, &self.nodes),
-            user,
-        }
+        ContainerReport { container: grant_of(container, &self.nodes), user }
     }
 
     fn proxy_url(&self, id: ApplicationId) -> Arc<str> {

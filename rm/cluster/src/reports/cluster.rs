@@ -17,20 +17,12 @@ impl Cluster {
         let page = rest.by_ref().take(PAGE_ROWS);
         let wanted =
             page.filter(|(_, node)| call.states.is_empty() || call.states.contains(&node.state));
-        let rows = wanted
-            .filter_map(|(key, _)| self.node_report(key))
-            .collect();
-        Page {
-            rows,
-            next: rest.next().map(|(key, _)| key.index()),
-        }
+        let rows = wanted.filter_map(|(key, _)| self.node_report(key)).collect();
+        Page { rows, next: rest.next().map(|(key, _)| key.index()) }
     }
 
     pub(crate) fn node_report(&self, key: NodeKey) -> Option<NodeReport> {
-        let (node, usable) = (
-            self.nodes.table.get(key)?,
-            self.scheduler.ledger().nodes.get(key),
-        );
+        let (node, usable) = (self.nodes.table.get(key)?, self.scheduler.ledger().nodes.get(key));
         Some(NodeReport {
             address: Arc::clone(&node.address),
             rack: Arc::clone(&node.rack),

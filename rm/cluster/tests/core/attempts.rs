@@ -15,10 +15,7 @@ fn attempts(pairs: Pairs, submission: Submission, exit_status: i32) -> usize {
         w.pass(1000);
         w.exit(am.container(), exit_status);
         if w.launches.is_empty() {
-            assert_eq!(
-                (w.state(id), w.used_gb("root")),
-                (ApplicationState::Failed, 0)
-            );
+            assert_eq!((w.state(id), w.used_gb("root")), (ApplicationState::Failed, 0));
             return count;
         }
     }
@@ -27,10 +24,7 @@ fn attempts(pairs: Pairs, submission: Submission, exit_status: i32) -> usize {
 
 #[test]
 fn every_limit_on_attempts_holds() {
-    let own = |limit| Submission {
-        max_attempts: Some(limit),
-        ..job(1)
-    };
+    let own = |limit| Submission { max_attempts: Some(limit), ..job(1) };
     assert_eq!(attempts(&[], job(1), 1), 2);
     assert_eq!(attempts(&[(LIMIT, "3")], job(1), 1), 3);
     assert_eq!(attempts(&[], own(1), 1), 1);
@@ -52,10 +46,7 @@ fn only_an_ams_own_failures_count() {
 
 #[test]
 fn failures_before_the_validity_interval_do_not_count() {
-    let within = |ms| Submission {
-        failure_window_ms: Some(ms),
-        ..job(1)
-    };
+    let within = |ms| Submission { failure_window_ms: Some(ms), ..job(1) };
     assert_eq!(attempts(&[], within(900), 1), 10);
     assert_eq!(attempts(&[], within(1100), 1), 2);
 }
@@ -68,10 +59,7 @@ fn endless_retries_keep_a_bounded_history() {
         let am = w.launch();
         w.exit(am.container(), PREEMPTED);
     }
-    assert_eq!(
-        (w.attempt_states(id).len(), w.take_launch().attempt.number),
-        (100, 121)
-    );
+    assert_eq!((w.attempt_states(id).len(), w.take_launch().attempt.number), (100, 121));
 }
 
 #[test]
@@ -86,10 +74,7 @@ fn an_exit_without_unregistering_ends_the_attempt_and_its_containers() {
     };
     assert_eq!(w.exit(am.container(), 0), orders);
     assert_eq!(w.state(am.id()), ApplicationState::Accepted);
-    assert_eq!(
-        w.register_am(&am).unwrap_err(),
-        CallError::MasterTooLate(am.attempt)
-    );
+    assert_eq!(w.register_am(&am).unwrap_err(), CallError::MasterTooLate(am.attempt));
     let mut next = w.launch();
     assert_eq!(next.container().id, am.id().attempt(2).container(1));
     assert_eq!(ids(&w.register_am(&next).unwrap().kept), []);
@@ -121,10 +106,7 @@ fn a_launch_is_given_up_when_its_container_is_gone() {
         lose_container(&mut w);
         assert_eq!(w.stops, [am.container().id]);
         w.answer_launch(&am, Ok(()));
-        assert_eq!(
-            w.attempt_states(id),
-            [AttemptState::Failed, AttemptState::Scheduled]
-        );
+        assert_eq!(w.attempt_states(id), [AttemptState::Failed, AttemptState::Scheduled]);
     }
 }
 
@@ -139,34 +121,22 @@ fn a_silent_am_is_stopped_and_only_a_managed_one_is_retried() {
         w.pull(&mut busy);
     }
     assert_eq!(w.stops, [stopped]);
-    assert_eq!(
-        w.attempt_states(never_registers),
-        [AttemptState::Failed, AttemptState::Scheduled]
-    );
+    assert_eq!(w.attempt_states(never_registers), [AttemptState::Failed, AttemptState::Scheduled]);
     assert_eq!(w.state(outside.id()), ApplicationState::Failed);
 }
 
 #[test]
 fn the_next_attempt_gets_the_running_containers_and_the_unseen_completions() {
     let mut w = World::with_nodes(&[], 1, 8);
-    let mut am = w.start(Submission {
-        keeps_containers: true,
-        ..job(1)
-    });
+    let mut am = w.start(Submission { keeps_containers: true, ..job(1) });
     let (kept, ended) = (w.task(&mut am), w.task(&mut am));
     w.exit(&ended, 5);
     let unstarted = w.ask(&mut am, [anywhere(1)]).remove(0);
     assert_eq!(w.exit(am.container(), 1).kill_containers, [unstarted.id]);
     let mut next = w.launch();
     let registered = w.register_am(&next).unwrap();
-    assert_eq!(
-        (ids(&registered.kept), registered.kept.new_nodes.len()),
-        (vec![kept.id], 1)
-    );
-    assert_eq!(
-        exits(&w.pull(&mut next)),
-        [(ended.id, 5), (unstarted.id, ABORTED)]
-    );
+    assert_eq!((ids(&registered.kept), registered.kept.new_nodes.len()), (vec![kept.id], 1));
+    assert_eq!(exits(&w.pull(&mut next)), [(ended.id, 5), (unstarted.id, ABORTED)]);
     assert_eq!(
         w.exit(next.container(), 1).kill_containers,
         [kept.id],
@@ -176,13 +146,8 @@ fn the_next_attempt_gets_the_running_containers_and_the_unseen_completions() {
 
 #[test]
 fn a_retry_avoids_the_node_that_failed_unless_too_few_are_left() {
-    let blacklisting = [
-        (
-            "yarn.resourcemanager.am-scheduling.node-blacklisting-enabled",
-            "true",
-        ),
-        AT_HEARTBEATS,
-    ];
+    let blacklisting =
+        [("yarn.resourcemanager.am-scheduling.node-blacklisting-enabled", "true"), AT_HEARTBEATS];
     for (pairs, nodes, exit_status, avoids) in [
         (&blacklisting[..], 10, 1, true),
         (&blacklisting[..], 10, EXCEEDED_PHYSICAL_MEMORY, false),
@@ -196,9 +161,6 @@ fn a_retry_avoids_the_node_that_failed_unless_too_few_are_left() {
         w.exit(am.container(), exit_status);
         w.beat("n1");
         w.beat("n2");
-        assert_eq!(
-            w.take_launch().container().node.id.host,
-            if avoids { "n2" } else { "n1" }
-        );
+        assert_eq!(w.take_launch().container().node.id.host, if avoids { "n2" } else { "n1" });
     }
 }

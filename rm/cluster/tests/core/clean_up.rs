@@ -41,10 +41,7 @@ fn an_applications_end_reaches_its_nodes_and_no_others() {
         finish_applications: vec![am.id()],
     };
     assert_eq!(w.beat("n1"), orders);
-    assert_eq!(
-        [w.beat("n1"), w.beat("n2")],
-        [Orders::default(), Orders::default()]
-    );
+    assert_eq!([w.beat("n1"), w.beat("n2")], [Orders::default(), Orders::default()]);
 }
 
 #[test]
@@ -59,17 +56,11 @@ fn a_stray_container_is_killed_and_its_unknown_application_finished() {
     assert_eq!(orders.finish_applications, [application(9)]);
     w.node("n2").end(elsewhere, 1);
     w.beat("n2");
-    assert_eq!(
-        w.used_gb("root"),
-        1,
-        "only a container's own node can end it"
-    );
+    assert_eq!(w.used_gb("root"), 1, "only a container's own node can end it");
 }
 
-const LOGS: Pairs = &[
-    ("yarn.log-aggregation-enable", "true"),
-    ("yarn.log-aggregation-status.time-out.ms", "5000"),
-];
+const LOGS: Pairs =
+    &[("yarn.log-aggregation-enable", "true"), ("yarn.log-aggregation-status.time-out.ms", "5000")];
 
 /// An application that has run on both nodes.
 fn with_logs(pairs: Pairs) -> World {
@@ -97,10 +88,7 @@ fn the_log_status_combines_the_nodes_reports() {
         let w = &mut with_logs(LOGS);
         assert_eq!(status(w), NotStarted);
         assert_eq!(status_after(w, "n1", Running), Running);
-        assert_eq!(
-            status_after(w, "n1", RunningWithFailure),
-            RunningWithFailure
-        );
+        assert_eq!(status_after(w, "n1", RunningWithFailure), RunningWithFailure);
         assert_eq!(status_after(w, "n1", Running), RunningWithFailure);
         w.kill(application(1));
         assert_eq!(status_after(w, "n1", Succeeded), Running);
@@ -116,10 +104,7 @@ fn logs_time_out_counting_from_the_applications_end() {
     w.pass(6000);
     w.kill(application(1));
     w.pass(5000);
-    assert_eq!(
-        status_after(w, "n1", LogStatus::Succeeded),
-        LogStatus::Running
-    );
+    assert_eq!(status_after(w, "n1", LogStatus::Succeeded), LogStatus::Running);
     w.pass(1000);
     assert_eq!(status(w), LogStatus::TimedOut);
 }

@@ -5,17 +5,10 @@ use crate::harness::*;
 /// Two nodes of 4 GB, of which n2 has the label `gpu`, and an application.
 fn labelled(policy: (&str, &str), is_exclusive: bool) -> (World, Am) {
     let mut w = World::with_nodes(&[policy, LABELS, AT_HEARTBEATS], 2, 4);
-    let labels = vec![Label {
-        name: "gpu".into(),
-        is_exclusive,
-    }];
+    let labels = vec![Label { name: "gpu".into(), is_exclusive }];
     w.call(AddLabels { labels }).unwrap();
     let nodes = vec![(w.node("n2").id.clone(), "gpu".into())];
-    w.call(ReplaceLabels {
-        nodes,
-        fail_on_unknown_nodes: true,
-    })
-    .unwrap();
+    w.call(ReplaceLabels { nodes, fail_on_unknown_nodes: true }).unwrap();
     let am = w.start(unmanaged(1));
     (w, am)
 }
@@ -23,10 +16,7 @@ fn labelled(policy: (&str, &str), is_exclusive: bool) -> (World, Am) {
 fn hosts_granted(w: &mut World, am: &mut Am, ask: Ask) -> Vec<String> {
     w.allocate(am, asking([ask]));
     w.rounds(10);
-    let mut hosts: Vec<_> = hosts(&w.pull(am).grants)
-        .into_iter()
-        .map(String::from)
-        .collect();
+    let mut hosts: Vec<_> = hosts(&w.pull(am).grants).into_iter().map(String::from).collect();
     hosts.sort();
     hosts
 }
@@ -36,10 +26,7 @@ fn an_exclusive_label_serves_those_who_name_it_and_nobody_else() {
     for policy in [FAIR, FIFO] {
         let (mut w, mut am) = labelled(policy, true);
         assert_eq!(hosts_granted(&mut w, &mut am, anywhere(10)), ["n1"; 4]);
-        let on_gpu = Ask {
-            label: Some("gpu".into()),
-            ..anywhere(10)
-        };
+        let on_gpu = Ask { label: Some("gpu".into()), ..anywhere(10) };
         assert_eq!(hosts_granted(&mut w, &mut am, on_gpu), ["n2"; 4]);
     }
 }

@@ -67,15 +67,9 @@ fn users_share_a_queue_under_a_minimum_user_limit() {
         ("root.other.minimum-user-limit-percent", "50"),
         ("root.other.maximum-capacity", "80"),
     ]);
-    let ams = [
-        greedy(&mut w, 1, "a", "other"),
-        greedy(&mut w, 2, "b", "other"),
-    ];
+    let ams = [greedy(&mut w, 1, "a", "other"), greedy(&mut w, 2, "b", "other")];
     w.rounds(10);
-    assert_eq!(
-        ams.map(|am| w.report(am.id()).usage.unwrap().containers),
-        [41, 39]
-    );
+    assert_eq!(ams.map(|am| w.report(am.id()).usage.unwrap().containers), [41, 39]);
 }
 
 #[test]
@@ -85,11 +79,7 @@ fn ams_wait_at_the_am_limit_and_say_so() {
     w.rounds(3);
     // A tenth of 20 GB.
     assert_eq!(w.launches.len(), 2);
-    assert!(
-        w.report(third)
-            .diagnostics
-            .contains("maximum-am-resource-percent")
-    );
+    assert!(w.report(third).diagnostics.contains("maximum-am-resource-percent"));
     w.kill(first);
     w.rounds(1);
     assert_eq!(w.take_launch().id(), third);
@@ -97,10 +87,8 @@ fn ams_wait_at_the_am_limit_and_say_so() {
 
 #[test]
 fn an_application_that_no_queue_takes_fails_with_the_reason() {
-    let mut w = cluster(&[
-        ("root.default.maximum-applications", "1"),
-        ("root.other.state", "STOPPED"),
-    ]);
+    let mut w =
+        cluster(&[("root.default.maximum-applications", "1"), ("root.other.state", "STOPPED")]);
     w.submit(job(1));
     let cases = [
         ("none", "unknown queue"),
@@ -109,17 +97,10 @@ fn an_application_that_no_queue_takes_fails_with_the_reason() {
         ("default", "already has 1"),
     ];
     for (number, (queue, reason)) in (2..).zip(cases) {
-        let id = w.submit(Submission {
-            queue: queue.into(),
-            ..job(number)
-        });
+        let id = w.submit(Submission { queue: queue.into(), ..job(number) });
         let report = w.report(id);
         assert_eq!(report.state, ApplicationState::Failed);
-        assert!(
-            report.diagnostics.contains(reason),
-            "{}",
-            report.diagnostics
-        );
+        assert!(report.diagnostics.contains(reason), "{}", report.diagnostics);
     }
 }
 
@@ -129,10 +110,7 @@ fn only_the_dominant_calculator_counts_vcores() {
         let (mut w, mut am) = World::with_am(pairs, 1);
         let granted = w.ask(&mut am, [sized(Resource::new(1024, 3), 20)]);
         w.rounds(10);
-        assert_eq!(
-            (w.used_gb("root"), granted[0].size.vcores()),
-            (count, vcores)
-        );
+        assert_eq!((w.used_gb("root"), granted[0].size.vcores()), (count, vcores));
     }
 }
 
@@ -143,10 +121,7 @@ fn a_custom_resource_is_granted_only_where_there_is_some() {
         size
     };
     let (mut w, mut am) = World::with_am(&[DOMINANT, ("yarn.resource-types", "yarn.io/gpu")], 2);
-    w.join(Node {
-        size: with_gpus(Resource::new(8192, 8), 2),
-        ..Node::new("gpu", 0)
-    });
+    w.join(Node { size: with_gpus(Resource::new(8192, 8), 2), ..Node::new("gpu", 0) });
     let size = with_gpus(Resource::new(1024, 1), 1);
     w.ask(&mut am, [sized(size, 5)]);
     w.rounds(5);
@@ -156,12 +131,8 @@ fn a_custom_resource_is_granted_only_where_there_is_some() {
 #[test]
 fn the_largest_node_caps_containers_once_nodes_have_had_time_to_register() {
     let mut w = World::with_nodes(&[], 1, 4);
-    let largest_mb = |w: &mut World| {
-        w.call(GetNewApplication)
-            .unwrap()
-            .maximum_allocation
-            .memory_mb()
-    };
+    let largest_mb =
+        |w: &mut World| w.call(GetNewApplication).unwrap().maximum_allocation.memory_mb();
     assert_eq!(largest_mb(&mut w), 8192);
     w.pass(11_000);
     assert_eq!(largest_mb(&mut w), 4096);

@@ -16,10 +16,7 @@ fn a_node_adds_its_room_and_gets_both_keys() {
 fn a_node_below_the_minimum_allocation_is_refused() {
     let mut w = World::new(&[]);
     for size in [Resource::new(1023, 8), Resource::new(8192, 0)] {
-        let node = Node {
-            size,
-            ..Node::new("n1", 0)
-        };
+        let node = Node { size, ..Node::new("n1", 0) };
         let admission = w.call_as(Caller::Node, node.registration()).unwrap();
         assert!(
             matches!(admission, NodeAdmission::Refused { reason } if reason.contains("minimum allocation"))
@@ -34,10 +31,7 @@ fn a_repeated_heartbeat_gets_the_same_reply_and_is_not_applied() {
     let (released, other) = (w.task(&mut am), w.task(&mut am));
     w.allocate(&mut am, releasing(released.id));
     let first = w.try_beat("n1").unwrap();
-    assert_eq!(
-        first.orders.as_ref().unwrap().kill_containers,
-        [released.id]
-    );
+    assert_eq!(first.orders.as_ref().unwrap().kill_containers, [released.id]);
     w.node("n1").response_id -= 1;
     w.node("n1").end(other.id, 0);
     assert_eq!(w.try_beat("n1"), Some(first));
@@ -47,9 +41,7 @@ fn a_repeated_heartbeat_gets_the_same_reply_and_is_not_applied() {
 #[test]
 fn a_node_that_is_unknown_or_out_of_step_is_resynced() {
     let (mut w, mut am) = World::with_am(&[], 1);
-    let stranger = w
-        .call_as(Caller::Node, Node::new("n9", 8).heartbeat())
-        .unwrap();
+    let stranger = w.call_as(Caller::Node, Node::new("n9", 8).heartbeat()).unwrap();
     assert!(matches!(stranger, HeartbeatReply::Resync { .. }));
     let task = w.task(&mut am);
     w.node("n1").response_id += 1;
@@ -65,11 +57,7 @@ fn response_ids_wrap_to_zero() {
     assert_eq!([-1, 0, i32::MAX].map(next_response_id), [0, 1, 0]);
     let mut w = World::with_nodes(&[], 1, 8);
     w.node("n1").response_id = i32::MAX;
-    assert_eq!(
-        w.try_beat("n1").unwrap().response_id,
-        0,
-        "the id before 0 is a replay"
-    );
+    assert_eq!(w.try_beat("n1").unwrap().response_id, 0, "the id before 0 is a replay");
 }
 
 #[test]
@@ -80,10 +68,7 @@ fn an_unhealthy_node_loses_its_containers_and_comes_back() {
     assert_eq!(w.beat("n1").kill_containers, [task.id]);
     assert_eq!(&*w.node_report("n1").health_report, "bad disks");
     let reply = w.allocate(&mut am, asking([anywhere(1)]));
-    assert_eq!(
-        (exits(&reply), reply.cluster_nodes),
-        (vec![(task.id, ABORTED)], 0)
-    );
+    assert_eq!((exits(&reply), reply.cluster_nodes), (vec![(task.id, ABORTED)], 0));
     w.node("n1").is_healthy = true;
     w.beat("n1");
     assert_eq!(hosts(&w.pull(&mut am).grants), ["n1"]);
@@ -92,10 +77,7 @@ fn an_unhealthy_node_loses_its_containers_and_comes_back() {
 #[test]
 fn a_node_can_start_unhealthy() {
     let mut w = World::new(&[]);
-    w.join(Node {
-        is_healthy: false,
-        ..Node::new("n1", 8)
-    });
+    w.join(Node { is_healthy: false, ..Node::new("n1", 8) });
     assert_eq!(w.node_report("n1").state, NodeState::Unhealthy);
     assert_eq!(w.queue("root").share.maximum, Resource::ZERO);
 }
@@ -123,11 +105,7 @@ fn a_stall_or_a_clock_jump_loses_nobody() {
     }
     w.jump(-86_400_000);
     w.pass(PAST_EXPIRY_MS);
-    assert_eq!(
-        w.node_report("n1").state,
-        NodeState::Lost,
-        "expiry goes on after a jump back"
-    );
+    assert_eq!(w.node_report("n1").state, NodeState::Lost, "expiry goes on after a jump back");
 }
 
 #[test]
@@ -137,13 +115,7 @@ fn a_node_that_unregisters_is_shut_down() {
     w.unregister("n1");
     assert_eq!(exits(&w.pull(&mut am)), [(task.id, ABORTED)]);
     for host in ["n1", "unknown"] {
-        w.call_as(
-            Caller::Node,
-            UnregisterNode {
-                node: Node::new(host, 8).id,
-            },
-        )
-        .unwrap();
+        w.call_as(Caller::Node, UnregisterNode { node: Node::new(host, 8).id }).unwrap();
     }
     assert_eq!(w.call(CountNodes).unwrap().of(NodeState::Shutdown), 1);
 }
@@ -152,10 +124,7 @@ fn a_node_that_unregisters_is_shut_down() {
 fn registering_again_without_applications_aborts_the_containers() {
     let (mut w, mut am) = World::with_am(&[], 1);
     let task = w.task(&mut am);
-    w.join(Node {
-        rack: "/r2",
-        ..Node::new("n1", 4)
-    });
+    w.join(Node { rack: "/r2", ..Node::new("n1", 4) });
     assert_eq!(exits(&w.pull(&mut am)), [(task.id, ABORTED)]);
     assert_eq!(&*w.node_report("n1").rack, "/r2");
     assert_eq!(w.queue("root").share.maximum.memory_mb(), 4096);
@@ -200,15 +169,10 @@ fn a_container_that_vanishes_is_aborted() {
 fn with_adoption() -> (World, Am, [ContainerId; 3]) {
     let (mut w, am) = World::with_am(&[("yarn.resourcemanager.epoch", "2")], 0);
     let container = |attempt, epoch: i64| {
-        am.id()
-            .attempt(attempt)
-            .container(epoch << ContainerId::EPOCH_SHIFT | 7)
+        am.id().attempt(attempt).container(epoch << ContainerId::EPOCH_SHIFT | 7)
     };
     let running = [container(1, 1), container(1, 2), container(9, 1)];
-    w.join(Node {
-        running: running.into(),
-        ..Node::new("n1", 8)
-    });
+    w.join(Node { running: running.into(), ..Node::new("n1", 8) });
     (w, am, running)
 }
 

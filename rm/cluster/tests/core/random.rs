@@ -12,29 +12,14 @@ const SEEDS: u64 = 3;
 const STEPS: usize = 600;
 const HOSTS: [&str; 4] = ["n1", "n2", "n3", "n4"];
 const PLACES: [&str; 7] = ["n1", "n2", "n3", "n4", "/r1", "/r2", "*"];
-const QUEUES: [&str; 7] = [
-    "default",
-    "default",
-    "default",
-    "other",
-    "other",
-    "root",
-    "root.made.here",
-];
+const QUEUES: [&str; 7] =
+    ["default", "default", "default", "other", "other", "root", "root.made.here"];
 
 /// Each is run on top of [`COMMON`] and [`TWO_QUEUES`]. The flag says whether vcores are counted.
 const CONFIGURATIONS: &[(&str, bool, Pairs)] = &[
     ("plain", false, &[]),
     ("heartbeats", false, &[AT_HEARTBEATS, ANY_NUMBER_OF_AMS]),
-    (
-        "dominant",
-        true,
-        &[
-            DOMINANT,
-            ANY_NUMBER_OF_AMS,
-            ("root.default.user-limit-factor", "-1"),
-        ],
-    ),
+    ("dominant", true, &[DOMINANT, ANY_NUMBER_OF_AMS, ("root.default.user-limit-factor", "-1")]),
     (
         "shared",
         false,
@@ -51,14 +36,8 @@ const CONFIGURATIONS: &[(&str, bool, Pairs)] = &[
         &[
             ANY_NUMBER_OF_AMS,
             ("yarn.resourcemanager.max-completed-applications", "0"),
-            (
-                "yarn.resourcemanager.am-scheduling.node-blacklisting-enabled",
-                "true",
-            ),
-            (
-                "yarn.resourcemanager.am-scheduling.node-blacklisting-disable-threshold",
-                "0.8",
-            ),
+            ("yarn.resourcemanager.am-scheduling.node-blacklisting-enabled", "true"),
+            ("yarn.resourcemanager.am-scheduling.node-blacklisting-disable-threshold", "0.8"),
         ],
     ),
     (
@@ -71,8 +50,11 @@ const CONFIGURATIONS: &[(&str, bool, Pairs)] = &[
             ("root.auto-queue-creation-v2.enabled", "true"),
             ("root.other.max-parallel-apps", "2"),
             ("yarn.resourcemanager.scheduler.monitor.enable", "true"),
-("yarn.resourcemanager.scheduler.monitor.policies", "org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.AutoCreatedQueueDeletionPolicy"),
-("yarn.scheduler.capacity.auto-queue-creation-v2.queue-expiration-time", "1"),
+            (
+                "yarn.resourcemanager.scheduler.monitor.policies",
+                "org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.AutoCreatedQueueDeletionPolicy",
+            ),
+            ("yarn.scheduler.capacity.auto-queue-creation-v2.queue-expiration-time", "1"),
         ],
     ),
     ("fair", true, &[FAIR, (ALLOCATIONS, FAIR_QUEUES)]),
@@ -105,14 +87,8 @@ const COMMON: Pairs = &[
     CONTAINER_EXPIRY_6S,
     ("yarn.log-aggregation-enable", "true"),
     ("yarn.resourcemanager.epoch", "1"),
-    (
-        "yarn.resourcemanager.am-rm-tokens.master-key-rolling-interval-secs",
-        "20",
-    ),
-    (
-        "yarn.resourcemanager.nm-tokens.master-key-rolling-interval-secs",
-        "20",
-    ),
+    ("yarn.resourcemanager.am-rm-tokens.master-key-rolling-interval-secs", "20"),
+    ("yarn.resourcemanager.nm-tokens.master-key-rolling-interval-secs", "20"),
 ];
 
 /// `RYARN_SEEDS=1000` makes a longer search.
@@ -123,15 +99,9 @@ fn the_core_stays_sound_whatever_happens() {
         let mut granted = 0;
         for seed in 0..seeds {
             println!("{name}, seed {seed}");
-            granted += Run::new(seed, counts_vcores, pairs)
-                .play(STEPS)
-                .containers
-                .len() as u64;
+            granted += Run::new(seed, counts_vcores, pairs).play(STEPS).containers.len() as u64;
         }
-        assert!(
-            granted > 10 * seeds,
-            "{name} granted only {granted} containers"
-        );
+        assert!(granted > 10 * seeds, "{name} granted only {granted} containers");
     }
 }
 
@@ -186,10 +156,7 @@ impl Run {
         // An AM that has unregistered cannot be killed, but it expires.
         self.w.pass(PAST_EXPIRY_MS);
         let root = self.w.queue("root");
-        assert_eq!(
-            (root.usage, root.apps.live, root.asking_users),
-            (Usage::default(), 0, 0)
-        );
+        assert_eq!((root.usage, root.apps.live, root.asking_users), (Usage::default(), 0, 0));
         assert!(self.w.open_calls.is_empty(), "a call was never answered");
         self
     }
@@ -221,16 +188,11 @@ impl Run {
     /// A node may be over-committed because it shrank, but it may not then be given more.
     fn check_nodes(&mut self, may_adopt: bool) {
         for node in self.w.call(ListNodes::default()).unwrap().rows {
-            let before = self
-                .used
-                .insert(node.address.id.host.clone(), node.used)
-                .unwrap_or_default();
+            let before =
+                self.used.insert(node.address.id.host.clone(), node.used).unwrap_or_default();
             let counted = if self.counts_vcores { 0..2 } else { 0..1 };
             for kind in counted.filter(|_| !may_adopt) {
-                assert!(
-                    node.used[kind] <= node.capability[kind].max(before[kind]),
-                    "{node:?}"
-                );
+                assert!(node.used[kind] <= node.capability[kind].max(before[kind]), "{node:?}");
             }
         }
     }
@@ -239,21 +201,13 @@ impl Run {
         let host = self.pick(&HOSTS);
         if !self.w.nodes.contains_key(host) {
             let running = (0..3).map(|_| self.any_container()).collect();
-            self.w.join(Node {
-                rack: "/r2",
-                running,
-                ..Node::new(host, 8)
-            });
+            self.w.join(Node { rack: "/r2", running, ..Node::new(host, 8) });
             return true;
         }
         match self.w.try_beat(host) {
             None => self.w.register(host),
             Some(reply) => {
-                for &id in reply
-                    .orders
-                    .iter()
-                    .flat_map(|orders| &orders.kill_containers)
-                {
+                for &id in reply.orders.iter().flat_map(|orders| &orders.kill_containers) {
                     self.w.node(host).end(id, 143);
                 }
                 self.w.node(host).is_healthy = true;
@@ -319,20 +273,10 @@ impl Run {
         if !self.w.launches.is_empty() && !self.one_in(4) {
             let am = self.w.take_launch();
             self.containers.push(am.container().clone());
-            self.w
-                .node(&am.container().node.id.host)
-                .running
-                .insert(am.container().id);
+            self.w.node(&am.container().node.id.host).running.insert(am.container().id);
             self.ams.push(am);
         } else if let Some(am) = self.rng.choice(&self.ams) {
-            self.w.answer_launch(
-                am,
-                if self.rng.u8(..4) == 0 {
-                    Err("refused")
-                } else {
-                    Ok(())
-                },
-            );
+            self.w.answer_launch(am, if self.rng.u8(..4) == 0 { Err("refused") } else { Ok(()) });
         }
     }
 
@@ -350,16 +294,13 @@ impl Run {
             3 => call.blacklist_additions.push(self.pick(&PLACES).into()),
             4 => call.blacklist_removals.push(self.pick(&PLACES).into()),
             5..8 => call.releases.push(self.any_container()),
-            8..14 => call.releases.push(
-                am.attempt
-                    .container(1 << ContainerId::EPOCH_SHIFT | self.rng.i64(2..9)),
-            ),
+            8..14 => call
+                .releases
+                .push(am.attempt.container(1 << ContainerId::EPOCH_SHIFT | self.rng.i64(2..9))),
             _ => {}
         }
         match self.w.try_allocate(&mut am, call) {
-            Ok(reply) => self
-                .containers
-                .extend(reply.grants.containers.iter().cloned()),
+            Ok(reply) => self.containers.extend(reply.grants.containers.iter().cloned()),
             Err(CallError::NotRegistered(_)) => drop(self.w.register_am(&am).unwrap()),
             Err(CallError::WrongResponseId { expected, .. }) => am.response_id = expected,
             Err(CallError::AttemptOver(_)) if self.rng.bool() => return,
@@ -394,9 +335,8 @@ impl Run {
 
     fn start_or_end_container(&mut self) {
         let exit_status = self.pick(&[0, 1, exit_status::PREEMPTED, i32::MIN]);
-        let Some(container) = self
-            .rng
-            .choice(&self.containers[self.containers.len().saturating_sub(12)..])
+        let Some(container) =
+            self.rng.choice(&self.containers[self.containers.len().saturating_sub(12)..])
         else {
             return;
         };
@@ -409,27 +349,13 @@ impl Run {
     fn administer(&mut self) {
         let id = self.any_container().application();
         let request: Request = match self.rng.u8(..8) {
-            0..3 => Move {
-                id,
-                queue: self.pick(&QUEUES).into(),
-            }
-            .into(),
-            3 => SetPriority {
-                id,
-                priority: self.rng.i32(..),
-            }
-            .into(),
+            0..3 => Move { id, queue: self.pick(&QUEUES).into() }.into(),
+            3 => SetPriority { id, priority: self.rng.i32(..) }.into(),
             4 => AddLabels {
-                labels: vec![Label {
-                    name: "x".into(),
-                    is_exclusive: self.rng.bool(),
-                }],
+                labels: vec![Label { name: "x".into(), is_exclusive: self.rng.bool() }],
             }
             .into(),
-            5 => RemoveLabels {
-                names: vec!["x".into()],
-            }
-            .into(),
+            5 => RemoveLabels { names: vec!["x".into()] }.into(),
             6 => {
                 let node = Node::new(self.pick(&HOSTS), 8).id;
                 ReplaceLabels {
@@ -438,10 +364,7 @@ impl Run {
                 }
                 .into()
             }
-            _ => RefreshQueues {
-                settings: Arc::clone(&self.settings),
-            }
-            .into(),
+            _ => RefreshQueues { settings: Arc::clone(&self.settings) }.into(),
         };
         self.w.send(user(OWNER), request);
     }
@@ -450,27 +373,10 @@ impl Run {
         let id = self.any_container();
         let from = self.pick(&[None, Some(3), Some(usize::MAX)]);
         self.w.send(user(OWNER), GetContainer { id });
-        self.w.send(
-            user(OWNER),
-            ListContainers {
-                attempt: id.attempt(),
-                from,
-            },
-        );
-        self.w.send(
-            user(OWNER),
-            ListAttempts {
-                application: id.application(),
-            },
-        );
+        self.w.send(user(OWNER), ListContainers { attempt: id.attempt(), from });
+        self.w.send(user(OWNER), ListAttempts { application: id.application() });
         self.w.send(user(OWNER), ListApplications::default());
-        self.w.send(
-            user(OWNER),
-            GetQueue {
-                name: "root".into(),
-                depth: usize::MAX,
-            },
-        );
+        self.w.send(user(OWNER), GetQueue { name: "root".into(), depth: usize::MAX });
     }
 
     /// One that is live, has ended, is yet to be granted, or never will be.

@@ -43,30 +43,20 @@ fn the_limit_on_ams_comes_with_its_numbers_and_key() {
     let mut w = World::with_nodes(&[], 1, 8);
     w.start(job(1));
     let id = w.submit(job(2));
-    assert_says(
-        &mut w,
-        id,
-        &["the queue's AMs use", "1024", "maximum-am-resource-percent"],
-    );
+    assert_says(&mut w, id, &["the queue's AMs use", "1024", "maximum-am-resource-percent"]);
 }
 
 #[test]
 fn a_users_limit_comes_with_its_numbers_and_key() {
     let (mut w, am) = asked(TWO_QUEUES, anywhere(20));
     let key = "yarn.scheduler.capacity.root.default.user-limit-factor";
-    assert_says(
-        &mut w,
-        am.id(),
-        &["The request for 11 x", "9216", "8192", key],
-    );
+    assert_says(&mut w, am.id(), &["The request for 11 x", "9216", "8192", key]);
 }
 
 #[test]
 fn a_queues_maximum_comes_with_its_numbers_and_key() {
-    let capped = [
-        ("root.default.maximum-capacity", "75"),
-        ("root.default.user-limit-factor", "-1"),
-    ];
+    let capped =
+        [("root.default.maximum-capacity", "75"), ("root.default.user-limit-factor", "-1")];
     let (mut w, am) = asked(&[TWO_QUEUES, &capped].concat(), anywhere(20));
     let key = "yarn.scheduler.capacity.root.default.maximum-capacity";
     assert_says(&mut w, am.id(), &["The request for 8 x", "12288", key]);
@@ -78,11 +68,8 @@ fn a_queues_maximum_comes_with_its_numbers_and_key() {
 
 #[test]
 fn a_limit_on_running_applications_is_named() {
-    let mut w = World::with_nodes(
-        &[ANY_NUMBER_OF_AMS, ("root.default.max-parallel-apps", "1")],
-        1,
-        8,
-    );
+    let mut w =
+        World::with_nodes(&[ANY_NUMBER_OF_AMS, ("root.default.max-parallel-apps", "1")], 1, 8);
     w.start(job(1));
     let id = w.submit(job(2));
     assert_says(&mut w, id, &["limit of 1 application", "max-parallel-apps"]);
@@ -98,11 +85,7 @@ fn a_limit_on_running_applications_is_named() {
 fn a_full_cluster_is_named_under_every_policy() {
     for pairs in [&[][..], &fair("<queue name='default'/>"), &[FIFO]] {
         let (mut w, am) = asked(pairs, anywhere(20));
-        assert_says(
-            &mut w,
-            am.id(),
-            &["The request for 4 x", "the cluster is full"],
-        );
+        assert_says(&mut w, am.id(), &["The request for 4 x", "the cluster is full"]);
     }
 }
 
@@ -120,13 +103,7 @@ fn a_request_larger_than_every_node_can_never_fit() {
 fn a_blacklist_and_strict_locality_are_named() {
     let (mut w, mut am) = asked(&[], anywhere(0));
     let blacklist_additions = vec!["n1".into(), "n2".into()];
-    w.allocate(
-        &mut am,
-        Allocate {
-            blacklist_additions,
-            ..asking([anywhere(1)])
-        },
-    );
+    w.allocate(&mut am, Allocate { blacklist_additions, ..asking([anywhere(1)]) });
     assert_says(&mut w, am.id(), &["blacklist"]);
 
     let (mut w, mut am) = asked(&[], anywhere(0));

@@ -234,11 +234,7 @@ impl Attempt {
     /// What it counts against the limits on AMs, once it is active.
     pub(crate) fn counted_am(&self, traits: &Traits) -> Resource {
         let is_counted = !traits.counts_ams_when_granted || self.is_managed && !self.awaits_am;
-        if is_counted {
-            self.am_size
-        } else {
-            Resource::ZERO
-        }
+        if is_counted { self.am_size } else { Resource::ZERO }
     }
 }
 
@@ -264,18 +260,13 @@ impl Usage {
 
     /// Adds all of another usage (`sign` 1), or takes it away (-1).
     pub(crate) fn add(&mut self, other: &Self, sign: i64) {
-        self.containers = self
-            .containers
-            .wrapping_add_signed(other.containers as i64 * sign);
+        self.containers = self.containers.wrapping_add_signed(other.containers as i64 * sign);
         self.used += other.used.times(sign);
         self.add_pending(
             &other.pending.map(|amount| amount.wrapping_mul(sign)),
             other.pending_containers as i64 * sign,
         );
-        self.add_reserved(
-            &other.reserved.times(sign),
-            other.reserved_containers as i64 * sign,
-        );
+        self.add_reserved(&other.reserved.times(sign), other.reserved_containers as i64 * sign);
     }
 
     #[inline]
@@ -338,10 +329,7 @@ impl User {
 impl App {
     /// What it holds, in all partitions.
     pub fn used(&self) -> Resource {
-        self.accounts
-            .values()
-            .map(|account| account.usage.used)
-            .sum()
+        self.accounts.values().map(|account| account.usage.used).sum()
     }
 
     /// How many containers its current attempt has been granted.
@@ -362,39 +350,27 @@ impl App {
     /// What its containers have used so far, in resource-seconds.
     pub fn resource_seconds(&self, steady_ms: u64) -> Resource {
         let so_far = |sum: i64, used: i64| sum.wrapping_add(used.wrapping_mul(steady_ms as i64));
-        self.resource_ms
-            .zip_with(self.used(), so_far)
-            .map(|sum| sum.max(0) / 1000)
+        self.resource_ms.zip_with(self.used(), so_far).map(|sum| sum.max(0) / 1000)
     }
 
     #[inline]
     pub(crate) fn is_active(&self) -> bool {
-        self.attempt
-            .as_ref()
-            .is_some_and(|attempt| attempt.stage == Stage::Active)
+        self.attempt.as_ref().is_some_and(|attempt| attempt.stage == Stage::Active)
     }
 
     /// Whether it counts against the limits on running applications.
     pub(crate) fn is_runnable(&self) -> bool {
-        self.attempt
-            .as_ref()
-            .is_some_and(|attempt| attempt.stage != Stage::Held)
+        self.attempt.as_ref().is_some_and(|attempt| attempt.stage != Stage::Held)
     }
 
     #[inline]
     pub(crate) fn awaits_am(&self) -> bool {
-        self.attempt
-            .as_ref()
-            .is_some_and(|attempt| attempt.awaits_am)
+        self.attempt.as_ref().is_some_and(|attempt| attempt.awaits_am)
     }
 
     /// The nodes that are held for one of its asks.
     pub(crate) fn reserved_nodes(&self, key: AskKey) -> impl Iterator<Item = NodeKey> {
-        self.reservations
-            .get(&key)
-            .into_iter()
-            .flat_map(|held| &held.nodes)
-            .copied()
+        self.reservations.get(&key).into_iter().flat_map(|held| &held.nodes).copied()
     }
 
     /// Whether the container that it wants next must stay off `node`.

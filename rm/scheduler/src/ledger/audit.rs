@@ -18,18 +18,9 @@ impl Ledger {
             for queue in self.queues.keys() {
                 self.audit_queue(queue, partition)?;
             }
-            let nodes = || {
-                self.nodes
-                    .iter()
-                    .filter(|(_, node)| node.partition == partition)
-            };
+            let nodes = || self.nodes.iter().filter(|(_, node)| node.partition == partition);
             let total: Resource = nodes().map(|(_, node)| node.total).sum();
-            agree(
-                "a partition's total",
-                &partition,
-                &self.partitions[partition].total,
-                &total,
-            )?;
+            agree("a partition's total", &partition, &self.partitions[partition].total, &total)?;
             let used: Resource = nodes().map(|(_, node)| node.used).sum();
 
             agree(
@@ -46,17 +37,8 @@ impl Ledger {
             &(root.apps.live as usize),
             &self.apps.iter().count(),
         )?;
-        let running = self
-            .apps
-            .iter()
-            .filter(|(_, app)| app.granted() > 0)
-            .count();
-        agree(
-            "the running applications",
-            &root.path,
-            &(root.apps.running as usize),
-            &running,
-        )
+        let running = self.apps.iter().filter(|(_, app)| app.granted() > 0).count();
+        agree("the running applications", &root.path, &(root.apps.running as usize), &running)
     }
 
     fn audit_nodes(&self) -> Result<(), String> {
@@ -66,89 +48,43 @@ impl Ledger {
             let used: Resource = held.iter().map(|&held| self.containers[held].size).sum();
             agree("a node's use", &node.name, &node.used, &used)?;
             let homes = held.iter().all(|&held| self.containers[held].node == key);
-            agree(
-                "that a node's containers are its own",
-                &node.name,
-                &homes,
-                &true,
-            )?;
+            agree("that a node's containers are its own", &node.name, &homes, &true)?;
             let is_bounded = node.free.fits_in(node.total - node.used);
-            agree(
-                "that a node's free room is unused",
-                &node.name,
-                &is_bounded,
-                &true,
-            )?;
+            agree("that a node's free room is unused", &node.name, &is_bounded, &true)?;
             containers += held.len();
         }
-        agree(
-            "the nodes",
-            &"all",
-            &(self.node_count as usize),
-            &self.nodes.iter().count(),
-        )?;
-        agree(
-            "the containers",
-            &"all",
-            &containers,
-            &self.containers.iter().count(),
-        )
+        agree("the nodes", &"all", &(self.node_count as usize), &self.nodes.iter().count())?;
+        agree("the containers", &"all", &containers, &self.containers.iter().count())
     }
 
     fn audit_apps(&self, partition: PartitionKey) -> Result<(), String> {
         for (key, app) in self.apps.iter() {
             let mut usage = Usage::default();
-            let held = self
-                .containers_of(key)
-                .filter(|held| held.partition == partition);
+            let held = self.containers_of(key).filter(|held| held.partition == partition);
             held.for_each(|held| usage.charge(&held.size));
-            for (_, ask) in app
-                .asks
-                .open()
-                .filter(|(_, ask)| ask.partition == partition)
-            {
+            for (_, ask) in app.asks.open().filter(|(_, ask)| ask.partition == partition) {
                 let count = i64::from(ask.any.count);
                 usage.add_pending(&ask.demand().amount(count), count);
             }
-            let nodes = self
-                .nodes
-                .iter()
-                .filter(|(_, node)| node.partition == partition);
+            let nodes = self.nodes.iter().filter(|(_, node)| node.partition == partition);
             for (node, held) in nodes
                 .filter_map(|(at, node)| Some((at, node.reservation.as_ref()?)))
                 .filter(|(_, held)| held.app == key)
             {
                 usage.add_reserved(&held.size, 1);
                 let is_listed = app.reserved_nodes(held.key).any(|listed| listed == node);
-                agree(
-                    "that an application knows its reservation",
-                    &app.id,
-                    &is_listed,
-                    &true,
-                )?;
+                agree("that an application knows its reservation", &app.id, &is_listed, &true)?;
             }
-            agree(
-                "an application's usage",
-                &app.id,
-                &app.accounts[partition].usage,
-                &usage,
-            )?;
+            agree("an application's usage", &app.id, &app.accounts[partition].usage, &usage)?;
         }
         Ok(())
     }
 
     fn audit_users(&self, partition: PartitionKey) -> Result<(), String> {
         for (key, user) in self.users.iter() {
-            let apps = || {
-                self.apps
-                    .iter()
-                    .map(|(_, app)| app)
-                    .filter(|app| app.user == key)
-            };
+            let apps = || self.apps.iter().map(|(_, app)| app).filter(|app| app.user == key);
             let account = &user.accounts[partition];
-            let used = apps()
-                .map(|app| self.usage_in_queue(app, partition).used)
-                .sum();
+            let used = apps().map(|app| self.usage_in_queue(app, partition).used).sum();
             agree("a user's use", &user.name, &account.used, &used)?;
             let attempts = || apps().filter_map(|app| app.attempt.as_ref());
             let ams =
@@ -159,30 +95,15 @@ impl Ledger {
                 &account.am_used,
                 &ams.map(|am| am.counted_am(&self.traits)).sum(),
             )?;
-            let counts = [
-                user.live_apps,
-                user.asking_apps,
-                user.active_attempts,
-                user.inactive_attempts,
-            ];
+            let counts =
+                [user.live_apps, user.asking_apps, user.active_attempts, user.inactive_attempts];
             let recounts = [
                 apps().count(),
-                apps()
-                    .filter(|app| app.is_asking && !app.asks.is_met())
-                    .count(),
-                attempts()
-                    .filter(|attempt| attempt.stage == Stage::Active)
-                    .count(),
-                attempts()
-                    .filter(|attempt| attempt.stage == Stage::Inactive)
-                    .count(),
+                apps().filter(|app| app.is_asking && !app.asks.is_met()).count(),
+                attempts().filter(|attempt| attempt.stage == Stage::Active).count(),
+                attempts().filter(|attempt| attempt.stage == Stage::Inactive).count(),
             ];
-            agree(
-                "a user's applications",
-                &user.name,
-                &counts.map(|n| n as usize),
-                &recounts,
-            )?;
+            agree("a user's applications", &user.name, &counts.map(|n| n as usize), &recounts)?;
         }
         Ok(())
     }
@@ -200,31 +121,17 @@ impl Ledger {
             usage.add(&child.accounts[partition].usage, 1);
             runnable += child.runnable_attempts;
         }
-        agree(
-            "a queue's runnable attempts",
-            &queue.path,
-            &queue.runnable_attempts,
-            &runnable,
-        )?;
+        agree("a queue's runnable attempts", &queue.path, &queue.runnable_attempts, &runnable)?;
         agree("a queue's usage", &queue.path, &account.usage, &usage)?;
 
         let users = || queue.users.values().map(|&user| &self.users[user]);
         let am_used = users().map(|user| user.accounts[partition].am_used).sum();
         agree("a queue's AMs", &queue.path, &account.am_used, &am_used)?;
         let asking = || users().filter(|user| user.asking_apps > 0);
-        let kept = (
-            queue.asking_users as usize,
-            queue.asking_weight,
-            account.asking_users_used,
-        );
+        let kept = (queue.asking_users as usize, queue.asking_weight, account.asking_users_used);
         let weight = asking().map(|user| user.weight_units()).sum();
         let used = asking().map(|user| user.accounts[partition].used).sum();
-        agree(
-            "a queue's asking users",
-            &queue.path,
-            &kept,
-            &(asking().count(), weight, used),
-        )?;
+        agree("a queue's asking users", &queue.path, &kept, &(asking().count(), weight, used))?;
         let inactive = users().filter(|user| user.is_inactive()).count();
         agree(
             "a queue's inactive users",
@@ -236,16 +143,10 @@ impl Ledger {
             return Ok(());
         }
         let total = &self.partitions[partition].total;
-        let shares: f32 = users()
-            .map(|user| self.calculator.ratio(&user.accounts[partition].used, total))
-            .sum();
+        let shares: f32 =
+            users().map(|user| self.calculator.ratio(&user.accounts[partition].used, total)).sum();
         let is_close = (account.dominant_shares - shares).abs() <= 0.001 * shares.max(1.0);
-        agree(
-            "that a queue's dominant shares add up",
-            &queue.path,
-            &is_close,
-            &true,
-        )
+        agree("that a queue's dominant shares add up", &queue.path, &is_close, &true)
     }
 }
 
@@ -259,7 +160,5 @@ fn agree<T: PartialEq + Debug>(
     if kept == recount {
         return Ok(());
     }
-    Err(format!(
-        "{what} ({of:?}): the ledger has {kept:?}, a recount gives {recount:?}"
-    ))
+    Err(format!("{what} ({of:?}): the ledger has {kept:?}, a recount gives {recount:?}"))
 }

@@ -69,9 +69,7 @@ impl ContainerSet {
     #[inline]
     pub(crate) fn find(&self, id: ContainerId, all: &Containers) -> Option<ContainerKey> {
         let hash = short_hash(id);
-        let entry = self.0.find(spread(hash), |entry| {
-            entry.1 == hash && all[entry.0].id == id
-        });
+        let entry = self.0.find(spread(hash), |entry| entry.1 == hash && all[entry.0].id == id);
         entry.map(|entry| entry.0)
     }
 
@@ -79,9 +77,7 @@ impl ContainerSet {
     #[inline]
     pub(crate) fn probably(&self, id: ContainerId) -> Option<ContainerKey> {
         let hash = short_hash(id);
-        self.0
-            .find(spread(hash), |entry| entry.1 == hash)
-            .map(|entry| entry.0)
+        self.0.find(spread(hash), |entry| entry.1 == hash).map(|entry| entry.0)
     }
 
     /// Reads the table, to have it in the cache for an insertion.
@@ -93,15 +89,12 @@ impl ContainerSet {
     #[inline]
     pub(crate) fn insert(&mut self, id: ContainerId, key: ContainerKey) {
         let hash = short_hash(id);
-        self.0
-            .insert_unique(spread(hash), (key, hash), |entry| spread(entry.1));
+        self.0.insert_unique(spread(hash), (key, hash), |entry| spread(entry.1));
     }
 
     #[inline]
     pub(crate) fn remove(&mut self, id: ContainerId, key: ContainerKey) {
-        let entry = self
-            .0
-            .find_entry(spread(short_hash(id)), |entry| entry.0 == key);
+        let entry = self.0.find_entry(spread(short_hash(id)), |entry| entry.0 == key);
         entry.expect("the container is in the set").remove();
     }
 

@@ -18,11 +18,7 @@ pub struct IdleNodes {
 
 impl Default for IdleNodes {
     fn default() -> Self {
-        Self {
-            bands: std::array::from_fn(|_| Vec::new()),
-            occupied: 0,
-            places: Vec::new(),
-        }
+        Self { bands: std::array::from_fn(|_| Vec::new()), occupied: 0, places: Vec::new() }
     }
 }
 
@@ -31,10 +27,7 @@ impl IdleNodes {
     #[inline]
     pub fn least_used(&self) -> impl Iterator<Item = NodeKey> {
         let from_first = &self.bands[self.occupied.trailing_zeros() as usize..];
-        from_first
-            .iter()
-            .flat_map(|band| band.iter().rev())
-            .copied()
+        from_first.iter().flat_map(|band| band.iter().rev()).copied()
     }
 
     /// The least used node, after passing over `skip` others.

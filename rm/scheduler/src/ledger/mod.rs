@@ -89,35 +89,22 @@ impl Ledger {
 
     /// How many live applications a user has in a leaf.
     pub(crate) fn live_apps_of(&self, user: &str, leaf: QueueKey) -> u32 {
-        self.queues[leaf]
-            .users
-            .get(user)
-            .map_or(0, |&user| self.users[user].live_apps)
+        self.queues[leaf].users.get(user).map_or(0, |&user| self.users[user].live_apps)
     }
 
     /// Adds an application, with all that it holds and wants, to its user and queues (`sign` 1),
     /// or takes it away (-1).
     pub(crate) fn count_app(&mut self, key: AppKey, sign: i32) {
-        let (user, leaf, is_running) = (
-            self.apps[key].user,
-            self.apps[key].queue,
-            self.apps[key].granted() > 0,
-        );
+        let (user, leaf, is_running) =
+            (self.apps[key].user, self.apps[key].queue, self.apps[key].granted() > 0);
         self.users[user].live_apps = self.users[user].live_apps.wrapping_add_signed(sign);
         self.count_apps(leaf, |counts| {
             counts.live = counts.live.wrapping_add_signed(sign);
-            counts.running = counts
-                .running
-                .wrapping_add_signed(sign * i32::from(is_running));
+            counts.running = counts.running.wrapping_add_signed(sign * i32::from(is_running));
         });
         for partition in self.partitions.keys() {
-            let (usage, sign) = (
-                self.usage_in_queue(&self.apps[key], partition),
-                i64::from(sign),
-            );
-            self.update_path(leaf, |queue| {
-                queue.accounts[partition].usage.add(&usage, sign)
-            });
+            let (usage, sign) = (self.usage_in_queue(&self.apps[key], partition), i64::from(sign));
+            self.update_path(leaf, |queue| queue.accounts[partition].usage.add(&usage, sign));
             self.update_user(user, partition, &usage.used.times(sign));
             self.users[user].accounts[partition].reservations +=
                 usage.reserved_containers as i64 * sign;
@@ -141,10 +128,7 @@ impl Ledger {
 
     /// An application's live containers, in id order.
     pub fn containers_of(&self, app: AppKey) -> impl Iterator<Item = &Container> {
-        let keys = self
-            .apps
-            .get(app)
-            .map(|app| app.containers.in_order(&self.containers));
+        let keys = self.apps.get(app).map(|app| app.containers.in_order(&self.containers));
         keys.into_iter().flatten().map(|key| &self.containers[key])
     }
 
@@ -157,14 +141,7 @@ impl Ledger {
         met: Option<&Demand>,
         steady_ms: u64,
     ) -> ContainerKey {
-        let Container {
-            id,
-            app,
-            node,
-            partition,
-            size,
-            ..
-        } = container;
+        let Container { id, app, node, partition, size, .. } = container;
         let key = self.containers.add(container);
         let holder = &mut self.nodes[node];
         holder.containers.insert(id, key);
@@ -192,14 +169,7 @@ impl Ledger {
     #[inline]
     pub(crate) fn remove_container(&mut self, key: ContainerKey, steady_ms: u64) -> Container {
         let container = self.containers.remove(key);
-        let Container {
-            id,
-            app,
-            node,
-            partition,
-            ref size,
-            ..
-        } = container;
+        let Container { id, app, node, partition, ref size, .. } = container;
         let holder = &mut self.nodes[node];
         holder.containers.remove(id, key);
         holder.used -= *size;
@@ -227,9 +197,7 @@ impl Ledger {
         self.apps[app].accounts[demand.partition].was_asked_for |= demand.count > 0;
         let containers = i64::from(demand.count) * sign;
         let amount = demand.amount(containers);
-        self.update_usage(app, demand.partition, |usage| {
-            usage.add_pending(&amount, containers)
-        });
+        self.update_usage(app, demand.partition, |usage| usage.add_pending(&amount, containers));
     }
 
     /// Changes the counts of `queue` and of every queue above it.
@@ -258,11 +226,8 @@ impl Ledger {
 
     /// Dominant shares depend on the partitions' sizes, so a change of size needs this.
     pub(crate) fn recount_dominant_use(&mut self) {
-        for partition in self
-            .partitions
-            .keys()
-            .filter(|_| self.traits.tracks_dominant_use)
-            .collect::<Vec<_>>()
+        for partition in
+            self.partitions.keys().filter(|_| self.traits.tracks_dominant_use).collect::<Vec<_>>()
         {
             self.queues
                 .keys()
@@ -310,9 +275,7 @@ impl Ledger {
             account.asking_users_used += *change;
         }
         if self.traits.tracks_dominant_use {
-            let share = self
-                .calculator
-                .ratio(&own.used, &self.partitions[partition].total);
+            let share = self.calculator.ratio(&own.used, &self.partitions[partition].total);
             account.dominant_shares += share - std::mem::replace(&mut own.dominant_share, share);
             account.share_changes = account.share_changes.wrapping_add(1);
             // Rounding errors must not pile up for years.

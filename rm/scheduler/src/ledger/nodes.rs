@@ -34,18 +34,12 @@ impl Ledger {
 
     /// The nodes with this name, or in this rack.
     pub(crate) fn nodes_at(&self, place: &str) -> &[NodeKey] {
-        self.hosts
-            .get(place)
-            .or_else(|| self.racks.get(place))
-            .map_or(&[], Vec::as_slice)
+        self.hosts.get(place).or_else(|| self.racks.get(place)).map_or(&[], Vec::as_slice)
     }
 
     /// The partition with this label, which is made on first use.
     pub(crate) fn partition_for(&mut self, label: &str) -> PartitionKey {
-        let known = self
-            .partitions
-            .values()
-            .position(|partition| *partition.label == *label);
+        let known = self.partitions.values().position(|partition| *partition.label == *label);
         let key = PartitionKey::from_index(known.unwrap_or(self.partitions.keys().count()));
         if known.is_none() {
             self.partitions.extend_to(key);
@@ -54,14 +48,8 @@ impl Ledger {
                 .keys()
                 .into_iter()
                 .for_each(|queue| self.queues[queue].accounts.extend_to(key));
-            self.users
-                .keys()
-                .into_iter()
-                .for_each(|user| self.users[user].accounts.extend_to(key));
-            self.apps
-                .keys()
-                .into_iter()
-                .for_each(|app| self.apps[app].accounts.extend_to(key));
+            self.users.keys().into_iter().for_each(|user| self.users[user].accounts.extend_to(key));
+            self.apps.keys().into_iter().for_each(|app| self.apps[app].accounts.extend_to(key));
         }
         self.partitions[key].exists = true;
         key
@@ -72,14 +60,8 @@ impl Ledger {
         let node = &self.nodes[key];
         self.node_count += 1;
         self.partitions[node.partition].add_node(&node.total);
-        self.hosts
-            .entry(Arc::clone(&node.name))
-            .or_default()
-            .push(key);
-        self.racks
-            .entry(Arc::clone(&node.rack))
-            .or_default()
-            .push(key);
+        self.hosts.entry(Arc::clone(&node.name)).or_default().push(key);
+        self.racks.entry(Arc::clone(&node.rack)).or_default().push(key);
         self.file_node(key);
     }
 

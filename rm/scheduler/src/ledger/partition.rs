@@ -32,9 +32,7 @@ impl Partition {
     /// The most that any of its nodes has of each type.
     pub fn largest_node(&self) -> Resource {
         Resource(std::array::from_fn(|i| {
-            self.node_sizes[i]
-                .last_key_value()
-                .map_or(0, |(&size, _)| size)
+            self.node_sizes[i].last_key_value().map_or(0, |(&size, _)| size)
         }))
     }
 
@@ -88,10 +86,7 @@ impl<T: Default> PerPartition<T> {
     /// Values for as many partitions as `other` has.
     pub(crate) fn shaped_like<U>(other: &PerPartition<U>) -> Self {
         let labelled = other.labelled.iter().map(|_| T::default()).collect();
-        Self {
-            default: T::default(),
-            labelled,
-        }
+        Self { default: T::default(), labelled }
     }
 }
 

@@ -93,21 +93,15 @@ impl Ledger {
 
     /// Every queue, each before its children.
     pub(crate) fn queues_top_down(&self) -> Vec<QueueKey> {
-        self.queues
-            .get(QueueKey::ROOT)
-            .map(|_| self.subtree(QueueKey::ROOT))
-            .unwrap_or_default()
+        self.queues.get(QueueKey::ROOT).map(|_| self.subtree(QueueKey::ROOT)).unwrap_or_default()
     }
 
     /// Refuses a leaf that is stopped, or is below a queue that is.
     pub(crate) fn check_open(&self, leaf: QueueKey) -> Result<(), Rejection> {
         let mut path = self.path_to_root(leaf).map(|queue| &self.queues[queue]);
         let stopped = path.find(|queue| queue.rules.state == QueueState::Stopped);
-        stopped.map_or(Ok(()), |stopped| {
-            Err(Rejection::Stopped {
-                queue: Arc::clone(&stopped.path),
-            })
-        })
+        stopped
+            .map_or(Ok(()), |stopped| Err(Rejection::Stopped { queue: Arc::clone(&stopped.path) }))
     }
 
     /// Whether a chain of queues with these names can be created under `parent`.
@@ -127,10 +121,7 @@ impl Ledger {
                 Self::LONGEST_QUEUE_NAME
             )
         } else if self.path_to_root(parent).count() + names.len() > Self::DEEPEST_QUEUE {
-            format!(
-                "queues are created at most {} levels deep",
-                Self::DEEPEST_QUEUE
-            )
+            format!("queues are created at most {} levels deep", Self::DEEPEST_QUEUE)
         } else if !names.is_empty() && self.queue_paths.len() >= Self::MOST_QUEUES {
             format!("there are {} queues already", Self::MOST_QUEUES)
         } else {
@@ -146,9 +137,7 @@ impl Ledger {
         path: &str,
         rules: QueueRules,
     ) -> QueueKey {
-        let key = self
-            .queue_at(path)
-            .unwrap_or_else(|| self.add_queue(parent, path));
+        let key = self.queue_at(path).unwrap_or_else(|| self.add_queue(parent, path));
         let queue = &mut self.queues[key];
         queue.is_leaf = rules.is_leaf;
         *queue.rules = rules;
@@ -158,10 +147,7 @@ impl Ledger {
     /// Orders a queue's children: these, and then the others as they were.
     pub(crate) fn put_children_first(&mut self, parent: QueueKey, first: &[QueueKey]) {
         if !first.is_empty() {
-            let (children, moved) = (
-                &mut self.queues[parent].children,
-                BTreeSet::from_iter(first),
-            );
+            let (children, moved) = (&mut self.queues[parent].children, BTreeSet::from_iter(first));
             children.retain(|child| !moved.contains(child));
             children.splice(..0, first.iter().copied());
         }
@@ -181,27 +167,16 @@ impl Ledger {
 
     /// Removes all that is below a queue without applications.
     pub(crate) fn remove_children(&mut self, key: QueueKey) {
-        self.subtree(key)
-            .into_iter()
-            .skip(1)
-            .rev()
-            .for_each(|below| self.remove_queue(below));
+        self.subtree(key).into_iter().skip(1).rev().for_each(|below| self.remove_queue(below));
     }
 
     fn add_queue(&mut self, parent: Option<QueueKey>, path: &str) -> QueueKey {
         let accounts = PerPartition::shaped_like(&self.partitions);
-        let key = self.queues.add(Queue {
-            path: path.into(),
-            parent,
-            accounts,
-            ..Queue::default()
-        });
+        let key =
+            self.queues.add(Queue { path: path.into(), parent, accounts, ..Queue::default() });
         let queue = &self.queues[key];
         self.queue_paths.insert(Arc::clone(&queue.path), key);
-        self.short_names
-            .entry(queue.name().into())
-            .or_default()
-            .push(key);
+        self.short_names.entry(queue.name().into()).or_default().push(key);
         if let Some(parent) = parent {
             self.queues[parent].children.push(key);
         }

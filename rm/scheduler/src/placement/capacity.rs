@@ -62,14 +62,9 @@ fn leaf_path(tree: &dyn QueueTree, target: &str, create: bool) -> Result<String,
     let refuse = |fault| Err(format!("the queue {target:?} {fault}"));
     let (above, leaf) = target
         .rsplit_once('.')
-        .map_or((None, target.trim()), |(above, leaf)| {
-            (Some(above.trim()), leaf.trim())
-        });
-    let parts: Vec<_> = above
-        .into_iter()
-        .flat_map(|above| above.split('.'))
-        .chain([leaf])
-        .collect();
+        .map_or((None, target.trim()), |(above, leaf)| (Some(above.trim()), leaf.trim()));
+    let parts: Vec<_> =
+        above.into_iter().flat_map(|above| above.split('.')).chain([leaf]).collect();
     if parts.contains(&"") {
         return refuse("has an empty part");
     }
@@ -93,13 +88,7 @@ fn is_creatable(tree: &dyn QueueTree, path: &str) -> bool {
         .map(|path| tree.find(path));
     match above.next() {
         Some(Found::Queue { creates, .. }) => creates != Creates::No,
-        _ => matches!(
-            above.next(),
-            Some(Found::Queue {
-                creates: Creates::V2 { .. },
-                ..
-            })
-        ),
+        _ => matches!(above.next(), Some(Found::Queue { creates: Creates::V2 { .. }, .. })),
     }
 }
 
@@ -123,11 +112,7 @@ impl<'a> Variables<'a> {
     }
 
     fn matches(&self, matcher: &Matcher) -> bool {
-        let PlacementRequest {
-            user,
-            application_name,
-            ..
-        } = *self.request;
+        let PlacementRequest { user, application_name, .. } = *self.request;
         match matcher {
             Matcher::All => true,
             Matcher::User(name) => self.in_text(name) == *user.name,
@@ -142,25 +127,16 @@ impl<'a> Variables<'a> {
     /// The variables that have one value wherever they stand, longest name first. For a user
     /// without groups, the groups' variables are plain text.
     fn values(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let PlacementRequest {
-            user,
-            queue,
-            application_name,
-        } = *self.request;
+        let PlacementRequest { user, queue, application_name } = *self.request;
         let values = [
             ("%secondary_group", (user.groups.len() == 1).then_some("")),
             ("%primary_group", self.primary_group.as_deref()),
             ("%application", Some(application_name)),
-            (
-                "%specified",
-                Some(if queue == UNSPECIFIED { "" } else { queue }),
-            ),
+            ("%specified", Some(if queue == UNSPECIFIED { "" } else { queue })),
             ("%default", Some(&self.default)),
             ("%user", Some(&self.user)),
         ];
-        values
-            .into_iter()
-            .filter_map(|(name, value)| Some((name, value?)))
+        values.into_iter().filter_map(|(name, value)| Some((name, value?)))
     }
 
     /// Replaces variables wherever they stand.
@@ -198,18 +174,9 @@ impl<'a> Variables<'a> {
 
     /// The first group after the primary one that names a queue when it follows `prefix`.
     fn secondary_group(&self, prefix: &str) -> String {
-        let mut groups = self
-            .request
-            .user
-            .groups
-            .iter()
-            .skip(1)
-            .map(|group| path_part(group));
+        let mut groups = self.request.user.groups.iter().skip(1).map(|group| path_part(group));
         let exists = |group: &String| {
-            matches!(
-                self.tree.find(&format!("{prefix}{group}")),
-                Found::Queue { .. }
-            )
+            matches!(self.tree.find(&format!("{prefix}{group}")), Found::Queue { .. })
         };
         groups.find(exists).unwrap_or_default()
     }
@@ -247,11 +214,8 @@ mod tests {
 
     /// The path, `-` if the submitted queue stands, or the rejection.
     fn place(settings: &CapacitySettings, user: &str, queue: &str) -> String {
-        let request = PlacementRequest {
-            user: &principal(user),
-            queue,
-            application_name: "nightly",
-        };
+        let request =
+            PlacementRequest { user: &principal(user), queue, application_name: "nightly" };
         capacity_queue(settings, &request, &TREE)
             .map_or_else(|reason| reason, |path| path.unwrap_or("-".into()))
     }
@@ -266,21 +230,9 @@ mod tests {
             ("u:%user:%user,u:%user:etl", "ann", "root.default"),
             ("u:%user:%user", "ops", "root.default"),
             ("u:%user:%user", "p", "root.default"),
-            (
-                "u:%user:teams.%primary_group.%user",
-                "ann staff",
-                "root.teams.staff.ann",
-            ),
-            (
-                "u:%user:users.%primary_group.%user",
-                "ann staff",
-                "root.default",
-            ),
-            (
-                "u:%user:root.p.%secondary_group",
-                "ann ops x etl",
-                "root.p.etl",
-            ),
+            ("u:%user:teams.%primary_group.%user", "ann staff", "root.teams.staff.ann"),
+            ("u:%user:users.%primary_group.%user", "ann staff", "root.default"),
+            ("u:%user:root.p.%secondary_group", "ann ops x etl", "root.p.etl"),
             ("u:%user:root.p.%secondary_group", "ann etl", "root.default"),
             ("u:%user:teams.%application", "ann", "root.teams.nightly"),
         ] {

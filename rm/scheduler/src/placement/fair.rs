@@ -27,15 +27,8 @@ fn apply(
     tree: &dyn QueueTree,
 ) -> Result<Option<String>, String> {
     let PlacementRequest { user, queue, .. } = *request;
-    let is_declared = |path: &String| {
-        matches!(
-            tree.find(path),
-            Found::Queue {
-                is_dynamic: false,
-                ..
-            }
-        )
-    };
+    let is_declared =
+        |path: &String| matches!(tree.find(path), Found::Queue { is_dynamic: false, .. });
     let is_usable = |path: &String| rule.create || is_declared(path);
     let names = match &rule.kind {
         FairRuleKind::Reject => return Ok(None),
@@ -46,9 +39,7 @@ fn apply(
             ));
         }
         FairRuleKind::Specified => {
-            return Ok((queue != UNSPECIFIED)
-                .then(|| under_root(queue))
-                .filter(is_usable));
+            return Ok((queue != UNSPECIFIED).then(|| under_root(queue)).filter(is_usable));
         }
         FairRuleKind::User => std::slice::from_ref(&user.name),
         FairRuleKind::PrimaryGroup => {
@@ -65,13 +56,10 @@ fn apply(
             _ => return Ok(None),
         },
     };
-    let mut paths = names
-        .iter()
-        .map(|name| path_part(name.trim()))
-        .map(|name| match &parent {
-            Some(parent) => format!("{parent}.{name}"),
-            None => under_root(&name),
-        });
+    let mut paths = names.iter().map(|name| path_part(name.trim())).map(|name| match &parent {
+        Some(parent) => format!("{parent}.{name}"),
+        None => under_root(&name),
+    });
     Ok(match rule.kind {
         FairRuleKind::SecondaryGroupExistingQueue => paths.find(is_declared),
         _ => paths.find(is_usable),
@@ -97,15 +85,8 @@ mod tests {
     const TREE: Paths = Paths("root:parent root.etl root.ops:parent root.bob:dynamic");
 
     fn place(rules: &[FairRule], user: &str, queue: &str) -> String {
-        let settings = FairSettings {
-            placement_rules: rules.to_vec(),
-            ..FairSettings::default()
-        };
-        let request = PlacementRequest {
-            user: &principal(user),
-            queue,
-            application_name: "",
-        };
+        let settings = FairSettings { placement_rules: rules.to_vec(), ..FairSettings::default() };
+        let request = PlacementRequest { user: &principal(user), queue, application_name: "" };
         fair_queue(&settings, &request, &TREE).unwrap_or_else(|reason| reason)
     }
 

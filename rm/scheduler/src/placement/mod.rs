@@ -63,10 +63,8 @@ mod testing {
 
     impl QueueTree for Paths {
         fn find(&self, name: &str) -> Found<'_> {
-            let queues = self
-                .0
-                .split_whitespace()
-                .map(|word| word.split_once(':').unwrap_or((word, "")));
+            let queues =
+                self.0.split_whitespace().map(|word| word.split_once(':').unwrap_or((word, "")));
             let found: Vec<_> = queues
                 .filter(|(path, _)| *path == name || path.rsplit('.').next() == Some(name))
                 .collect();

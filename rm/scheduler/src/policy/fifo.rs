@@ -48,12 +48,8 @@ impl QueuePolicy for FifoPolicy {
 
     fn details(&self, ledger: &Ledger, queue: QueueKey) -> QueueDetails {
         let total = &ledger.partitions[PartitionKey::DEFAULT].total;
-        let used = &ledger.queues[queue].accounts[PartitionKey::DEFAULT]
-            .usage
-            .used;
-        QueueDetails::Fifo {
-            current_capacity: ledger.calculator.divide(total, used, total),
-        }
+        let used = &ledger.queues[queue].accounts[PartitionKey::DEFAULT].usage.used;
+        QueueDetails::Fifo { current_capacity: ledger.calculator.divide(total, used, total) }
     }
 
     fn place(&mut self, ledger: &mut Ledger, _: &Applicant<'_>) -> Result<QueueKey, Rejection> {

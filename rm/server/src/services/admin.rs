@@ -43,16 +43,13 @@ impl AdminService {
         self.core.call(caller.clone(), CheckAdmin).await?;
         match call.method() {
             m::RefreshQueues::NAME => {
-                self.refresh::<m::RefreshQueues>(call, caller, Part::Queues)
-                    .await
+                self.refresh::<m::RefreshQueues>(call, caller, Part::Queues).await
             }
             m::RefreshClusterMaxPriority::NAME => {
-                self.refresh::<m::RefreshClusterMaxPriority>(call, caller, Part::MaxPriority)
-                    .await
+                self.refresh::<m::RefreshClusterMaxPriority>(call, caller, Part::MaxPriority).await
             }
             m::RefreshAdminAcls::NAME => {
-                self.refresh::<m::RefreshAdminAcls>(call, caller, Part::Admins)
-                    .await
+                self.refresh::<m::RefreshAdminAcls>(call, caller, Part::Admins).await
             }
             m::RefreshSuperUserGroupsConfiguration::NAME => {
                 self.refresh::<m::RefreshSuperUserGroupsConfiguration>(
@@ -63,8 +60,7 @@ impl AdminService {
                 .await
             }
             m::RefreshUserToGroupsMappings::NAME => {
-                self.refresh::<m::RefreshUserToGroupsMappings>(call, caller, Part::Groups)
-                    .await
+                self.refresh::<m::RefreshUserToGroupsMappings>(call, caller, Part::Groups).await
             }
             m::GetGroupsForUser::NAME => self.groups(call).await,
             m::AddToClusterNodeLabels::NAME => {

@@ -26,10 +26,7 @@ impl ClientService {
         };
         let priority = Some(self.ask(call, Rules::Queues, change).await?);
         let application_priority = Some(PriorityProto { priority });
-        Ok(UpdateApplicationPriorityResponseProto {
-            application_priority,
-        }
-        .encode_to_vec())
+        Ok(UpdateApplicationPriorityResponseProto { application_priority }.encode_to_vec())
     }
 
     /// The lifetime is the only kind of timeout.
@@ -45,9 +42,6 @@ impl ClientService {
             timeout.expire_time = times::format(in_force_ms);
         }
         let application_timeouts = vec![timeout];
-        Ok(UpdateApplicationTimeoutsResponseProto {
-            application_timeouts,
-        }
-        .encode_to_vec())
+        Ok(UpdateApplicationTimeoutsResponseProto { application_timeouts }.encode_to_vec())
     }
 }

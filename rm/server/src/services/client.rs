@@ -94,32 +94,22 @@ impl ClientService {
 
     async fn kill(&self, call: &Call) -> Response {
         let request = call.decode::<m::ForceKillApplication>()?;
-        let (id, reason) = (
-            ids::application(request.application_id)?,
-            request.diagnostics.unwrap_or_default(),
-        );
-        self.ask(call, Rules::Applications, Kill { id, reason })
-            .await?;
-        Ok(KillApplicationResponseProto {
-            is_kill_completed: Some(true),
-        }
-        .encode_to_vec())
+        let (id, reason) =
+            (ids::application(request.application_id)?, request.diagnostics.unwrap_or_default());
+        self.ask(call, Rules::Applications, Kill { id, reason }).await?;
+        Ok(KillApplicationResponseProto { is_kill_completed: Some(true) }.encode_to_vec())
     }
 
     async fn application(&self, call: &Call) -> Response {
         let id = ids::application(call.decode::<m::GetApplicationReport>()?.application_id)?;
-        let report = self
-            .ask(call, Rules::Applications, GetApplication { id })
-            .await?;
+        let report = self.ask(call, Rules::Applications, GetApplication { id }).await?;
         let application_report = Some(self.wire.application_report(&report));
         Ok(GetApplicationReportResponseProto { application_report }.encode_to_vec())
     }
 
     async fn applications(&self, call: &Call) -> Response {
         let request = call.decode::<m::GetApplications>()?;
-        let limit = request
-            .limit
-            .map_or(usize::MAX, |limit| limit.try_into().unwrap_or(0));
+        let limit = request.limit.map_or(usize::MAX, |limit| limit.try_into().unwrap_or(0));
         let mut response = Vec::new();
         if let Some(filter) = application_filter(request)? {
             // Encoded lists of one field join end to end, so no page outlives its turn.
@@ -138,18 +128,11 @@ impl ClientService {
         mut limit: usize,
         mut take: impl FnMut(Vec<ApplicationReportProto>),
     ) -> Result<(), RemoteError> {
-        let mut request = ListApplications {
-            filter: Arc::new(filter),
-            from: None,
-        };
+        let mut request = ListApplications { filter: Arc::new(filter), from: None };
         loop {
             let page = self.ask(call, Rules::Applications, request.clone()).await?;
             take(
-                page.rows
-                    .iter()
-                    .take(limit)
-                    .map(|row| self.wire.application_report(row))
-                    .collect(),
+                page.rows.iter().take(limit).map(|row| self.wire.application_report(row)).collect(),
             );
             limit = limit.saturating_sub(page.rows.len());
             request.from = page.next;
@@ -160,49 +143,29 @@ impl ClientService {
     }
 
     async fn attempt(&self, call: &Call) -> Response {
-        let id = ids::attempt(
-            call.decode::<m::GetApplicationAttemptReport>()?
-                .application_attempt_id,
-        )?;
-        let reports = self
-            .ask(call, Rules::Applications, GetAttempt { id })
-            .await?;
-        let application_attempt_report = reports
-            .first()
-            .map(|report| self.wire.attempt_report(report));
-        Ok(GetApplicationAttemptReportResponseProto {
-            application_attempt_report,
-        }
-        .encode_to_vec())
+        let id =
+            ids::attempt(call.decode::<m::GetApplicationAttemptReport>()?.application_attempt_id)?;
+        let reports = self.ask(call, Rules::Applications, GetAttempt { id }).await?;
+        let application_attempt_report =
+            reports.first().map(|report| self.wire.attempt_report(report));
+        Ok(GetApplicationAttemptReportResponseProto { application_attempt_report }.encode_to_vec())
     }
 
     async fn attempts(&self, call: &Call) -> Response {
         let application =
             ids::application(call.decode::<m::GetApplicationAttempts>()?.application_id)?;
-        let reports = self
-            .ask(call, Rules::Applications, ListAttempts { application })
-            .await?;
-        let application_attempts = reports
-            .iter()
-            .map(|report| self.wire.attempt_report(report))
-            .collect();
-        Ok(GetApplicationAttemptsResponseProto {
-            application_attempts,
-        }
-        .encode_to_vec())
+        let reports = self.ask(call, Rules::Applications, ListAttempts { application }).await?;
+        let application_attempts =
+            reports.iter().map(|report| self.wire.attempt_report(report)).collect();
+        Ok(GetApplicationAttemptsResponseProto { application_attempts }.encode_to_vec())
     }
 
     async fn container(&self, call: &Call) -> Response {
         let id = call.decode::<m::GetContainerReport>()?.container_id;
         let id =
             ids::container(id).map_err(|error| Exception::ContainerNotFound.with(error.message))?;
-        let page = self
-            .ask(call, Rules::Applications, GetContainer { id })
-            .await?;
-        let container_report = page
-            .rows
-            .first()
-            .map(|report| self.wire.container_report(report));
+        let page = self.ask(call, Rules::Applications, GetContainer { id }).await?;
+        let container_report = page.rows.first().map(|report| self.wire.container_report(report));
         Ok(GetContainerReportResponseProto { container_report }.encode_to_vec())
     }
 
@@ -210,14 +173,10 @@ impl ClientService {
         let attempt = ids::attempt(call.decode::<m::GetContainers>()?.application_attempt_id)?;
         let (mut from, mut response) = (None, Vec::new());
         loop {
-            let page = self
-                .ask(call, Rules::Applications, ListContainers { attempt, from })
-                .await?;
-            let containers = page
-                .rows
-                .iter()
-                .map(|report| self.wire.container_report(report))
-                .collect();
+            let page =
+                self.ask(call, Rules::Applications, ListContainers { attempt, from }).await?;
+            let containers =
+                page.rows.iter().map(|report| self.wire.container_report(report)).collect();
             response.extend(GetContainersResponseProto { containers }.encode_to_vec());
             from = page.next;
             if from.is_none() {

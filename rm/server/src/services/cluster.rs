@@ -15,9 +15,7 @@ use crate::wire::{cluster_metrics, labels, node_states, queue_acls};
 impl ClientService {
     pub(super) async fn metrics(&self, call: &Call) -> Response {
         call.decode::<m::GetClusterMetrics>()?;
-        let cluster_metrics = Some(cluster_metrics(
-            self.ask(call, Rules::None, CountNodes).await?,
-        ));
+        let cluster_metrics = Some(cluster_metrics(self.ask(call, Rules::None, CountNodes).await?));
         Ok(GetClusterMetricsResponseProto { cluster_metrics }.encode_to_vec())
     }
 
@@ -29,11 +27,8 @@ impl ClientService {
         let mut request = ListNodes { states, from: None };
         loop {
             let page = self.ask(call, Rules::None, request.clone()).await?;
-            let node_reports = page
-                .rows
-                .iter()
-                .map(|report| self.wire.node_report(report))
-                .collect();
+            let node_reports =
+                page.rows.iter().map(|report| self.wire.node_report(report)).collect();
             response.extend(GetClusterNodesResponseProto { node_reports }.encode_to_vec());
             request.from = page.next;
             if page.next.is_none() {
@@ -50,20 +45,10 @@ impl ClientService {
             (true, true) => usize::MAX,
         };
         let report = self
-            .ask(
-                call,
-                Rules::None,
-                GetQueue {
-                    name: request.queue_name().into(),
-                    depth,
-                },
-            )
+            .ask(call, Rules::None, GetQueue { name: request.queue_name().into(), depth })
             .await?;
         let mut queue_info = report.map(|report| self.wire.queue_info(&report));
-        if let Some(info) = queue_info
-            .as_mut()
-            .filter(|_| request.include_applications())
-        {
+        if let Some(info) = queue_info.as_mut().filter(|_| request.include_applications()) {
             let queues = [request.queue_name().to_owned()].into();
             let filter = ApplicationFilter {
                 queues,
@@ -71,10 +56,8 @@ impl ClientService {
                 only_viewable: true,
                 ..ApplicationFilter::default()
             };
-            self.list_applications(call, filter, usize::MAX, |page| {
-                info.applications.extend(page)
-            })
-            .await?;
+            self.list_applications(call, filter, usize::MAX, |page| info.applications.extend(page))
+                .await?;
         }
         Ok(GetQueueInfoResponseProto { queue_info }.encode_to_vec())
     }

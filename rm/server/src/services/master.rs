@@ -29,24 +29,16 @@ impl Service for MasterService {
                 Ok(self.wire.allocate_response(&allocation, update_errors))
             }
             RegisterApplicationMaster::NAME => {
-                let request = self
-                    .wire
-                    .register_master(call.decode::<RegisterApplicationMaster>()?)?;
+                let request =
+                    self.wire.register_master(call.decode::<RegisterApplicationMaster>()?)?;
                 let registered = self.core.call(caller, request).await?;
-                Ok(self
-                    .wire
-                    .register_master_response(&registered)
-                    .encode_to_vec())
+                Ok(self.wire.register_master_response(&registered).encode_to_vec())
             }
             FinishApplicationMaster::NAME => {
-                let request = self
-                    .wire
-                    .finish_master(call.decode::<FinishApplicationMaster>()?)?;
+                let request = self.wire.finish_master(call.decode::<FinishApplicationMaster>()?)?;
                 self.core.call(caller, request).await?;
-                Ok(FinishApplicationMasterResponseProto {
-                    is_unregistered: Some(true),
-                }
-                .encode_to_vec())
+                Ok(FinishApplicationMasterResponseProto { is_unregistered: Some(true) }
+                    .encode_to_vec())
             }
             _ => Err(unsupported(&call)),
         }
@@ -56,22 +48,17 @@ impl Service for MasterService {
         let claim = claim(identifier)?;
         let user = claim.attempt.to_string();
         let key = self.core.call(Caller::ResourceManager, claim).await?;
-        Ok(TokenGrant {
-            password: Signer::new(&key.bytes).sign(identifier).to_vec(),
-            user,
-        })
+        Ok(TokenGrant { password: Signer::new(&key.bytes).sign(identifier).to_vec(), user })
     }
 }
 
 /// The attempt and the key that a token names.
 fn claim(identifier: &[u8]) -> Result<FindAmKey, RemoteError> {
-    let claim = AmrmTokenIdentifierProto::decode(identifier)
-        .ok()
-        .and_then(|token| {
-            Some(FindAmKey {
-                attempt: ids::attempt(token.app_attempt_id).ok()?,
-                key_id: token.key_id(),
-            })
-        });
+    let claim = AmrmTokenIdentifierProto::decode(identifier).ok().and_then(|token| {
+        Some(FindAmKey {
+            attempt: ids::attempt(token.app_attempt_id).ok()?,
+            key_id: token.key_id(),
+        })
+    });
     claim.ok_or_else(|| Exception::InvalidToken.with("this is not an AMRM token"))
 }

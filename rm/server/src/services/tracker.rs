@@ -60,9 +60,7 @@ impl TrackerService {
         let admission = match checked {
             Ok(()) => {
                 let rack = self.racks.rack_of(&node.host, ip).await;
-                self.core
-                    .call(Caller::Node, self.wire.registration(request, ip, rack)?)
-                    .await?
+                self.core.call(Caller::Node, self.wire.registration(request, ip, rack)?).await?
             }
             Err(reason) => NodeAdmission::Refused { reason },
         };
@@ -74,9 +72,7 @@ impl TrackerService {
 
     async fn unregister(&self, call: &Call) -> Response {
         let node = ids::node(call.decode::<UnRegisterNodeManager>()?.node_id)?;
-        self.core
-            .call(Caller::Node, UnregisterNode { node })
-            .await?;
+        self.core.call(Caller::Node, UnregisterNode { node }).await?;
         Ok(Vec::new())
     }
 }

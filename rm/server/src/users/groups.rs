@@ -36,11 +36,7 @@ struct Cache {
 
 impl Groups {
     pub fn new(settings: GroupSettings) -> Self {
-        let cache = Cache {
-            settings,
-            found: HashMap::new(),
-            generation: 0,
-        };
+        let cache = Cache { settings, found: HashMap::new(), generation: 0 };
         Self {
             cache: Arc::new(Mutex::new(cache)),
             lookups: Arc::new(Semaphore::new(MOST_LOOKUPS)),
@@ -61,8 +57,7 @@ impl Groups {
             let fault = format!("the groups of user {user:?} cannot be looked up: {cause}");
             tracing::warn!("{fault}");
             let last = lock(&self.cache).found.get(user).cloned();
-            last.map(|(_, names)| names)
-                .ok_or_else(|| Exception::Yarn.with(fault))
+            last.map(|(_, names)| names).ok_or_else(|| Exception::Yarn.with(fault))
         })
     }
 
@@ -165,19 +160,14 @@ mod tests {
     use super::*;
 
     fn groups(settings: GroupSettings, lookup: Lookup) -> Groups {
-        Groups {
-            lookup,
-            ..Groups::new(settings)
-        }
+        Groups { lookup, ..Groups::new(settings) }
     }
 
     #[tokio::test]
     async fn an_answer_is_kept_until_a_refresh() {
         static CALLS: AtomicU32 = AtomicU32::new(0);
         let groups = groups(GroupSettings::default(), |_| {
-            Ok(vec![
-                CALLS.fetch_add(1, Ordering::Relaxed).to_string().into(),
-            ])
+            Ok(vec![CALLS.fetch_add(1, Ordering::Relaxed).to_string().into()])
         });
         assert_eq!(groups.of("dr.who").await, Ok(vec![]));
         assert_eq!(groups.of("ann").await, Ok(vec!["0".into()]));
@@ -188,10 +178,7 @@ mod tests {
 
     #[tokio::test]
     async fn without_an_answer_the_last_one_stands_or_the_call_fails() {
-        let settings = GroupSettings {
-            cache_secs: 0,
-            ..GroupSettings::default()
-        };
+        let settings = GroupSettings { cache_secs: 0, ..GroupSettings::default() };
         let mut groups = groups(settings, |_| Ok(vec!["staff".into()]));
         groups.of("ann").await.unwrap();
         // As if every look-up so far were hanging.

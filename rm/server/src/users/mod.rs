@@ -183,10 +183,7 @@ mod tests {
     #[tokio::test]
     async fn a_proxy_needs_both_the_user_and_the_host() {
         let settings = Settings::from_pairs([
-            (
-                "hadoop.user.group.static.mapping.overrides",
-                "ann=staff;bob=guests",
-            ),
+            ("hadoop.user.group.static.mapping.overrides", "ann=staff;bob=guests"),
             ("hadoop.proxyuser.oozie.groups", "staff"),
             ("hadoop.proxyuser.oozie.hosts", "127.0.0.1"),
         ]);

@@ -21,22 +21,10 @@ const DEFAULT_PARTITION: &str = "<DEFAULT_PARTITION>";
 const MOST_FILTER_VALUES: usize = 1000;
 
 const STATES: [(ApplicationState, YarnApplicationStateProto); 6] = [
-    (
-        ApplicationState::NewSaving,
-        YarnApplicationStateProto::NewSaving,
-    ),
-    (
-        ApplicationState::Accepted,
-        YarnApplicationStateProto::Accepted,
-    ),
-    (
-        ApplicationState::Running,
-        YarnApplicationStateProto::Running,
-    ),
-    (
-        ApplicationState::Finished,
-        YarnApplicationStateProto::Finished,
-    ),
+    (ApplicationState::NewSaving, YarnApplicationStateProto::NewSaving),
+    (ApplicationState::Accepted, YarnApplicationStateProto::Accepted),
+    (ApplicationState::Running, YarnApplicationStateProto::Running),
+    (ApplicationState::Finished, YarnApplicationStateProto::Finished),
     (ApplicationState::Failed, YarnApplicationStateProto::Failed),
     (ApplicationState::Killed, YarnApplicationStateProto::Killed),
 ];
@@ -85,9 +73,7 @@ impl Wire {
             application_tags: submission.tags.iter().cloned().collect(),
             log_aggregation_status: report.log_status.map(log_status),
             unmanaged_application: Some(submission.is_unmanaged()),
-            priority: Some(PriorityProto {
-                priority: Some(report.priority),
-            }),
+            priority: Some(PriorityProto { priority: Some(report.priority) }),
             app_node_label_expression: Some(app_label.into()),
             am_node_label_expression: (!submission.is_unmanaged()).then(|| am_label.into()),
             app_timeouts: vec![lifetime(report.deadline)],
@@ -127,11 +113,8 @@ impl Wire {
         &self,
         ContainerReport { container, user }: &ContainerReport,
     ) -> ContainerReportProto {
-        let node_url = format!(
-            "{}{}",
-            self.settings.addresses.scheme(),
-            container.node.http_address
-        );
+        let node_url =
+            format!("{}{}", self.settings.addresses.scheme(), container.node.http_address);
         let user = percent_encoding::utf8_percent_encode(user, NOT_IN_A_PATH);
         ContainerReportProto {
             container_id: Some(ids::container_proto(container.id)),
@@ -140,10 +123,7 @@ impl Wire {
             priority: Some(priority(container)),
             creation_time: Some(container.created_ms as i64),
             finish_time: Some(0),
-            log_url: Some(format!(
-                "{node_url}/node/containerlogs/{}/{user}",
-                container.id
-            )),
+            log_url: Some(format!("{node_url}/node/containerlogs/{}/{user}", container.id)),
             container_exit_status: Some(0),
             container_state: Some(ContainerStateProto::CRunning.into()),
             node_http_address: Some(node_url),
@@ -194,13 +174,10 @@ pub fn application_filter(
             "a filter can name at most {MOST_FILTER_VALUES} queues or tags"
         )));
     }
-    let wanted = STATES
-        .iter()
-        .filter(|(_, proto)| request.application_states.contains(&(*proto).into()));
+    let wanted =
+        STATES.iter().filter(|(_, proto)| request.application_states.contains(&(*proto).into()));
     let range = |begin: Option<i64>, end: Option<i64>| -> Option<RangeInclusive<i64>> {
-        begin
-            .or(end)
-            .map(|_| begin.unwrap_or(0)..=end.unwrap_or(i64::MAX))
+        begin.or(end).map(|_| begin.unwrap_or(0)..=end.unwrap_or(i64::MAX))
     };
     let filter = ApplicationFilter {
         states: wanted.map(|&(state, _)| state).collect(),
@@ -209,11 +186,7 @@ pub fn application_filter(
         only_live: false,
         started_ms: range(request.start_begin, request.start_end),
         finished_ms: range(request.finish_begin, request.finish_end),
-        kinds: request
-            .application_types
-            .iter()
-            .map(|kind| kind.to_lowercase())
-            .collect(),
+        kinds: request.application_types.iter().map(|kind| kind.to_lowercase()).collect(),
         users: request.users.into_iter().collect(),
         queues: request.queues.into_iter().collect(),
         tags: request.application_tags.into_iter().collect(),
@@ -247,9 +220,7 @@ fn shown_label(label: Option<&str>) -> &str {
 
 fn rpc_address(attempt: Option<&AttemptReport>) -> (String, i32) {
     let address = attempt.and_then(|attempt| attempt.rpc_address.as_ref());
-    address.map_or((NOT_AVAILABLE.into(), -1), |(host, port)| {
-        (host.to_string(), *port)
-    })
+    address.map_or((NOT_AVAILABLE.into(), -1), |(host, port)| (host.to_string(), *port))
 }
 
 fn log_status(status: LogStatus) -> i32 {
@@ -270,14 +241,9 @@ fn lifetime(deadline: Option<(u64, u64)>) -> AppTimeoutsMapProto {
     let timeout = ApplicationTimeoutProto {
         application_timeout_type: kind,
         expire_time: Some(
-            deadline
-                .and_then(|(ms, _)| times::format(ms))
-                .unwrap_or_else(|| "UNLIMITED".into()),
+            deadline.and_then(|(ms, _)| times::format(ms)).unwrap_or_else(|| "UNLIMITED".into()),
         ),
         remaining_time: Some(deadline.map_or(-1, |(_, seconds)| seconds as i64)),
     };
-    AppTimeoutsMapProto {
-        application_timeout_type: Some(kind),
-        application_timeout: Some(timeout),
-    }
+    AppTimeoutsMapProto { application_timeout_type: Some(kind), application_timeout: Some(timeout) }
 }

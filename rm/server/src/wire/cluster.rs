@@ -39,9 +39,7 @@ impl Wire {
 
 /// The states of a listing, or `None` if it names only states that no node is ever in.
 pub fn node_states(request: &GetClusterNodesRequestProto) -> Option<Vec<NodeState>> {
-    let wanted = STATES
-        .iter()
-        .filter(|(_, proto)| request.node_states.contains(&(*proto).into()));
+    let wanted = STATES.iter().filter(|(_, proto)| request.node_states.contains(&(*proto).into()));
     let states: Vec<_> = wanted.map(|&(state, _)| state).collect();
     (states.is_empty() == request.node_states.is_empty()).then_some(states)
 }

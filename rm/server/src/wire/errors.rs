@@ -41,9 +41,7 @@ pub fn required<T>(field: Option<T>, what: &str) -> Result<T, RemoteError> {
 /// A text that will be kept, unless it is absurdly long.
 pub fn short<T: AsRef<str>>(text: T, what: &str) -> Result<T, RemoteError> {
     if text.as_ref().len() > LONGEST_TEXT {
-        return Err(bad_request(format!(
-            "{what} can have at most {LONGEST_TEXT} bytes"
-        )));
+        return Err(bad_request(format!("{what} can have at most {LONGEST_TEXT} bytes")));
     }
     Ok(text)
 }

@@ -36,10 +36,7 @@ impl Wire {
                 )
             });
             let container_token = Some(tokens.token(grant, ContainerTypeProto::Task));
-            ContainerProto {
-                container_token,
-                ..self.container(grant)
-            }
+            ContainerProto { container_token, ..self.container(grant) }
         })
     }
 
@@ -47,17 +44,9 @@ impl Wire {
         let mut signer = None;
         grants.new_nodes.iter().map(move |node| {
             let signer = signer.get_or_insert_with(|| Signer::new(&grants.nm_key.bytes));
-            let token = nm_token(
-                signer,
-                grants.nm_key.id,
-                grants.attempt,
-                &grants.submission.user,
-                node,
-            );
-            NmTokenProto {
-                node_id: Some(ids::node_proto(&node.id)),
-                token: Some(token),
-            }
+            let token =
+                nm_token(signer, grants.nm_key.id, grants.attempt, &grants.submission.user, node);
+            NmTokenProto { node_id: Some(ids::node_proto(&node.id)), token: Some(token) }
         })
     }
 
@@ -109,8 +98,7 @@ impl<'a> ContainerTokens<'a> {
             allocation_request_id: Some(grant.key.request_id),
             allocation_tags: Vec::new(),
         };
-        self.signer
-            .container_token(&identifier, &grant.node.token_service)
+        self.signer.container_token(&identifier, &grant.node.token_service)
     }
 }
 
@@ -139,9 +127,7 @@ pub(super) fn amrm_token(attempt: AttemptId, key: MasterKey) -> TokenProto {
 }
 
 pub(super) fn priority(grant: &Grant) -> PriorityProto {
-    PriorityProto {
-        priority: Some(grant.key.priority),
-    }
+    PriorityProto { priority: Some(grant.key.priority) }
 }
 
 pub(super) fn execution_type(grant: &Grant) -> i32 {

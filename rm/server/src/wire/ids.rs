@@ -12,10 +12,7 @@ use crate::hosts::is_host_name;
 #[inline]
 pub fn application(proto: Option<ApplicationIdProto>) -> Result<ApplicationId, RemoteError> {
     let proto = required(proto, "application id")?;
-    Ok(ApplicationId {
-        cluster_timestamp: proto.cluster_timestamp(),
-        number: proto.id(),
-    })
+    Ok(ApplicationId { cluster_timestamp: proto.cluster_timestamp(), number: proto.id() })
 }
 
 #[inline]
@@ -34,9 +31,7 @@ pub fn node(proto: Option<NodeIdProto>) -> Result<NodeId, RemoteError> {
     let proto = required(proto, "node id")?;
     let (port, host) = (proto.port(), proto.host.unwrap_or_default());
     if !is_host_name(&host) || u16::try_from(port).is_err() {
-        return Err(bad_request(
-            "the node id is not a host name or address with a port",
-        ));
+        return Err(bad_request("the node id is not a host name or address with a port"));
     }
     Ok(NodeId { host, port })
 }

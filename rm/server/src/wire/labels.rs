@@ -19,18 +19,14 @@ pub fn add(request: AddToClusterNodeLabelsRequestProto) -> Result<AddLabels, Rem
     let labels = current
         .chain(old.map(|name| (name.as_str(), true)))
         .map(|(text, is_exclusive)| name(text).map(|name| Label { name, is_exclusive }));
-    Ok(AddLabels {
-        labels: labels.collect::<Result<_, _>>()?,
-    })
+    Ok(AddLabels { labels: labels.collect::<Result<_, _>>()? })
 }
 
 pub fn remove(
     request: RemoveFromClusterNodeLabelsRequestProto,
 ) -> Result<RemoveLabels, RemoteError> {
     let names = request.node_labels.iter().map(|text| name(text));
-    Ok(RemoveLabels {
-        names: names.collect::<Result<_, _>>()?,
-    })
+    Ok(RemoveLabels { names: names.collect::<Result<_, _>>()? })
 }
 
 pub fn replace(request: ReplaceLabelsOnNodeRequestProto) -> Result<ReplaceLabels, RemoteError> {
@@ -39,18 +35,12 @@ pub fn replace(request: ReplaceLabelsOnNodeRequestProto) -> Result<ReplaceLabels
         let node = ids::node(entry.node_id)?;
         let labels: BTreeSet<_> = entry.node_labels.iter().map(|text| text.trim()).collect();
         if labels.len() > 1 {
-            let fault = format!(
-                "a node can have one label, and {node} is given {}",
-                labels.len()
-            );
+            let fault = format!("a node can have one label, and {node} is given {}", labels.len());
             return Err(bad_request(fault));
         }
         Ok((node, name(labels.first().unwrap_or(&""))?))
     });
-    Ok(ReplaceLabels {
-        nodes: nodes.collect::<Result<_, _>>()?,
-        fail_on_unknown_nodes,
-    })
+    Ok(ReplaceLabels { nodes: nodes.collect::<Result<_, _>>()?, fail_on_unknown_nodes })
 }
 
 pub fn cluster_labels(labels: Vec<Label>) -> GetClusterNodeLabelsResponseProto {
@@ -69,9 +59,7 @@ pub fn by_node(nodes: &[(NodeId, Arc<str>)]) -> GetNodesToLabelsResponseProto {
         node_id: Some(ids::node_proto(node)),
         node_labels: vec![label.to_string()],
     };
-    GetNodesToLabelsResponseProto {
-        node_to_labels: nodes.iter().map(proto).collect(),
-    }
+    GetNodesToLabelsResponseProto { node_to_labels: nodes.iter().map(proto).collect() }
 }
 
 /// With no label `wanted`, all are. One that no node has is left out.
@@ -87,9 +75,7 @@ pub fn by_label(nodes: &[(NodeId, Arc<str>)], wanted: &[String]) -> GetLabelsToN
         node_labels: Some(label.to_owned()),
         node_id,
     };
-    GetLabelsToNodesResponseProto {
-        labels_to_nodes: groups.into_iter().map(proto).collect(),
-    }
+    GetLabelsToNodesResponseProto { labels_to_nodes: groups.into_iter().map(proto).collect() }
 }
 
 fn name(text: &str) -> Result<String, RemoteError> {

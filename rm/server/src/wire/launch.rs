@@ -53,22 +53,13 @@ impl Wire {
                 tokens.token(&am.container, ContainerTypeProto::ApplicationMaster),
             ),
         };
-        Ok(RawStartContainers {
-            request: Some(request),
-        }
-        .encode_to_vec())
+        Ok(RawStartContainers { request: Some(request) }.encode_to_vec())
     }
 
     /// The token with which we call an AM's node.
     pub fn launcher_token(&self, am: &AmContainer) -> TokenProto {
         let (signer, attempt) = (Signer::new(&am.nm_key.bytes), am.container.id.attempt());
-        nm_token(
-            &signer,
-            am.nm_key.id,
-            attempt,
-            &am.submission.user,
-            &am.container.node,
-        )
+        nm_token(&signer, am.nm_key.id, attempt, &am.submission.user, &am.container.node)
     }
 }
 
@@ -82,22 +73,14 @@ fn additions(launch: &AmLaunch, submitted: Bytes) -> Result<ContainerLaunchConte
             .map_err(|error| format!("the submitted credentials: {error}"))?,
     };
     // A rolled token takes this one's place in the AM by the same empty alias.
-    credentials.add_token(
-        "",
-        amrm_token(launch.am.container.id.attempt(), launch.am_rm_key),
-    );
-    let variable = |key: &str, value| StringStringMapProto {
-        key: Some(key.into()),
-        value: Some(value),
-    };
+    credentials.add_token("", amrm_token(launch.am.container.id.attempt(), launch.am_rm_key));
+    let variable =
+        |key: &str, value| StringStringMapProto { key: Some(key.into()), value: Some(value) };
     Ok(ContainerLaunchContextProto {
         tokens: Some(credentials.encode().into()),
         environment: vec![
             variable("APP_SUBMIT_TIME_ENV", launch.submit_ms.to_string()),
-            variable(
-                "APPLICATION_WEB_PROXY_BASE",
-                format!("/proxy/{}", launch.am.submission.id),
-            ),
+            variable("APPLICATION_WEB_PROXY_BASE", format!("/proxy/{}", launch.am.submission.id)),
         ],
         ..Default::default()
     })

@@ -43,9 +43,7 @@ impl Wire {
             (AppaccessModifyApp, &submission.modify_acl),
         ];
         let acls = acls.into_iter().filter(|(_, acl)| acl.is_some());
-        let cpu = registered
-            .counts_vcores
-            .then_some(SchedulerResourceTypes::Cpu);
+        let cpu = registered.counts_vcores.then_some(SchedulerResourceTypes::Cpu);
         RegisterApplicationMasterResponseProto {
             maximum_capability: Some(self.resource_proto(&registered.maximum_allocation)),
             application_ac_ls: acls
@@ -73,15 +71,13 @@ impl Wire {
     ) -> Result<FinishMaster, RemoteError> {
         use FinalApplicationStatusProto::*;
         let status =
-            request
-                .final_application_status
-                .map(|_| match request.final_application_status() {
-                    AppUndefined => FinalStatus::Undefined,
-                    AppSucceeded => FinalStatus::Succeeded,
-                    AppFailed => FinalStatus::Failed,
-                    AppKilled => FinalStatus::Killed,
-                    AppEnded => FinalStatus::Ended,
-                });
+            request.final_application_status.map(|_| match request.final_application_status() {
+                AppUndefined => FinalStatus::Undefined,
+                AppSucceeded => FinalStatus::Succeeded,
+                AppFailed => FinalStatus::Failed,
+                AppKilled => FinalStatus::Killed,
+                AppEnded => FinalStatus::Ended,
+            });
         let diagnostics = self.diagnostics(request.diagnostics());
         Ok(FinishMaster {
             status,
@@ -96,26 +92,14 @@ impl Wire {
         }
         let blacklist = request.blacklist_request.as_ref();
         let places = |names: Option<&Vec<String>>| {
-            names
-                .into_iter()
-                .flatten()
-                .map(|name| place(name))
-                .collect::<Result<Vec<_>, _>>()
+            names.into_iter().flatten().map(|name| place(name)).collect::<Result<Vec<_>, _>>()
         };
         let progress = request.progress();
         Ok(Allocate {
             response_id: request.response_id(),
-            progress: if progress.is_nan() {
-                0.0
-            } else {
-                progress.clamp(0.0, 1.0)
-            },
+            progress: if progress.is_nan() { 0.0 } else { progress.clamp(0.0, 1.0) },
             tracking_url: tracking_url(request.tracking_url())?,
-            asks: request
-                .ask
-                .iter()
-                .map(|ask| self.ask(ask))
-                .collect::<Result<_, _>>()?,
+            asks: request.ask.iter().map(|ask| self.ask(ask)).collect::<Result<_, _>>()?,
             releases: request
                 .release
                 .iter()
@@ -148,12 +132,8 @@ impl Wire {
                 .collect(),
             limit: Some(self.resource_proto(&allocation.headroom)),
             num_cluster_nodes: Some(saturate(allocation.cluster_nodes)),
-            am_rm_token: allocation
-                .am_rm_key
-                .map(|key| amrm_token(grants.attempt, key)),
-            application_priority: Some(PriorityProto {
-                priority: Some(allocation.priority),
-            }),
+            am_rm_token: allocation.am_rm_key.map(|key| amrm_token(grants.attempt, key)),
+            application_priority: Some(PriorityProto { priority: Some(allocation.priority) }),
             update_errors,
             enhanced_headroom: Some(EnhancedHeadroomProto {
                 total_pending_count: Some(saturate(allocation.cluster_pending_containers)),

@@ -40,10 +40,7 @@ pub struct Wire {
 
 impl Wire {
     pub fn new(settings: Arc<Settings>, rm_identifier: i64) -> Self {
-        Self {
-            settings,
-            rm_identifier,
-        }
+        Self { settings, rm_identifier }
     }
 
     /// A peer's diagnostics, cut to the configured length.

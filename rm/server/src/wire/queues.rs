@@ -107,10 +107,7 @@ fn shown_capacity(partition: &PartitionDetails) -> f32 {
 fn fair_queue(report: &QueueReport, details: &FairDetails) -> QueueInfoProto {
     let reserved = &report.usage.reserved;
     // YARN's Fair Scheduler has no labels, so they show only where the file sets some.
-    let labels = details
-        .accessible_labels
-        .iter()
-        .filter(|label| *label != "*");
+    let labels = details.accessible_labels.iter().filter(|label| *label != "*");
     QueueInfoProto {
         scheduler_type: Some("FairScheduler".into()),
         queue_name: Some(report.path.to_string()),

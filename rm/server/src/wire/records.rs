@@ -96,63 +96,35 @@ fn application(record: &ApplicationRecord) -> Vec<u8> {
             .and_then(|bytes| Message::decode(bytes).ok()),
         application_timeouts: record.deadline_ms.map(lifetime).into_iter().collect(),
     };
-    [
-        RawContext {
-            context: context(record),
-        }
-        .encode_to_vec(),
-        rest.encode_to_vec(),
-    ]
-    .concat()
+    [RawContext { context: context(record) }.encode_to_vec(), rest.encode_to_vec()].concat()
 }
 
 /// The submitted context with the queue and priority in force. An ended application's loses what
 /// only a launch needs, its credentials among that.
 fn context(record: &ApplicationRecord) -> Vec<u8> {
-    let priority = Some(PriorityProto {
-        priority: Some(record.priority),
-    });
+    let priority = Some(PriorityProto { priority: Some(record.priority) });
     let queue = Some(record.queue.to_string());
     let ended = record
         .final_state
         .and_then(|_| ApplicationSubmissionContextProto::decode(record.context.clone()).ok());
     let Some(context) = ended else {
-        let changes = ApplicationSubmissionContextProto {
-            queue,
-            priority,
-            ..Default::default()
-        };
+        let changes = ApplicationSubmissionContextProto { queue, priority, ..Default::default() };
         return [&record.context[..], &changes.encode_to_vec()].concat();
     };
-    let application_ac_ls = context
-        .am_container_spec
-        .map(|spec| spec.application_ac_ls)
-        .unwrap_or_default();
-    let am_container_spec = Some(ContainerLaunchContextProto {
-        application_ac_ls,
-        ..Default::default()
-    });
-    ApplicationSubmissionContextProto {
-        queue,
-        priority,
-        am_container_spec,
-        ..context
-    }
-    .encode_to_vec()
+    let application_ac_ls =
+        context.am_container_spec.map(|spec| spec.application_ac_ls).unwrap_or_default();
+    let am_container_spec =
+        Some(ContainerLaunchContextProto { application_ac_ls, ..Default::default() });
+    ApplicationSubmissionContextProto { queue, priority, am_container_spec, ..context }
+        .encode_to_vec()
 }
 
 fn application_key(id: ApplicationId) -> Key {
-    Key::Application {
-        id: id.to_string(),
-        attempt: None,
-    }
+    Key::Application { id: id.to_string(), attempt: None }
 }
 
 fn attempt_key(id: AttemptId) -> Key {
-    Key::Application {
-        id: id.application.to_string(),
-        attempt: Some(id.to_string()),
-    }
+    Key::Application { id: id.application.to_string(), attempt: Some(id.to_string()) }
 }
 
 #[cfg(test)]
@@ -171,9 +143,7 @@ mod tests {
     }
 
     fn stored<M: Message + Default>(record: Record) -> (Key, M) {
-        let Write::Put(key, value) = wire().store_write(&record) else {
-            panic!("it is a removal")
-        };
+        let Write::Put(key, value) = wire().store_write(&record) else { panic!("it is a removal") };
         (key, M::decode(&*value).unwrap())
     }
 
@@ -210,23 +180,14 @@ mod tests {
             final_state,
             diagnostics: "".into(),
         }));
-        assert_eq!(
-            key,
-            Key::Application {
-                id: "application_7_0001".into(),
-                attempt: None
-            }
-        );
+        assert_eq!(key, Key::Application { id: "application_7_0001".into(), attempt: None });
         data
     }
 
     #[test]
     fn a_live_application_has_no_state_and_keeps_its_credentials() {
         let data = stored_application(None);
-        assert_eq!(
-            (data.application_state, data.user(), data.submit_time()),
-            (None, "owner", 10)
-        );
+        assert_eq!((data.application_state, data.user(), data.submit_time()), (None, "owner", 10));
         assert_eq!(data.application_timeouts[0].timeout(), 99);
         let context = data.application_submission_context.unwrap();
         assert_eq!(context.priority.unwrap().priority(), 3);
@@ -245,21 +206,11 @@ mod tests {
 
     #[test]
     fn an_attempt_has_a_state_only_once_it_has_ended() {
-        let id = ApplicationId {
-            cluster_timestamp: 7,
-            number: 1,
-        }
-        .attempt(2);
+        let id = ApplicationId { cluster_timestamp: 7, number: 1 }.attempt(2);
         for (final_state, state) in [
             (None, None),
-            (
-                Some(AttemptState::Failed),
-                Some(RmAppAttemptStateProto::RmattemptFailed.into()),
-            ),
-            (
-                Some(AttemptState::Finished),
-                Some(RmAppAttemptStateProto::RmattemptFinished.into()),
-            ),
+            (Some(AttemptState::Failed), Some(RmAppAttemptStateProto::RmattemptFailed.into())),
+            (Some(AttemptState::Finished), Some(RmAppAttemptStateProto::RmattemptFinished.into())),
         ] {
             let (_, data): (_, ApplicationAttemptStateDataProto) =
                 stored(Record::Attempt(AttemptRecord {
@@ -277,10 +228,7 @@ mod tests {
                 }));
             assert_eq!(data.app_attempt_state, state);
             assert_eq!(data.final_application_status.is_some(), state.is_some());
-            assert_eq!(
-                (data.attempt_id, data.memory_seconds()),
-                (Some(ids::attempt_proto(id)), 5)
-            );
+            assert_eq!((data.attempt_id, data.memory_seconds()), (Some(ids::attempt_proto(id)), 5));
             assert!(Credentials::decode(data.app_attempt_tokens()).is_ok());
         }
     }
@@ -288,10 +236,8 @@ mod tests {
     #[test]
     fn both_amrm_keys_are_stored() {
         let [current, next] = [-1, 0].map(|id| MasterKey { id, bytes: [9; 8] });
-        let (key, data): (_, AmrmTokenSecretManagerStateProto) = stored(Record::AmRmKeys {
-            current,
-            next: Some(next),
-        });
+        let (key, data): (_, AmrmTokenSecretManagerStateProto) =
+            stored(Record::AmRmKeys { current, next: Some(next) });
         assert_eq!(key, Key::AmRmKeys);
         assert_eq!(data.current_master_key.unwrap().bytes(), [9; 8]);
         assert_eq!(data.next_master_key.unwrap().key_id, Some(0));

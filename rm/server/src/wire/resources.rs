@@ -19,12 +19,10 @@ impl Wire {
                 continue;
             };
             resource[index] =
-                types
-                    .convert(index, entry.value(), entry.units())
-                    .map_err(|error| {
-                        Exception::InvalidResourceRequest
-                            .with(format!("the amount of {}: {error}", entry.key))
-                    })?;
+                types.convert(index, entry.value(), entry.units()).map_err(|error| {
+                    Exception::InvalidResourceRequest
+                        .with(format!("the amount of {}: {error}", entry.key))
+                })?;
         }
         Ok(resource)
     }
@@ -32,13 +30,7 @@ impl Wire {
     /// Java repeats memory and vcores in the map, but reads them only from their own fields.
     #[inline]
     pub fn resource_proto(&self, resource: &Resource) -> ResourceProto {
-        let others = self
-            .settings
-            .resource_types
-            .types
-            .iter()
-            .zip(resource.0)
-            .skip(VCORES + 1);
+        let others = self.settings.resource_types.types.iter().zip(resource.0).skip(VCORES + 1);
         ResourceProto {
             memory: Some(resource.memory_mb()),
             virtual_cores: Some(saturate(resource.vcores())),
@@ -56,29 +48,15 @@ impl Wire {
             units: Some(kind.units.clone()),
             r#type: Some(ResourceTypesProto::Countable.into()),
         };
-        self.settings
-            .resource_types
-            .types
-            .iter()
-            .map(info)
-            .collect()
+        self.settings.resource_types.types.iter().map(info).collect()
     }
 
     /// Resource-seconds by name. Other types than memory and vcores show only once they are used.
     pub(super) fn seconds_map(&self, seconds: &Resource) -> Vec<StringLongMapProto> {
-        let named = self
-            .settings
-            .resource_types
-            .types
-            .iter()
-            .zip(seconds.0)
-            .enumerate();
+        let named = self.settings.resource_types.types.iter().zip(seconds.0).enumerate();
         let shown = named.filter(|&(index, (_, value))| index <= VCORES || value != 0);
         shown
-            .map(|(_, (kind, value))| StringLongMapProto {
-                key: kind.name.clone(),
-                value,
-            })
+            .map(|(_, (kind, value))| StringLongMapProto { key: kind.name.clone(), value })
             .collect()
     }
 }

@@ -37,16 +37,11 @@ impl Wire {
                 "a submission can have at most {MOST_SUBMISSION_BYTES} bytes"
             )));
         }
-        let context = call
-            .decode::<SubmitApplication>()?
-            .application_submission_context;
+        let context = call.decode::<SubmitApplication>()?.application_submission_context;
         let submission = self.submission(required(context, "submission context")?, call, owner)?;
         // A message that is sent in several parts is their concatenation.
         let context = call.decode_as::<RawSubmission>()?.context.concat().into();
-        Ok(Submit {
-            submission: Arc::new(submission),
-            context,
-        })
+        Ok(Submit { submission: Arc::new(submission), context })
     }
 
     fn submission(
@@ -63,20 +58,15 @@ impl Wire {
         }
         let text = |text: &str, what| short(text, what).map(str::to_owned);
         let acl = |kind| {
-            let acls = context
-                .am_container_spec
-                .iter()
-                .flat_map(|spec| &spec.application_ac_ls);
+            let acls = context.am_container_spec.iter().flat_map(|spec| &spec.application_ac_ls);
             acls.rev()
                 .find(|acl| acl.access_type() == kind)
                 .map(|acl| text(acl.acl(), "an ACL").map(Into::into))
                 .transpose()
         };
         let positive = |number: i64| u64::try_from(number).ok().filter(|&number| number > 0);
-        let lifetime_s = context
-            .application_timeouts
-            .last()
-            .and_then(|timeout| positive(timeout.timeout()));
+        let lifetime_s =
+            context.application_timeouts.last().and_then(|timeout| positive(timeout.timeout()));
         let label = context
             .node_label_expression
             .as_deref()
@@ -87,16 +77,10 @@ impl Wire {
             owner,
             real_user: call.caller.real_user.clone(),
             name: text(context.application_name(), "the name")?,
-            kind: context
-                .application_type()
-                .chars()
-                .take(LONGEST_KIND)
-                .collect(),
+            kind: context.application_type().chars().take(LONGEST_KIND).collect(),
             queue: text(context.queue(), "the queue name")?,
             priority: context.priority.map(|priority| priority.priority()),
-            am_asks: (!context.unmanaged_am())
-                .then(|| self.am_asks(&context))
-                .transpose()?,
+            am_asks: (!context.unmanaged_am()).then(|| self.am_asks(&context)).transpose()?,
             label: label.transpose()?,
             max_attempts: positive(context.max_app_attempts().into())
                 .map(|attempts| attempts as u32),
@@ -118,31 +102,22 @@ impl Wire {
         &self,
         context: &ApplicationSubmissionContextProto,
     ) -> Result<Vec<Ask>, RemoteError> {
-        required(
-            context.am_container_spec.as_ref(),
-            "launch context for the AM",
-        )?;
+        required(context.am_container_spec.as_ref(), "launch context for the AM")?;
         let requests = &context.am_container_resource_request;
         if requests.len() > MOST_AM_ASKS {
             return Err(bad_request(format!(
                 "an AM can be asked for in at most {MOST_AM_ASKS} places"
             )));
         }
-        let by_size = context
-            .resource
-            .clone()
-            .filter(|_| requests.is_empty())
-            .map(|size| ResourceRequestProto {
+        let by_size = context.resource.clone().filter(|_| requests.is_empty()).map(|size| {
+            ResourceRequestProto {
                 resource_name: Some("*".into()),
                 capability: Some(size),
                 allocation_request_id: Some(0),
                 ..Default::default()
-            });
-        requests
-            .iter()
-            .chain(&by_size)
-            .map(|request| self.ask(request))
-            .collect()
+            }
+        });
+        requests.iter().chain(&by_size).map(|request| self.ask(request)).collect()
     }
 }
 
@@ -150,9 +125,9 @@ impl Wire {
 fn encoded(message: Option<&impl Message>, what: &str) -> Result<Option<Bytes>, RemoteError> {
     const MOST_BYTES: usize = 64 * 1024;
     match message.map(Message::encode_to_vec) {
-        Some(bytes) if bytes.len() > MOST_BYTES => Err(bad_request(format!(
-            "{what} can have at most {MOST_BYTES} bytes"
-        ))),
+        Some(bytes) if bytes.len() > MOST_BYTES => {
+            Err(bad_request(format!("{what} can have at most {MOST_BYTES} bytes")))
+        }
         bytes => Ok(bytes.map(Bytes::from)),
     }
 }

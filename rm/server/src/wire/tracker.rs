@@ -74,14 +74,9 @@ impl Wire {
             let id = ids::container(container.id)?;
             if container.state == ContainerStateProto::CComplete as i32 {
                 let exit_status = container.exit_status.unwrap_or(exit_status::INVALID);
-                let diagnostics = self
-                    .diagnostics(&String::from_utf8_lossy(&container.diagnostics))
-                    .into();
-                completed.push(Completion {
-                    id,
-                    exit_status,
-                    diagnostics,
-                });
+                let diagnostics =
+                    self.diagnostics(&String::from_utf8_lossy(&container.diagnostics)).into();
+                completed.push(Completion { id, exit_status, diagnostics });
             } else {
                 running.push(id);
             }
@@ -117,12 +112,8 @@ impl Wire {
             let containers = |list: &[_]| list.iter().copied().map(ids::container_proto).collect();
             response.containers_to_cleanup = containers(&orders.kill_containers);
             response.containers_to_be_removed_from_nm = containers(&orders.forget_containers);
-            response.applications_to_cleanup = orders
-                .finish_applications
-                .iter()
-                .copied()
-                .map(ids::application_proto)
-                .collect();
+            response.applications_to_cleanup =
+                orders.finish_applications.iter().copied().map(ids::application_proto).collect();
         }
         response
     }
@@ -147,10 +138,8 @@ impl Wire {
                 running.push(self.running_container(status)?);
             }
         }
-        let applications = request
-            .running_applications
-            .iter()
-            .map(|&id| ids::application(Some(id)));
+        let applications =
+            request.running_applications.iter().map(|&id| ids::application(Some(id)));
         Ok(RegisterNode {
             address: Arc::new(self.node_address(&request, ip)?),
             rack,
@@ -161,11 +150,7 @@ impl Wire {
             running,
             completed,
             log_reports: log_reports(&request.log_aggregation_reports_for_apps)?,
-            health: self.health(
-                request
-                    .node_status
-                    .and_then(|status| status.node_health_status),
-            ),
+            health: self.health(request.node_status.and_then(|status| status.node_health_status)),
         })
     }
 
@@ -174,10 +159,7 @@ impl Wire {
         admission: NodeAdmission,
     ) -> RegisterNodeManagerResponseProto {
         match admission {
-            NodeAdmission::Admitted {
-                container_key,
-                nm_key,
-            } => RegisterNodeManagerResponseProto {
+            NodeAdmission::Admitted { container_key, nm_key } => RegisterNodeManagerResponseProto {
                 node_action: Some(NodeActionProto::Normal.into()),
                 container_token_master_key: Some(key_proto(container_key)),
                 nm_token_master_key: Some(key_proto(nm_key)),
@@ -200,31 +182,18 @@ impl Wire {
     ) -> Result<NodeAddress, RemoteError> {
         let id = ids::node(request.node_id.clone())?;
         let token_service = match ip.filter(|_| self.settings.tokens.service_use_ip) {
-            Some(ip) => HostPort {
-                host: ip.to_string(),
-                port: id.port as u16,
-            }
-            .to_string(),
+            Some(ip) => HostPort { host: ip.to_string(), port: id.port as u16 }.to_string(),
             None => id.to_string().to_lowercase(),
         };
         let http_address = format!("{}:{}", id.host, request.http_port());
-        Ok(NodeAddress {
-            address: id.to_string(),
-            http_address,
-            token_service,
-            id,
-        })
+        Ok(NodeAddress { address: id.to_string(), http_address, token_service, id })
     }
 
     fn running_container(
         &self,
         status: &NmContainerStatusProto,
     ) -> Result<RunningContainer, RemoteError> {
-        let size = status
-            .resource
-            .as_ref()
-            .map(|size| self.reported_resource(size))
-            .transpose()?;
+        let size = status.resource.as_ref().map(|size| self.reported_resource(size)).transpose()?;
         Ok(RunningContainer {
             id: ids::container(status.container_id)?,
             size: size.unwrap_or_default(),
@@ -244,11 +213,7 @@ impl Wire {
     /// An amount that goes into the ledger as it is, and so must not overflow its sums.
     fn reported_resource(&self, proto: &ResourceProto) -> Result<Resource, RemoteError> {
         let resource = self.resource(proto)?;
-        if !resource
-            .0
-            .iter()
-            .all(|amount| (0..=MAX_AMOUNT).contains(amount))
-        {
+        if !resource.0.iter().all(|amount| (0..=MAX_AMOUNT).contains(amount)) {
             let resource = self.settings.resource_types.format(resource);
             return Err(bad_request(format!(
                 "{resource} has an amount that is negative or above {MAX_AMOUNT}"
@@ -259,9 +224,7 @@ impl Wire {
 
     /// A node that says nothing of its health is taken to be well.
     fn health(&self, proto: Option<NodeHealthStatusProto>) -> Health {
-        let is_healthy = proto
-            .as_ref()
-            .is_none_or(NodeHealthStatusProto::is_node_healthy);
+        let is_healthy = proto.as_ref().is_none_or(NodeHealthStatusProto::is_node_healthy);
         let proto = proto.unwrap_or_default();
         Health {
             is_healthy,
@@ -277,10 +240,7 @@ pub fn shutdown_order(reason: String) -> NodeHeartbeatResponseProto {
 }
 
 pub(super) fn key_proto(key: MasterKey) -> MasterKeyProto {
-    MasterKeyProto {
-        key_id: Some(key.id),
-        bytes: Some(Bytes::copy_from_slice(&key.bytes)),
-    }
+    MasterKeyProto { key_id: Some(key.id), bytes: Some(Bytes::copy_from_slice(&key.bytes)) }
 }
 
 fn order(action: NodeActionProto, reason: String) -> NodeHeartbeatResponseProto {

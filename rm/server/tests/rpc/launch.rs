@@ -33,10 +33,7 @@ impl Service for NodeManager {
     }
 
     async fn authenticate(&self, identifier: &[u8]) -> Result<TokenGrant, RemoteError> {
-        Ok(TokenGrant {
-            password: self.nm_key.sign(identifier).to_vec(),
-            user: "owner".into(),
-        })
+        Ok(TokenGrant { password: self.nm_key.sign(identifier).to_vec(), user: "owner".into() })
     }
 }
 
@@ -44,10 +41,7 @@ struct Starts(mpsc::UnboundedReceiver<Start>);
 
 impl Starts {
     async fn next(&mut self) -> Start {
-        tokio::time::timeout(PATIENCE, self.0.recv())
-            .await
-            .unwrap()
-            .unwrap()
+        tokio::time::timeout(PATIENCE, self.0.recv()).await.unwrap().unwrap()
     }
 }
 
@@ -56,24 +50,15 @@ async fn cluster(max_wait_ms: &str) -> (Rm, Starts) {
     let rm = Rm::start(&[
         ("yarn.client.nodemanager-connect.retry-interval-ms", "1"),
         ("yarn.client.nodemanager-connect.max-wait-ms", max_wait_ms),
-        (
-            "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms",
-            "60000",
-        ),
+        ("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", "60000"),
     ])
     .await;
     let listener = server::bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let registered = rm
-        .register_node(listener.local_addr().unwrap().port())
-        .await;
+    let registered = rm.register_node(listener.local_addr().unwrap().port()).await;
     let (starts, received) = mpsc::unbounded_channel();
     let nm_key = Signer::new(registered.nm_token_master_key.unwrap().bytes());
     let options = ServerOptions::new(&[m::CONTAINER_MANAGEMENT], &[AuthMethod::Token]);
-    tokio::spawn(server::serve(
-        listener,
-        options,
-        Arc::new(NodeManager { nm_key, starts }),
-    ));
+    tokio::spawn(server::serve(listener, options, Arc::new(NodeManager { nm_key, starts })));
     (rm, Starts(received))
 }
 
@@ -106,54 +91,27 @@ async fn the_launch_keeps_what_was_submitted_and_adds_a_token_that_works() {
         ..Default::default()
     };
     let context = [
-        ApplicationSubmissionContextProto {
-            am_container_spec: None,
-            ..job()
-        }
-        .encode_to_vec(),
+        ApplicationSubmissionContextProto { am_container_spec: None, ..job() }.encode_to_vec(),
         field(5, [&spec.encode_to_vec(), UNKNOWN_FIELD].concat()),
     ];
-    rm.client
-        .call_raw(m::SubmitApplication::NAME, field(1, context.concat()))
-        .await
-        .unwrap();
+    rm.client.call_raw(m::SubmitApplication::NAME, field(1, context.concat())).await.unwrap();
 
     let (body, _unanswered) = starts.next().await;
-    assert!(
-        body.windows(UNKNOWN_FIELD.len())
-            .any(|bytes| bytes == UNKNOWN_FIELD)
-    );
+    assert!(body.windows(UNKNOWN_FIELD.len()).any(|bytes| bytes == UNKNOWN_FIELD));
     let mut request = StartContainersRequestProto::decode(body).unwrap();
-    let launched = request
-        .start_container_request
-        .remove(0)
-        .container_launch_context
-        .unwrap();
+    let launched = request.start_container_request.remove(0).container_launch_context.unwrap();
     assert_eq!(launched.command, spec.command);
-    let variables: Vec<_> = launched
-        .environment
-        .iter()
-        .map(|entry| entry.key())
-        .collect();
-    assert_eq!(
-        variables,
-        ["APP_SUBMIT_TIME_ENV", "APPLICATION_WEB_PROXY_BASE"]
-    );
+    let variables: Vec<_> = launched.environment.iter().map(|entry| entry.key()).collect();
+    assert_eq!(variables, ["APP_SUBMIT_TIME_ENV", "APPLICATION_WEB_PROXY_BASE"]);
     let mut credentials = Credentials::decode(launched.tokens()).unwrap();
     let (alias, token) = credentials.tokens.pop().unwrap();
     assert_eq!(
         (alias, credentials.tokens, credentials.secrets),
         (Bytes::new(), submitted.tokens, submitted.secrets)
     );
-    let am = connect(
-        rm.server.addresses().scheduler,
-        m::APPLICATION_MASTER,
-        Auth::Token(token),
-    )
-    .await;
-    am.call::<m::RegisterApplicationMaster>(&Default::default())
-        .await
-        .unwrap();
+    let am =
+        connect(rm.server.addresses().scheduler, m::APPLICATION_MASTER, Auth::Token(token)).await;
+    am.call::<m::RegisterApplicationMaster>(&Default::default()).await.unwrap();
 }
 
 #[tokio::test]
@@ -168,10 +126,7 @@ async fn a_node_that_is_not_ready_is_sent_the_same_launch_again() {
     }
     assert!(bodies.iter().all(|body| *body == bodies[0]));
     let report = rm.report_when(|report| report.launch_time() > 0).await;
-    assert_eq!(
-        report.current_application_attempt_id.unwrap().attempt_id(),
-        1
-    );
+    assert_eq!(report.current_application_attempt_id.unwrap().attempt_id(), 1);
 }
 
 #[tokio::test]
@@ -190,22 +145,11 @@ async fn a_node_that_is_never_ready_fails_the_application() {
 async fn an_error_and_a_failed_request_each_fail_an_attempt() {
     let (rm, mut starts) = cluster("60000").await;
     rm.submit(job()).await.unwrap();
-    let exception = Some(SerializedExceptionProto {
-        message: Some("no disk".into()),
-        ..Default::default()
-    });
-    let failed_requests = vec![ContainerExceptionMapProto {
-        container_id: None,
-        exception,
-    }];
-    let failure = StartContainersResponseProto {
-        failed_requests,
-        ..Default::default()
-    };
-    for answer in [
-        Err(Exception::Yarn.with("refused")),
-        Ok(failure.encode_to_vec()),
-    ] {
+    let exception =
+        Some(SerializedExceptionProto { message: Some("no disk".into()), ..Default::default() });
+    let failed_requests = vec![ContainerExceptionMapProto { container_id: None, exception }];
+    let failure = StartContainersResponseProto { failed_requests, ..Default::default() };
+    for answer in [Err(Exception::Yarn.with("refused")), Ok(failure.encode_to_vec())] {
         starts.next().await.1.send(answer).unwrap();
     }
     let diagnostics = diagnostics_of_failure(&rm).await;
@@ -218,16 +162,9 @@ async fn an_error_and_a_failed_request_each_fail_an_attempt() {
 #[tokio::test]
 async fn unreadable_credentials_fail_the_application_and_are_not_shown() {
     let (rm, _starts) = cluster("60000").await;
-    let am_container_spec = Some(ContainerLaunchContextProto {
-        tokens: Some("hunter2".into()),
-        ..Default::default()
-    });
-    rm.submit(ApplicationSubmissionContextProto {
-        am_container_spec,
-        ..job()
-    })
-    .await
-    .unwrap();
+    let am_container_spec =
+        Some(ContainerLaunchContextProto { tokens: Some("hunter2".into()), ..Default::default() });
+    rm.submit(ApplicationSubmissionContextProto { am_container_spec, ..job() }).await.unwrap();
     let diagnostics = diagnostics_of_failure(&rm).await;
     assert!(
         diagnostics.contains("the submitted credentials") && !diagnostics.contains("hunter2"),

@@ -31,32 +31,20 @@ impl Rm {
             Server::start(Settings::from_pairs([&ports, pairs].concat()).unwrap()).unwrap();
         let addresses = server.addresses();
         Self {
-            client: connect(
-                addresses.client,
-                m::APPLICATION_CLIENT,
-                Auth::simple("owner"),
-            )
-            .await,
+            client: connect(addresses.client, m::APPLICATION_CLIENT, Auth::simple("owner")).await,
             tracker: connect(addresses.tracker, m::RESOURCE_TRACKER, Auth::simple("yarn")).await,
             server,
         }
     }
 
     pub async fn register_node(&self, port: u16) -> RegisterNodeManagerResponseProto {
-        self.tracker
-            .call::<m::RegisterNodeManager>(&node(port))
-            .await
-            .unwrap()
+        self.tracker.call::<m::RegisterNodeManager>(&node(port)).await.unwrap()
     }
 
     pub async fn submit(&self, context: ApplicationSubmissionContextProto) -> Result<(), Error> {
-        let request = SubmitApplicationRequestProto {
-            application_submission_context: Some(context),
-        };
-        self.client
-            .call::<m::SubmitApplication>(&request)
-            .await
-            .map(drop)
+        let request =
+            SubmitApplicationRequestProto { application_submission_context: Some(context) };
+        self.client.call::<m::SubmitApplication>(&request).await.map(drop)
     }
 
     /// The report on [`job`], once it is as wanted.
@@ -64,16 +52,10 @@ impl Rm {
         &self,
         is_wanted: impl Fn(&ApplicationReportProto) -> bool,
     ) -> ApplicationReportProto {
-        let request = GetApplicationReportRequestProto {
-            application_id: job().application_id,
-        };
+        let request = GetApplicationReportRequestProto { application_id: job().application_id };
         let poll = async {
             loop {
-                let response = self
-                    .client
-                    .call::<m::GetApplicationReport>(&request)
-                    .await
-                    .unwrap();
+                let response = self.client.call::<m::GetApplicationReport>(&request).await.unwrap();
                 if let Some(report) = response.application_report.filter(&is_wanted) {
                     return report;
                 }
@@ -84,37 +66,24 @@ impl Rm {
 
     /// The connection of a registered, unmanaged AM.
     pub async fn am(&self) -> Client {
-        self.submit(ApplicationSubmissionContextProto {
-            unmanaged_am: Some(true),
-            ..job()
-        })
-        .await
-        .unwrap();
-        let token = self
-            .report_when(|report| report.am_rm_token.is_some())
+        self.submit(ApplicationSubmissionContextProto { unmanaged_am: Some(true), ..job() })
             .await
-            .am_rm_token;
+            .unwrap();
+        let token = self.report_when(|report| report.am_rm_token.is_some()).await.am_rm_token;
         let am = connect(
             self.server.addresses().scheduler,
             m::APPLICATION_MASTER,
             Auth::Token(token.unwrap()),
         )
         .await;
-        am.call::<m::RegisterApplicationMaster>(&Default::default())
-            .await
-            .unwrap();
+        am.call::<m::RegisterApplicationMaster>(&Default::default()).await.unwrap();
         am
     }
 }
 
 pub async fn connect(address: SocketAddr, protocol: Protocol, auth: Auth) -> Client {
-    let options = ClientOptions {
-        call_timeout: Some(PATIENCE),
-        ..ClientOptions::default()
-    };
-    Client::connect(address, protocol, auth, options)
-        .await
-        .unwrap()
+    let options = ClientOptions { call_timeout: Some(PATIENCE), ..ClientOptions::default() };
+    Client::connect(address, protocol, auth, options).await.unwrap()
 }
 
 pub fn node(port: u16) -> RegisterNodeManagerRequestProto {

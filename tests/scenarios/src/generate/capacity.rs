@@ -19,32 +19,16 @@ struct Tree<'a> {
 }
 
 pub fn setup(dice: &mut Dice, nodes: &Nodes) -> Setup {
-    let mode = dice.pick(&[
-        Mode::Percent,
-        Mode::Percent,
-        Mode::Percent,
-        Mode::Weight,
-        Mode::Absolute,
-    ]);
-    let mut tree = Tree {
-        dice,
-        mode,
-        setup: Setup {
-            text: String::new(),
-            leaves: Vec::new(),
-        },
-    };
+    let mode =
+        dice.pick(&[Mode::Percent, Mode::Percent, Mode::Percent, Mode::Weight, Mode::Absolute]);
+    let mut tree = Tree { dice, mode, setup: Setup { text: String::new(), leaves: Vec::new() } };
     tree.sometimes(
         2,
         "resource-calculator",
         &["org.apache.hadoop.yarn.util.resource.DominantResourceCalculator"],
     );
     tree.sometimes(1, "maximum-am-resource-percent", &["1", "1", "0.5"]);
-    tree.sometimes(
-        3,
-        "per-node-heartbeat.maximum-offswitch-assignments",
-        &[2, 4, 100],
-    );
+    tree.sometimes(3, "per-node-heartbeat.maximum-offswitch-assignments", &[2, 4, 100]);
     tree.sometimes(8, "reservations-continue-look-all-nodes", &[false]);
     tree.sometimes(2, "yarn.cluster.max-application-priority", &[5]);
     tree.parent("root", nodes.memory_mb(), nodes.vcores());
@@ -55,11 +39,7 @@ impl Tree<'_> {
     fn parent(&mut self, path: &str, memory_mb: u32, vcores: u32) {
         let names = self.dice.children(path);
         self.set(&format!("{path}.queues"), names.join(","));
-        self.sometimes(
-            5,
-            &format!("{path}.ordering-policy"),
-            &["priority-utilization"],
-        );
+        self.sometimes(5, &format!("{path}.ordering-policy"), &["priority-utilization"]);
         for (name, percent) in names.iter().zip(self.unequal_percentages(names.len())) {
             let child = format!("{path}.{name}");
             let (memory_mb, vcores) = (memory_mb * percent / 100, vcores * percent / 100);
@@ -90,17 +70,9 @@ impl Tree<'_> {
         );
         self.sometimes(3, &format!("{path}.ordering-policy"), &["fair"]);
         if self.dice.one_in(2) {
-            self.sometimes(
-                1,
-                &format!("{path}.minimum-user-limit-percent"),
-                &[20, 25, 34, 50],
-            );
+            self.sometimes(1, &format!("{path}.minimum-user-limit-percent"), &[20, 25, 34, 50]);
             let user = self.dice.pick(&USERS);
-            self.sometimes(
-                3,
-                &format!("{path}.user-settings.{user}.weight"),
-                &["0.5", "1.5", "2"],
-            );
+            self.sometimes(3, &format!("{path}.user-settings.{user}.weight"), &["0.5", "1.5", "2"]);
         }
         if self.mode == Mode::Absolute {
             // Otherwise such a queue takes no application until there is a node.

@@ -4,10 +4,7 @@ use super::work::Nodes;
 use super::{Dice, Setup};
 
 pub fn setup(dice: &mut Dice, nodes: &Nodes) -> Setup {
-    let mut setup = Setup {
-        text: String::new(),
-        leaves: Vec::new(),
-    };
+    let mut setup = Setup { text: String::new(), leaves: Vec::new() };
     setup.text += dice.pick(&[
         "",
         "",
@@ -55,11 +52,8 @@ fn elements(dice: &mut Dice, nodes: &Nodes, is_parent: bool) -> Vec<(&'static st
             nodes.vcores() * percent / 100
         )
     };
-    let mut elements = vec![(
-        "weight",
-        dice.pick(&["0.5", "1", "1", "1.5", "2", "3", "5"])
-            .to_owned(),
-    )];
+    let mut elements =
+        vec![("weight", dice.pick(&["0.5", "1", "1", "1.5", "2", "3", "5"]).to_owned())];
     if dice.one_in(4) {
         elements.push(("minResources", part(dice.number(10..=35))));
     }
@@ -67,11 +61,7 @@ fn elements(dice: &mut Dice, nodes: &Nodes, is_parent: bool) -> Vec<(&'static st
         let percent = dice.number(35..=80);
         elements.push((
             "maxResources",
-            if dice.one_in(2) {
-                part(percent)
-            } else {
-                format!("{percent}%")
-            },
+            if dice.one_in(2) { part(percent) } else { format!("{percent}%") },
         ));
     }
     if dice.one_in(8) {

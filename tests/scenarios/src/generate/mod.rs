@@ -23,10 +23,7 @@ pub fn clusters() -> Result<Vec<Case>> {
 /// Two endless jobs, a round of heartbeats apart.
 pub fn pairs() -> Result<Vec<Case>> {
     let case = |seed| {
-        Case::parse(
-            &format!("pair/{seed:02}"),
-            &pairs::scenario(seed, &mut Dice::new(seed)),
-        )
+        Case::parse(&format!("pair/{seed:02}"), &pairs::scenario(seed, &mut Dice::new(seed)))
     };
     (0..PAIRS).map(case).collect()
 }
@@ -37,13 +34,7 @@ fn cluster(seed: u64) -> Result<Case> {
     let (policy, setup) = match seed % 10 {
         0..5 => ("capacity", capacity::setup(dice, &nodes)),
         5..9 => ("fair", fair::setup(dice, &nodes)),
-        _ => (
-            "fifo",
-            Setup {
-                text: String::new(),
-                leaves: vec!["default".to_owned()],
-            },
-        ),
+        _ => ("fifo", Setup { text: String::new(), leaves: vec!["default".to_owned()] }),
     };
     let text = format!(
         "policy {policy}\n{}start\n{}",
@@ -83,10 +74,7 @@ impl Dice {
     fn children(&mut self, parent: &str) -> Vec<String> {
         let stem = parent.rsplit_once('.').map_or("", |(_, name)| name);
         let count = self.number(2..=if stem.is_empty() { 4 } else { 3 });
-        ('a'..='z')
-            .take(count as usize)
-            .map(|letter| format!("{stem}{letter}"))
-            .collect()
+        ('a'..='z').take(count as usize).map(|letter| format!("{stem}{letter}")).collect()
     }
 
     /// Whether a queue gets children; the tree is at most three levels deep.

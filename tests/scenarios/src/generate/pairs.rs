@@ -13,24 +13,12 @@ const VARIANTS: [(&str, &str, &str); 12] = [
     (CAPACITY, "root.a.ordering-policy = fair\n", "a"),
     (CAPACITY, "root.a.minimum-user-limit-percent = 50\n", "a"),
     (CAPACITY, "root.a.user-limit-factor = 1\n", "a"),
-    (
-        CAPACITY,
-        "per-node-heartbeat.maximum-offswitch-assignments = 3\n",
-        "b",
-    ),
-    (
-        CAPACITY,
-        "per-node-heartbeat.maximum-offswitch-assignments = 100\n",
-        "b",
-    ),
+    (CAPACITY, "per-node-heartbeat.maximum-offswitch-assignments = 3\n", "b"),
+    (CAPACITY, "per-node-heartbeat.maximum-offswitch-assignments = 100\n", "b"),
     (FAIR, "", "b"),
     (FAIR, "", "a"),
     (FAIR, "assignmultiple = true\n", "b"),
-    (
-        FAIR,
-        "assignmultiple = true\ndynamic.max.assign = false\nmax.assign = 2\n",
-        "a",
-    ),
+    (FAIR, "assignmultiple = true\ndynamic.max.assign = false\nmax.assign = 2\n", "a"),
     ("policy fifo\n", "", "a"),
 ];
 

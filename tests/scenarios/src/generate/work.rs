@@ -23,10 +23,7 @@ impl Nodes {
     }
 
     pub fn memory_mb(&self) -> u32 {
-        self.0
-            .iter()
-            .map(|(count, memory_mb, _)| count * memory_mb)
-            .sum()
+        self.0.iter().map(|(count, memory_mb, _)| count * memory_mb).sum()
     }
 
     pub fn vcores(&self) -> u32 {
@@ -53,11 +50,7 @@ pub fn steps(dice: &mut Dice, policy: &str, nodes: &Nodes, setup: &Setup) -> Str
     let jobs: String = (1..=apps).map(|number| job(dice, number)).collect();
     // A percentage of no nodes is a maximum of 0, at which asks are refused.
     let nodes_first = dice.one_in(4) || setup.text.contains("%</maxResources>");
-    let mut text = if nodes_first {
-        nodes.steps() + &jobs
-    } else {
-        jobs + &nodes.steps()
-    };
+    let mut text = if nodes_first { nodes.steps() + &jobs } else { jobs + &nodes.steps() };
     text += "settle\n";
     if policy == "capacity" {
         // Stock's headroom dates from the last offer to the application, until the cluster changes size.
@@ -82,11 +75,8 @@ fn job(dice: &mut Dice, number: u32, nodes: &Nodes, leaves: &[String], sizes: &[
     let priority = dice.pick(&["", "", " priority=1", " priority=3"]);
     let mut text = format!("submit job{number} user={user} queue={queue}{priority}\n");
     if dice.one_in(4) {
-        text += &format!(
-            "ask job{number} {} {} priority=0\n",
-            dice.number(1..=3),
-            dice.pick(sizes)
-        );
+        text +=
+            &format!("ask job{number} {} {} priority=0\n", dice.number(1..=3), dice.pick(sizes));
     }
     let count = if number > 1 && dice.one_in(4) {
         dice.number(1..=10)

@@ -27,9 +27,7 @@ pub fn parse(text: &str) -> Result<(Scenario, Vec<usize>)> {
     };
     let mut lines = Vec::new();
     for (index, statement) in statements {
-        parser
-            .statement(&statement)
-            .with_context(|| format!("line {}", index + 1))?;
+        parser.statement(&statement).with_context(|| format!("line {}", index + 1))?;
         lines.resize(parser.scenario.steps.len(), index);
     }
     Ok((parser.finish()?, lines))
@@ -37,9 +35,7 @@ pub fn parse(text: &str) -> Result<(Scenario, Vec<usize>)> {
 
 /// Whether a line tells the outcome of the step above it.
 pub fn is_outcome(line: &str) -> bool {
-    ["> ", "< ", "tie: ", "differs: "]
-        .iter()
-        .any(|start| line.starts_with(start))
+    ["> ", "< ", "tie: ", "differs: "].iter().any(|start| line.starts_with(start))
 }
 
 /// Each statement with its first line. One goes on over indented lines and closing tags.
@@ -69,10 +65,7 @@ impl Parser {
     fn statement(&mut self, statement: &str) -> Result<()> {
         let (first, rest) = statement.split_once(' ').unwrap_or((statement, ""));
         if statement.starts_with("<allocations") {
-            ensure!(
-                self.staged.policy == Policy::Fair,
-                "allocations need `policy fair`"
-            );
+            ensure!(self.staged.policy == Policy::Fair, "allocations need `policy fair`");
             self.staged.scheduler_file = Some(statement.into());
         } else if let Some(value) = rest.strip_prefix('=').map(str::trim) {
             let unquoted = value.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
@@ -97,16 +90,11 @@ impl Parser {
     fn finish(self) -> Result<Scenario> {
         let mut scenario = self.scenario;
         ensure!(!scenario.steps.is_empty(), "there is no `start`");
-        let racks = scenario
-            .nodes
-            .iter()
-            .map(|node| format!("{} {}\n", node.host, node.rack));
+        let racks = scenario.nodes.iter().map(|node| format!("{} {}\n", node.host, node.rack));
         scenario.configuration.topology = racks.collect();
         for step in &mut scenario.steps {
             if let Step::Refresh(configuration) = step {
-                configuration
-                    .topology
-                    .clone_from(&scenario.configuration.topology);
+                configuration.topology.clone_from(&scenario.configuration.topology);
             }
         }
         Ok(scenario)
@@ -120,22 +108,10 @@ mod tests {
     #[test]
     fn a_fault_is_named_with_its_line() {
         for (steps, expected) in [
-            (
-                "nodes 1 4096",
-                "line 2: the first step, and no other, is `start`",
-            ),
-            (
-                "start\nask job 1 1024",
-                "line 3: no application is named job",
-            ),
-            (
-                "start\nsubmit job qeue=a",
-                "line 3: \"qeue\" has no meaning here",
-            ),
-            (
-                "start\nnodes 2 4096\nremove n3",
-                "line 4: there is no node n3",
-            ),
+            ("nodes 1 4096", "line 2: the first step, and no other, is `start`"),
+            ("start\nask job 1 1024", "line 3: no application is named job"),
+            ("start\nsubmit job qeue=a", "line 3: \"qeue\" has no meaning here"),
+            ("start\nnodes 2 4096\nremove n3", "line 4: there is no node n3"),
             ("start\ndance", "line 3: there is no step `dance`"),
         ] {
             let error = parse(&format!("policy fifo\n{steps}")).unwrap_err();
@@ -150,19 +126,8 @@ mod tests {
         let Some(Step::Allocate { request, .. }) = parse(text).unwrap().0.steps.pop() else {
             panic!("the last step is not an ask");
         };
-        let rows: Vec<_> = request
-            .rows
-            .iter()
-            .map(|row| (row.place.as_str(), row.relax_locality))
-            .collect();
-        assert_eq!(
-            rows,
-            [
-                ("127.1.0.1", true),
-                ("127.1.0.2", true),
-                ("/r", false),
-                ("*", false)
-            ]
-        );
+        let rows: Vec<_> =
+            request.rows.iter().map(|row| (row.place.as_str(), row.relax_locality)).collect();
+        assert_eq!(rows, [("127.1.0.1", true), ("127.1.0.2", true), ("/r", false), ("*", false)]);
     }
 }

@@ -38,18 +38,14 @@ impl Parser {
             "complete" => Step::Complete(self.selection(words)?),
             "finish" => Step::Finish(self.app(words)?),
             verb @ ("kill" | "move" | "priority" | "lifetime") => self.change(verb, words)?,
-            "rounds" => Step::Heartbeats {
-                rounds: words.value("the number of rounds")?,
-                nodes: None,
-            },
-            "heartbeat" => Step::Heartbeats {
-                rounds: 1,
-                nodes: Some(self.node_list(words.rest())?),
-            },
+            "rounds" => {
+                Step::Heartbeats { rounds: words.value("the number of rounds")?, nodes: None }
+            }
+            "heartbeat" => {
+                Step::Heartbeats { rounds: 1, nodes: Some(self.node_list(words.rest())?) }
+            }
             "settle" => Step::Settle,
-            "wait" => Step::Wait {
-                seconds: words.value("the seconds")?,
-            },
+            "wait" => Step::Wait { seconds: words.value("the seconds")? },
             "show" => show(words),
             other => bail!("there is no step `{other}`"),
         };
@@ -64,10 +60,7 @@ impl Parser {
         let label = words.text("label");
         let nodes = &mut self.scenario.nodes;
         let added = nodes.len()..nodes.len() + usize::from(count);
-        ensure!(
-            added.end <= MOST_NODES,
-            "a scenario can have at most {MOST_NODES} nodes"
-        );
+        ensure!(added.end <= MOST_NODES, "a scenario can have at most {MOST_NODES} nodes");
         nodes.extend(added.clone().map(|index| Node {
             host: format!("127.1.0.{}", index + 1),
             rack: rack.clone(),
@@ -80,10 +73,7 @@ impl Parser {
     fn submit(&mut self, words: &mut Words) -> Result<Step> {
         let name: String = words.value("the application's name")?;
         let applications = &mut self.scenario.applications;
-        ensure!(
-            applications.iter().all(|it| it.name != name),
-            "{name} was submitted before"
-        );
+        ensure!(applications.iter().all(|it| it.name != name), "{name} was submitted before");
         applications.push(Application {
             name,
             user: words.text("user").unwrap_or("alice".to_owned()),
@@ -114,15 +104,9 @@ impl Parser {
             .into_iter()
             .map(|name| self.place(name))
             .collect::<Result<BTreeSet<_>>>()?;
-        let nodes = self
-            .scenario
-            .nodes
-            .iter()
-            .filter(|node| named.contains(&node.host));
-        let inferred: BTreeSet<_> = nodes
-            .map(|node| &node.rack)
-            .filter(|rack| !named.contains(*rack))
-            .collect();
+        let nodes = self.scenario.nodes.iter().filter(|node| named.contains(&node.host));
+        let inferred: BTreeSet<_> =
+            nodes.map(|node| &node.rack).filter(|rack| !named.contains(*rack)).collect();
         let row = |place: &String, relax_locality| Row {
             place: place.clone(),
             relax_locality,
@@ -130,29 +114,15 @@ impl Parser {
             ..last.clone()
         };
         let mut rows: Vec<_> = named.iter().map(|place| row(place, true)).collect();
-        rows.extend(
-            inferred
-                .into_iter()
-                .map(|rack| row(rack, last.relax_locality)),
-        );
+        rows.extend(inferred.into_iter().map(|rack| row(rack, last.relax_locality)));
         rows.push(last);
-        Ok(Step::Allocate {
-            app,
-            request: Request {
-                rows,
-                ..Request::default()
-            },
-        })
+        Ok(Step::Allocate { app, request: Request { rows, ..Request::default() } })
     }
 
     fn blacklist(&self, words: &mut Words) -> Result<Step> {
         let app = self.unmanaged_app(words)?;
         let mut places = |option| {
-            words
-                .list(option)
-                .into_iter()
-                .map(|name| self.place(name))
-                .collect::<Result<_>>()
+            words.list(option).into_iter().map(|name| self.place(name)).collect::<Result<_>>()
         };
         let request = Request {
             blacklist_additions: places("add")?,
@@ -165,11 +135,7 @@ impl Parser {
     fn selection(&self, words: &mut Words) -> Result<Selection> {
         Ok(Selection {
             app: self.unmanaged_app(words)?,
-            count: if words.flag("all") {
-                usize::MAX
-            } else {
-                words.value("the count")?
-            },
+            count: if words.flag("all") { usize::MAX } else { words.value("the count")? },
             node: words.text("on").map(|name| self.node(&name)).transpose()?,
         })
     }
@@ -177,30 +143,18 @@ impl Parser {
     fn change(&self, verb: &str, words: &mut Words) -> Result<Step> {
         let app = self.app(words)?;
         let change = match verb {
-            "move" => Change::Move {
-                queue: words.value("the queue")?,
-            },
+            "move" => Change::Move { queue: words.value("the queue")? },
             "priority" => Change::Priority(words.value("the priority")?),
-            "lifetime" => Change::Lifetime {
-                seconds: words.value("the seconds")?,
-            },
+            "lifetime" => Change::Lifetime { seconds: words.value("the seconds")? },
             _ => Change::Kill,
         };
         let owner = || self.scenario.applications[app].user.clone();
-        Ok(Step::Change {
-            app,
-            user: words.text("user").unwrap_or_else(owner),
-            change,
-        })
+        Ok(Step::Change { app, user: words.text("user").unwrap_or_else(owner), change })
     }
 
     fn app(&self, words: &mut Words) -> Result<usize> {
         let name = words.word("the application")?;
-        let found = self
-            .scenario
-            .applications
-            .iter()
-            .position(|it| it.name == name);
+        let found = self.scenario.applications.iter().position(|it| it.name == name);
         found.with_context(|| format!("no application is named {name}"))
     }
 
@@ -214,12 +168,7 @@ impl Parser {
     }
 
     fn node(&self, name: &str) -> Result<usize> {
-        let index = || {
-            name.strip_prefix('n')?
-                .parse::<usize>()
-                .ok()?
-                .checked_sub(1)
-        };
+        let index = || name.strip_prefix('n')?.parse::<usize>().ok()?.checked_sub(1);
         let found = index().filter(|&index| index < self.scenario.nodes.len());
         found.with_context(|| format!("there is no node {name}"))
     }
@@ -239,9 +188,7 @@ impl Parser {
 
 fn show(words: &mut Words) -> Step {
     if words.flag("queues") {
-        return Step::ShowQueues {
-            partition: words.text("label").unwrap_or_default(),
-        };
+        return Step::ShowQueues { partition: words.text("label").unwrap_or_default() };
     }
     Step::Show(Columns {
         nodes: words.flag("nodes"),

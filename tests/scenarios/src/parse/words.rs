@@ -14,16 +14,10 @@ pub struct Words<'a> {
 
 impl<'a> Words<'a> {
     pub fn new(line: &'a str) -> Self {
-        let mut words = Self {
-            plain: VecDeque::new(),
-            options: BTreeMap::new(),
-        };
+        let mut words = Self { plain: VecDeque::new(), options: BTreeMap::new() };
         for word in line.split_whitespace() {
             // A size may hold `=` too, but starts with a digit.
-            match word
-                .split_once('=')
-                .filter(|_| word.starts_with(char::is_alphabetic))
-            {
+            match word.split_once('=').filter(|_| word.starts_with(char::is_alphabetic)) {
                 Some((name, value)) => drop(words.options.insert(name, value)),
                 None => words.plain.push_back(word),
             }
@@ -32,9 +26,7 @@ impl<'a> Words<'a> {
     }
 
     pub fn word(&mut self, what: &str) -> Result<&'a str> {
-        self.plain
-            .pop_front()
-            .with_context(|| format!("{what} is missing"))
+        self.plain.pop_front().with_context(|| format!("{what} is missing"))
     }
 
     pub fn value<T: FromStr<Err: Display>>(&mut self, what: &str) -> Result<T> {
@@ -55,16 +47,11 @@ impl<'a> Words<'a> {
     }
 
     pub fn list(&mut self, name: &str) -> Vec<&'a str> {
-        self.options
-            .remove(name)
-            .map_or(Vec::new(), |list| list.split(',').collect())
+        self.options.remove(name).map_or(Vec::new(), |list| list.split(',').collect())
     }
 
     pub fn option<T: FromStr<Err: Display>>(&mut self, name: &str) -> Result<Option<T>> {
-        self.options
-            .remove(name)
-            .map(|text| read(text, name))
-            .transpose()
+        self.options.remove(name).map(|text| read(text, name)).transpose()
     }
 
     /// Refuses what was not taken.
@@ -77,6 +64,5 @@ impl<'a> Words<'a> {
 }
 
 fn read<T: FromStr<Err: Display>>(text: &str, what: &str) -> Result<T> {
-    text.parse()
-        .map_err(|error| anyhow!("{what} cannot be {text:?}: {error}"))
+    text.parse().map_err(|error| anyhow!("{what} cannot be {text:?}: {error}"))
 }

@@ -18,27 +18,15 @@ use crate::{Backend, Configuration, Manager};
 const STOCK_SETTINGS: [(&str, &str); 6] = [
     ("yarn.resourcemanager.client.thread-count", "1"),
     ("yarn.resourcemanager.scheduler.client.thread-count", "1"),
-    (
-        "yarn.resourcemanager.resource-tracker.client.thread-count",
-        "1",
-    ),
-    (
-        "yarn.resourcemanager.application-timeouts.monitor.interval-ms",
-        "200",
-    ),
+    ("yarn.resourcemanager.resource-tracker.client.thread-count", "1"),
+    ("yarn.resourcemanager.application-timeouts.monitor.interval-ms", "200"),
     ("yarn.scheduler.fair.update-interval-ms", "86400000"),
-    (
-        "hadoop.security.group.mapping",
-        "org.apache.hadoop.security.NullGroupsMapping",
-    ),
+    ("hadoop.security.group.mapping", "org.apache.hadoop.security.NullGroupsMapping"),
 ];
 
 /// The settings that make a ResourceManager listen on `addresses`.
 pub fn address_settings(addresses: Addresses) -> Vec<(String, String)> {
-    addresses
-        .by_key()
-        .map(|(key, address)| (key.to_owned(), address.to_string()))
-        .into()
+    addresses.by_key().map(|(key, address)| (key.to_owned(), address.to_string())).into()
 }
 
 /// The stock ResourceManager, started anew for each scenario in a JVM that stays.
@@ -63,11 +51,7 @@ impl Stock {
         let mut conf = Conf::default();
         conf.log_level("WARN");
         conf.write(&sandbox.dir("stock-conf"));
-        Self {
-            node_port: 8041,
-            host: None,
-            sandbox: sandbox.clone(),
-        }
+        Self { node_port: 8041, host: None, sandbox: sandbox.clone() }
     }
 }
 
@@ -83,17 +67,12 @@ impl Backend for Stock {
         self.host.take_if(|host| {
             host.resource_types != types || !matches!(host.child.try_wait(), Ok(None))
         });
-        let host = self
-            .host
-            .get_or_insert_with(|| Host::start(&self.sandbox, types));
+        let host = self.host.get_or_insert_with(|| Host::start(&self.sandbox, types));
         host.order("init")?;
         host.order("start").expect("stock to start");
         let digest = Box::new(move || host.order("digest").expect("stock to digest its events"));
         Ok(Box::new(RpcManager {
-            stock: Some(Stepping {
-                digest,
-                node_port: self.node_port,
-            }),
+            stock: Some(Stepping { digest, node_port: self.node_port }),
             ..RpcManager::new(addresses, dir, site)
         }))
     }
@@ -104,29 +83,14 @@ impl Host {
         let hadoop = Hadoop::fetch(REFERENCE_VERSION);
         let log = sandbox.dir("logs").join("stock.log");
         let mut child = hadoop
-            .java(
-                &sandbox.dir("stock-conf"),
-                &quick_jvm_flags(sandbox),
-                "ryarn.StockHost",
-            )
+            .java(&sandbox.dir("stock-conf"), &quick_jvm_flags(sandbox), "ryarn.StockHost")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(
-                File::options()
-                    .create(true)
-                    .append(true)
-                    .open(&log)
-                    .expect("a log file"),
-            )
+            .stderr(File::options().create(true).append(true).open(&log).expect("a log file"))
             .spawn()
             .expect("java to start");
         let answers = BufReader::new(child.stdout.take().expect("a pipe"));
-        Self {
-            child,
-            answers,
-            resource_types,
-            log,
-        }
+        Self { child, answers, resource_types, log }
     }
 
     fn order(&mut self, command: &str) -> Result<(), String> {
@@ -160,11 +124,7 @@ pub struct Ryarn {
 impl Ryarn {
     /// A process starts with each scenario.
     pub fn new(sandbox: &Sandbox, binary: PathBuf) -> Self {
-        Self {
-            process: None,
-            binary,
-            sandbox: sandbox.clone(),
-        }
+        Self { process: None, binary, sandbox: sandbox.clone() }
     }
 }
 
@@ -178,10 +138,9 @@ impl Backend for Ryarn {
         configuration.write(&dir, &site);
 
         let mut serve = Command::new(&self.binary);
-        let process = self.process.insert(
-            self.sandbox
-                .spawn("ryarn", serve.args(["serve", "--conf"]).arg(&dir)),
-        );
+        let process = self
+            .process
+            .insert(self.sandbox.spawn("ryarn", serve.args(["serve", "--conf"]).arg(&dir)));
         let has_ended = wait_for("ryarn to listen or end", || {
             match addresses
                 .rpc()

@@ -35,40 +35,25 @@ impl Manager for RpcManager<'_> {
             Some(stock) => (stock.node_port, None),
             None => {
                 let listener = TcpListener::bind((node.host.as_str(), 0)).expect("a loopback port");
-                (
-                    listener.local_addr().expect("a port").port(),
-                    Some(listener),
-                )
+                (listener.local_addr().expect("a port").port(), Some(listener))
             }
         };
         let id = NodeIdProto::new(node.host.clone(), port.into());
         if node.label.is_some() {
-            self.set_label(id.clone(), node.label.as_deref())
-                .expect("the node to get its label");
+            self.set_label(id.clone(), node.label.as_deref()).expect("the node to get its label");
         }
         let result =
-            self.tracker
-                .call::<methods::RegisterNodeManager>(&RegisterNodeManagerRequestProto {
-                    node_id: Some(id.clone()),
-                    http_port: id.port,
-                    resource: Some(wire::resource(&node.size)),
-                    nm_version: Some(REFERENCE_VERSION.to_owned()),
-                    node_status: Some(wire::node_status(&id, 0)),
-                    ..Default::default()
-                });
+            self.tracker.call::<methods::RegisterNodeManager>(&RegisterNodeManagerRequestProto {
+                node_id: Some(id.clone()),
+                http_port: id.port,
+                resource: Some(wire::resource(&node.size)),
+                nm_version: Some(REFERENCE_VERSION.to_owned()),
+                node_status: Some(wire::node_status(&id, 0)),
+                ..Default::default()
+            });
         let keys = self.digested(result).expect("the node to register");
-        assert_eq!(
-            keys.node_action(),
-            NodeActionProto::Normal,
-            "{}",
-            keys.diagnostics_message()
-        );
-        self.nodes.push(NodeLink {
-            id,
-            keys,
-            response_id: 0,
-            _listener: listener,
-        });
+        assert_eq!(keys.node_action(), NodeActionProto::Normal, "{}", keys.diagnostics_message());
+        self.nodes.push(NodeLink { id, keys, response_id: 0, _listener: listener });
     }
 
     fn relabel(&mut self, node: usize, label: Option<&str>) -> Answer<()> {
@@ -76,75 +61,47 @@ impl Manager for RpcManager<'_> {
     }
 
     fn remove_node(&mut self, node: usize) {
-        let request = UnRegisterNodeManagerRequestProto {
-            node_id: Some(self.nodes[node].id.clone()),
-        };
-        let result = self
-            .tracker
-            .call::<methods::UnRegisterNodeManager>(&request);
+        let request =
+            UnRegisterNodeManagerRequestProto { node_id: Some(self.nodes[node].id.clone()) };
+        let result = self.tracker.call::<methods::UnRegisterNodeManager>(&request);
         self.digested(result).expect("the node to unregister");
     }
 
     fn heartbeat(&mut self, node: usize, running: &[Container], completed: &[Container]) {
         let link = &self.nodes[node];
-        let running = running
-            .iter()
-            .map(|it| self.status(it, ContainerStateProto::CRunning));
-        let completed = completed
-            .iter()
-            .map(|it| self.status(it, ContainerStateProto::CComplete));
-        let result = self
-            .tracker
-            .call::<methods::NodeHeartbeat>(&NodeHeartbeatRequestProto {
-                node_status: Some(NodeStatusProto {
-                    containers_statuses: running.chain(completed).collect(),
-                    ..wire::node_status(&link.id, link.response_id)
-                }),
-                last_known_container_token_master_key: link.keys.container_token_master_key.clone(),
-                last_known_nm_token_master_key: link.keys.nm_token_master_key.clone(),
-                ..Default::default()
-            });
+        let running = running.iter().map(|it| self.status(it, ContainerStateProto::CRunning));
+        let completed = completed.iter().map(|it| self.status(it, ContainerStateProto::CComplete));
+        let result = self.tracker.call::<methods::NodeHeartbeat>(&NodeHeartbeatRequestProto {
+            node_status: Some(NodeStatusProto {
+                containers_statuses: running.chain(completed).collect(),
+                ..wire::node_status(&link.id, link.response_id)
+            }),
+            last_known_container_token_master_key: link.keys.container_token_master_key.clone(),
+            last_known_nm_token_master_key: link.keys.nm_token_master_key.clone(),
+            ..Default::default()
+        });
         let reply = self.digested(result).expect("a heartbeat");
-        assert_eq!(
-            reply.node_action(),
-            NodeActionProto::Normal,
-            "{}",
-            reply.diagnostics_message()
-        );
+        assert_eq!(reply.node_action(), NodeActionProto::Normal, "{}", reply.diagnostics_message());
         self.nodes[node].response_id = reply.response_id();
     }
 
     fn submit(&mut self, application: &Application) -> Answer<()> {
         let user = application.user.clone();
         let reply = self.client::<methods::GetNewApplication>(&user, &Default::default());
-        let id = reply
-            .expect("a new application")
-            .application_id
-            .unwrap_or_default();
+        let id = reply.expect("a new application").application_id.unwrap_or_default();
         let result =
             self.client::<methods::SubmitApplication>(&user, &wire::submission(id, application));
-        self.apps.push(AppLink {
-            id,
-            user,
-            master: None,
-            response_id: 0,
-        });
+        self.apps.push(AppLink { id, user, master: None, response_id: 0 });
         self.digested(result).map(drop)
     }
 
     fn register(&mut self, app: usize) {
         let token = ryarn_rig::wait_for("the AM's token", || {
             let report = self.application_report(app);
-            report
-                .am_rm_token
-                .clone()
-                .ok_or_else(|| format!("{report:?}"))
+            report.am_rm_token.clone().ok_or_else(|| format!("{report:?}"))
         });
-        let master = Rpc::connect(
-            self.addresses.scheduler,
-            methods::APPLICATION_MASTER,
-            Auth::Token(token),
-        );
+        let master =
+            Rpc::connect(self.addresses.scheduler, methods::APPLICATION_MASTER, Auth::Token(token));
         self.apps[app].master = Some(master.expect("the AM to connect"));
         let result = self.master(app).call::<methods::RegisterApplicationMaster>(
             &RegisterApplicationMasterRequestProto {
@@ -158,10 +115,7 @@ impl Manager for RpcManager<'_> {
 
     fn allocate(&mut self, app: usize, request: &Request) -> Answer<Allocation> {
         let message = wire::allocate(self.attempt(app), self.apps[app].response_id, request);
-        let reply = self
-            .master(app)
-            .call::<methods::Allocate>(&message)
-            .map_err(refusal)?;
+        let reply = self.master(app).call::<methods::Allocate>(&message).map_err(refusal)?;
         if !(message.ask.is_empty()
             && message.release.is_empty()
             && reply.allocated_containers.is_empty())
@@ -173,10 +127,7 @@ impl Manager for RpcManager<'_> {
             .allocated_containers
             .iter()
             .map(|it| self.container(app, it.id, &it.node_id, &it.resource, it.priority));
-        Ok(Allocation {
-            granted: granted.collect(),
-            headroom: wire::size(&reply.limit),
-        })
+        Ok(Allocation { granted: granted.collect(), headroom: wire::size(&reply.limit) })
     }
 
     fn finish(&mut self, app: usize) -> Answer<()> {
@@ -197,24 +148,21 @@ impl Manager for RpcManager<'_> {
                     application_id: Some(application_id),
                     diagnostics: None,
                 };
-                self.client::<methods::ForceKillApplication>(user, &request)
-                    .map(drop)
+                self.client::<methods::ForceKillApplication>(user, &request).map(drop)
             }
             Change::Move { queue } => {
                 let request = MoveApplicationAcrossQueuesRequestProto {
                     application_id,
                     target_queue: queue.clone(),
                 };
-                self.client::<methods::MoveApplicationAcrossQueues>(user, &request)
-                    .map(drop)
+                self.client::<methods::MoveApplicationAcrossQueues>(user, &request).map(drop)
             }
             Change::Priority(priority) => {
                 let request = UpdateApplicationPriorityRequestProto {
                     application_id,
                     application_priority: wire::priority(*priority),
                 };
-                self.client::<methods::UpdateApplicationPriority>(user, &request)
-                    .map(drop)
+                self.client::<methods::UpdateApplicationPriority>(user, &request).map(drop)
             }
             Change::Lifetime { seconds } => {
                 let end = humantime::format_rfc3339_millis(
@@ -226,12 +174,9 @@ impl Manager for RpcManager<'_> {
                     ),
                     expire_time: Some(end.to_string().replace('Z', "+0000")),
                 }];
-                let request = UpdateApplicationTimeoutsRequestProto {
-                    application_id,
-                    application_timeouts,
-                };
-                self.client::<methods::UpdateApplicationTimeouts>(user, &request)
-                    .map(drop)
+                let request =
+                    UpdateApplicationTimeoutsRequestProto { application_id, application_timeouts };
+                self.client::<methods::UpdateApplicationTimeouts>(user, &request).map(drop)
             }
         };
         self.digested(result)
@@ -242,12 +187,8 @@ impl Manager for RpcManager<'_> {
     }
 
     fn containers(&mut self, app: usize) -> Vec<Container> {
-        let request = GetContainersRequestProto {
-            application_attempt_id: Some(self.attempt(app)),
-        };
-        let reply = self
-            .client::<methods::GetContainers>(ADMIN, &request)
-            .expect("the containers");
+        let request = GetContainersRequestProto { application_attempt_id: Some(self.attempt(app)) };
+        let reply = self.client::<methods::GetContainers>(ADMIN, &request).expect("the containers");
         reply
             .containers
             .iter()
@@ -262,12 +203,8 @@ impl Manager for RpcManager<'_> {
             recursive: Some(true),
             ..Default::default()
         };
-        let reply = self
-            .client::<methods::GetQueueInfo>(ADMIN, &request)
-            .expect("the queues");
-        reply
-            .queue_info
-            .map_or(Vec::new(), |root| wire::queues(&root, partition))
+        let reply = self.client::<methods::GetQueueInfo>(ADMIN, &request).expect("the queues");
+        reply.queue_info.map_or(Vec::new(), |root| wire::queues(&root, partition))
     }
 
     fn wait(&mut self, time: Duration) {

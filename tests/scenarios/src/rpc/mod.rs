@@ -72,10 +72,7 @@ impl<'a> RpcManager<'a> {
         request: &M::Request,
     ) -> Result<M::Response, Error> {
         let connect = || Rpc::simple(self.addresses.client, methods::APPLICATION_CLIENT, user);
-        self.clients
-            .entry(user.to_owned())
-            .or_insert_with(connect)
-            .call::<M>(request)
+        self.clients.entry(user.to_owned()).or_insert_with(connect).call::<M>(request)
     }
 
     fn admin<M: Method>(&mut self, request: &M::Request) -> Answer<()> {
@@ -105,15 +102,10 @@ impl<'a> RpcManager<'a> {
     }
 
     fn application_report(&mut self, app: usize) -> ApplicationReportProto {
-        let request = GetApplicationReportRequestProto {
-            application_id: Some(self.apps[app].id),
-        };
+        let request = GetApplicationReportRequestProto { application_id: Some(self.apps[app].id) };
         let reply =
             self.client::<methods::GetApplicationReport>(&self.apps[app].user.clone(), &request);
-        reply
-            .expect("a report")
-            .application_report
-            .unwrap_or_default()
+        reply.expect("a report").application_report.unwrap_or_default()
     }
 
     fn attempt(&self, app: usize) -> ApplicationAttemptIdProto {
@@ -160,12 +152,7 @@ impl<'a> RpcManager<'a> {
 }
 
 fn refusal(error: Error) -> Refusal {
-    let Error::Remote {
-        class_name,
-        message,
-        ..
-    } = error
-    else {
+    let Error::Remote { class_name, message, .. } = error else {
         panic!("a call failed: {error}");
     };
     Refusal {

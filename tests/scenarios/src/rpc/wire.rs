@@ -30,21 +30,17 @@ pub fn size(resource: &Option<ResourceProto>) -> Size {
 }
 
 pub fn priority(priority: i32) -> PriorityProto {
-    PriorityProto {
-        priority: Some(priority),
-    }
+    PriorityProto { priority: Some(priority) }
 }
 
 pub fn submission(
     id: ApplicationIdProto,
     application: &Application,
 ) -> SubmitApplicationRequestProto {
-    let lifetime = application
-        .lifetime_s
-        .map(|seconds| ApplicationTimeoutMapProto {
-            application_timeout_type: Some(ApplicationTimeoutTypeProto::AppTimeoutLifetime.into()),
-            timeout: Some(seconds as i64),
-        });
+    let lifetime = application.lifetime_s.map(|seconds| ApplicationTimeoutMapProto {
+        application_timeout_type: Some(ApplicationTimeoutTypeProto::AppTimeoutLifetime.into()),
+        timeout: Some(seconds as i64),
+    });
     SubmitApplicationRequestProto {
         application_submission_context: Some(ApplicationSubmissionContextProto {
             application_id: Some(id),
@@ -113,10 +109,7 @@ pub fn node_status(node: &NodeIdProto, response_id: i32) -> NodeStatusProto {
 
 pub fn report(report: &ApplicationReportProto) -> Report {
     let usage = report.app_resource_usage.clone().unwrap_or_default();
-    let timeout = report
-        .app_timeouts
-        .iter()
-        .find_map(|it| it.application_timeout.as_ref());
+    let timeout = report.app_timeouts.iter().find_map(|it| it.application_timeout.as_ref());
     Report {
         state: report.yarn_application_state().as_str_name().to_owned(),
         queue: report.queue().to_owned(),
@@ -131,34 +124,20 @@ pub fn report(report: &ApplicationReportProto) -> Report {
 /// The queue and those below it.
 pub fn queues(info: &QueueInfoProto, partition: &str) -> Vec<Queue> {
     let own = shares(info, partition).map(|shares| Queue {
-        path: info
-            .queue_path
-            .as_deref()
-            .unwrap_or(info.queue_name())
-            .to_owned(),
-        state: info
-            .state()
-            .as_str_name()
-            .trim_start_matches("Q_")
-            .to_owned(),
+        path: info.queue_path.as_deref().unwrap_or(info.queue_name()).to_owned(),
+        state: info.state().as_str_name().trim_start_matches("Q_").to_owned(),
         shares,
     });
     own.into_iter()
-        .chain(
-            info.child_queues
-                .iter()
-                .flat_map(|child| queues(child, partition)),
-        )
+        .chain(info.child_queues.iter().flat_map(|child| queues(child, partition)))
         .collect()
 }
 
 fn shares(info: &QueueInfoProto, partition: &str) -> Option<Shares> {
     Some(match info.scheduler_type() {
         "CapacityScheduler" => {
-            let entry = info
-                .queue_configurations_map
-                .iter()
-                .find(|it| it.partition_name == partition)?;
+            let entry =
+                info.queue_configurations_map.iter().find(|it| it.partition_name == partition)?;
             let values = entry.queue_configurations.as_ref()?;
             Shares::Capacity {
                 capacity: values.absolute_capacity(),

@@ -23,18 +23,12 @@ impl Manager for Core {
     }
 
     fn add_label(&mut self, name: &str, is_exclusive: bool) -> Answer<()> {
-        let labels = vec![core::Label {
-            name: name.to_owned(),
-            is_exclusive,
-        }];
+        let labels = vec![core::Label { name: name.to_owned(), is_exclusive }];
         self.call_as(ADMIN, core::AddLabels { labels })
     }
 
     fn add_node(&mut self, node: &Node) {
-        let id = core::NodeId {
-            host: node.host.clone(),
-            port: PORT,
-        };
+        let id = core::NodeId { host: node.host.clone(), port: PORT };
         self.nodes.push((id.clone(), 0));
         if node.label.is_some() {
             self.relabel(self.nodes.len() - 1, node.label.as_deref())
@@ -57,24 +51,12 @@ impl Manager for Core {
             log_reports: Vec::new(),
         };
         let admission = self.call(core::Caller::Node, call);
-        assert!(
-            matches!(admission, Ok(core::NodeAdmission::Admitted { .. })),
-            "{admission:?}"
-        );
+        assert!(matches!(admission, Ok(core::NodeAdmission::Admitted { .. })), "{admission:?}");
     }
 
     fn relabel(&mut self, node: usize, label: Option<&str>) -> Answer<()> {
-        let nodes = vec![(
-            self.nodes[node].0.clone(),
-            label.unwrap_or_default().to_owned(),
-        )];
-        self.call_as(
-            ADMIN,
-            core::ReplaceLabels {
-                nodes,
-                fail_on_unknown_nodes: false,
-            },
-        )
+        let nodes = vec![(self.nodes[node].0.clone(), label.unwrap_or_default().to_owned())];
+        self.call_as(ADMIN, core::ReplaceLabels { nodes, fail_on_unknown_nodes: false })
     }
 
     fn remove_node(&mut self, node: usize) {
@@ -85,10 +67,7 @@ impl Manager for Core {
 
     fn heartbeat(&mut self, node: usize, running: &[Container], completed: &[Container]) {
         let id = |container: &Container| {
-            self.apps[container.app]
-                .0
-                .attempt(1)
-                .container(container.number)
+            self.apps[container.app].0.attempt(1).container(container.number)
         };
         let completion = |container| core::Completion {
             id: id(container),
@@ -114,24 +93,15 @@ impl Manager for Core {
     }
 
     fn submit(&mut self, application: &Application) -> Answer<()> {
-        let id = self
-            .call_as(&application.user, core::GetNewApplication)
-            .expect("a new application")
-            .id;
+        let id =
+            self.call_as(&application.user, core::GetNewApplication).expect("a new application").id;
         self.apps.push((id, 0));
         let submission = Arc::new(self.submission(id, application));
-        self.call_as(
-            &application.user,
-            core::Submit {
-                submission,
-                context: Default::default(),
-            },
-        )
+        self.call_as(&application.user, core::Submit { submission, context: Default::default() })
     }
 
     fn register(&mut self, app: usize) {
-        self.call_as_master(app, core::RegisterMaster::default())
-            .expect("the AM to register");
+        self.call_as_master(app, core::RegisterMaster::default()).expect("the AM to register");
     }
 
     fn allocate(&mut self, app: usize, request: &Request) -> Answer<Allocation> {
@@ -151,47 +121,29 @@ impl Manager for Core {
         };
         let reply = self.call_as_master(app, call)?;
         self.apps[app].1 = reply.response_id;
-        let granted = reply
-            .grants
-            .containers
-            .iter()
-            .map(|grant| self.container(app, grant));
-        Ok(Allocation {
-            granted: granted.collect(),
-            headroom: self.size(&reply.headroom),
-        })
+        let granted = reply.grants.containers.iter().map(|grant| self.container(app, grant));
+        Ok(Allocation { granted: granted.collect(), headroom: self.size(&reply.headroom) })
     }
 
     fn finish(&mut self, app: usize) -> Answer<()> {
         let status = Some(core::FinalStatus::Succeeded);
         self.call_as_master(
             app,
-            core::FinishMaster {
-                status,
-                diagnostics: String::new(),
-                tracking_url: None,
-            },
+            core::FinishMaster { status, diagnostics: String::new(), tracking_url: None },
         )
     }
 
     fn change(&mut self, app: usize, user: &str, change: &Change) -> Answer<()> {
         let id = self.apps[app].0;
         match change.clone() {
-            Change::Kill => self.call_as(
-                user,
-                core::Kill {
-                    id,
-                    reason: String::new(),
-                },
-            ),
+            Change::Kill => self.call_as(user, core::Kill { id, reason: String::new() }),
             Change::Move { queue } => self.call_as(user, core::Move { id, queue }),
-            Change::Priority(priority) => self
-                .call_as(user, core::SetPriority { id, priority })
-                .map(drop),
+            Change::Priority(priority) => {
+                self.call_as(user, core::SetPriority { id, priority }).map(drop)
+            }
             Change::Lifetime { seconds } => {
                 let deadline_ms = self.now_ms + seconds * 1000;
-                self.call_as(user, core::SetDeadline { id, deadline_ms })
-                    .map(drop)
+                self.call_as(user, core::SetDeadline { id, deadline_ms }).map(drop)
             }
         }
     }
@@ -209,11 +161,7 @@ impl Manager for Core {
             let page = self
                 .call_as(ADMIN, core::ListContainers { attempt, from })
                 .expect("the containers");
-            containers.extend(
-                page.rows
-                    .iter()
-                    .map(|row| self.container(app, &row.container)),
-            );
+            containers.extend(page.rows.iter().map(|row| self.container(app, &row.container)));
             from = page.next;
             if from.is_none() {
                 return containers;
@@ -222,10 +170,7 @@ impl Manager for Core {
     }
 
     fn queues(&mut self, partition: &str) -> Vec<Queue> {
-        let call = core::GetQueue {
-            name: "root".to_owned(),
-            depth: usize::MAX,
-        };
+        let call = core::GetQueue { name: "root".to_owned(), depth: usize::MAX };
         let root = self.call_as(ADMIN, call).expect("the queues");
         root.map_or(Vec::new(), |root| self.queue_tree(&root, partition))
     }
@@ -240,9 +185,5 @@ impl Manager for Core {
 }
 
 fn healthy() -> core::Health {
-    core::Health {
-        is_healthy: true,
-        report: String::new(),
-        checked_ms: 1,
-    }
+    core::Health { is_healthy: true, report: String::new(), checked_ms: 1 }
 }

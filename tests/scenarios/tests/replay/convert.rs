@@ -14,24 +14,15 @@ impl Core {
         let types = &self.settings.resource_types;
         let mut resource = Resource::new(size.memory_mb, size.vcores);
         for amount in &size.others {
-            let index = types
-                .index_of(&amount.name)
-                .expect("a declared resource type");
-            resource[index] = types
-                .convert(index, amount.value, &amount.units)
-                .expect("known units");
+            let index = types.index_of(&amount.name).expect("a declared resource type");
+            resource[index] =
+                types.convert(index, amount.value, &amount.units).expect("known units");
         }
         resource
     }
 
     pub fn size(&self, resource: &Resource) -> Size {
-        let types = self
-            .settings
-            .resource_types
-            .types
-            .iter()
-            .enumerate()
-            .skip(VCORES + 1);
+        let types = self.settings.resource_types.types.iter().enumerate().skip(VCORES + 1);
         let others = types.map(|(index, kind)| Amount {
             name: kind.name.clone(),
             value: resource[index],
@@ -42,10 +33,7 @@ impl Core {
 
     pub fn ask(&self, row: &Row) -> Ask {
         Ask {
-            key: AskKey {
-                priority: row.priority,
-                request_id: row.request_id,
-            },
+            key: AskKey { priority: row.priority, request_id: row.request_id },
             place: (row.place != "*").then(|| row.place.as_str().into()),
             size: self.resource(&row.size),
             count: row.count,
@@ -56,10 +44,7 @@ impl Core {
 
     pub fn submission(&self, id: ApplicationId, application: &Application) -> Submission {
         let am_ask = |size| Ask {
-            key: AskKey {
-                priority: 0,
-                request_id: 0,
-            },
+            key: AskKey { priority: 0, request_id: 0 },
             place: None,
             size: self.resource(size),
             count: 1,
@@ -92,11 +77,7 @@ impl Core {
     pub fn container(&self, app: usize, grant: &Grant) -> Container {
         Container {
             app,
-            node: self
-                .nodes
-                .iter()
-                .position(|(id, _)| *id == grant.node.id)
-                .expect("a known node"),
+            node: self.nodes.iter().position(|(id, _)| *id == grant.node.id).expect("a known node"),
             size: self.size(&grant.size),
             priority: grant.key.priority,
             number: grant.id.number,
@@ -120,11 +101,7 @@ impl Core {
     fn shares(&self, details: &QueueDetails, partition: &str) -> Option<Shares> {
         Some(match details {
             QueueDetails::Capacity(details) => {
-                let share = &details
-                    .partitions
-                    .iter()
-                    .find(|it| *it.label == *partition)?
-                    .share;
+                let share = &details.partitions.iter().find(|it| *it.label == *partition)?.share;
                 Shares::Capacity {
                     capacity: share.absolute_capacity,
                     maximum_capacity: share.absolute_maximum_capacity,
@@ -155,9 +132,7 @@ impl Core {
             queue: report.queue.to_string(),
             priority: report.priority,
             containers: usage.map_or(0, |usage| usage.containers),
-            reserved: usage
-                .map(|usage| self.size(&usage.reserved))
-                .unwrap_or_default(),
+            reserved: usage.map(|usage| self.size(&usage.reserved)).unwrap_or_default(),
             remaining_s: report.deadline.map(|(_, remaining_s)| remaining_s),
             diagnostics: report.diagnostics.to_string(),
         }
@@ -174,8 +149,5 @@ pub fn refusal(error: CallError) -> Refusal {
         RuledOut | InvalidSubmission(_) | InvalidChange(_) | AccessDenied(_) => "YarnException",
         _ => panic!("no exception class is listed for {error:?}"),
     };
-    Refusal {
-        class: class.to_owned(),
-        message: error.to_string(),
-    }
+    Refusal { class: class.to_owned(), message: error.to_string() }
 }

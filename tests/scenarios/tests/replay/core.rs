@@ -24,9 +24,7 @@ pub struct Virtual {
 
 impl Virtual {
     pub fn at_heartbeat_pace() -> Self {
-        Self {
-            site: vec![("ryarn.scheduler.pace".to_owned(), "heartbeat".to_owned())],
-        }
+        Self { site: vec![("ryarn.scheduler.pace".to_owned(), "heartbeat".to_owned())] }
     }
 
     pub fn at_default_pace() -> Self {
@@ -36,17 +34,12 @@ impl Virtual {
 
 impl Backend for Virtual {
     fn start(&mut self, configuration: &Configuration) -> Result<Box<dyn Manager + '_>, String> {
-        let files = Files {
-            dir: TempDir::new().expect("a temporary directory"),
-            site: self.site.clone(),
-        };
+        let files =
+            Files { dir: TempDir::new().expect("a temporary directory"), site: self.site.clone() };
         let settings = files.load(configuration)?;
         let activation = Activation {
             cluster_timestamp: START_MS as i64,
-            keys: [MasterKey {
-                id: KEY_ID,
-                bytes: [0; 8],
-            }; 3],
+            keys: [MasterKey { id: KEY_ID, bytes: [0; 8] }; 3],
             web_url: "http://localhost".to_owned(),
             proxy_url: "http://localhost".to_owned(),
         };
@@ -91,37 +84,18 @@ pub struct Core {
 
 impl Core {
     pub fn call<C: Call>(&mut self, caller: Caller, call: C) -> Answer<C::Answer> {
-        let event = Event::Call {
-            id: CallId(0),
-            caller,
-            request: call.into(),
-        };
+        let event = Event::Call { id: CallId(0), caller, request: call.into() };
         self.cluster.handle(self.now_ms, event);
-        let reply = self
-            .carry_out()
-            .expect("a reply")
-            .map_err(convert::refusal)?;
+        let reply = self.carry_out().expect("a reply").map_err(convert::refusal)?;
         Ok(C::answer(reply).expect("a reply of the call's kind"))
     }
 
     pub fn call_as<C: Call>(&mut self, user: &str, call: C) -> Answer<C::Answer> {
-        self.call(
-            Caller::User {
-                user: self.principal(user),
-                address: None,
-            },
-            call,
-        )
+        self.call(Caller::User { user: self.principal(user), address: None }, call)
     }
 
     pub fn call_as_master<C: Call>(&mut self, app: usize, call: C) -> Answer<C::Answer> {
-        self.call(
-            Caller::Master {
-                attempt: self.apps[app].0.attempt(1),
-                key_id: KEY_ID,
-            },
-            call,
-        )
+        self.call(Caller::Master { attempt: self.apps[app].0.attempt(1), key_id: KEY_ID }, call)
     }
 
     pub fn principal(&self, user: &str) -> Arc<Principal> {

@@ -38,8 +38,7 @@ fn at_the_default_pace_each_queue_is_within_a_container() {
     let mut cases = [Family::Written, Family::Generated].map(load).concat();
     cases.retain_mut(|case| {
         let show = show_after_asks_then_nodes(&case.scenario.steps);
-        show.inspect(|show| case.scenario.steps.truncate(show + 1))
-            .is_some()
+        show.inspect(|show| case.scenario.steps.truncate(show + 1)).is_some()
     });
     check(cases, 100, |case| {
         let (recorded, played) = last_holdings(case);
@@ -50,8 +49,7 @@ fn at_the_default_pace_each_queue_is_within_a_container() {
 #[test]
 fn at_the_default_pace_a_second_job_runs_wherever_it_does_on_stock() {
     let runs = |jobs: &[Holding]| {
-        jobs.iter()
-            .any(|job| job.name == "second" && !job.containers.is_empty())
+        jobs.iter().any(|job| job.name == "second" && !job.containers.is_empty())
     };
     check(load(Family::Pairs), 36, |case| match last_holdings(case) {
         (recorded, played) if runs(&recorded) && !runs(&played) => {
@@ -63,10 +61,7 @@ fn at_the_default_pace_a_second_job_runs_wherever_it_does_on_stock() {
 
 fn exactly(family: Family, at_least: usize) {
     check(load(family), at_least, |case| {
-        case.compare(
-            &play(case, &mut Virtual::at_heartbeat_pace(), is_traced()),
-            Side::Ryarn,
-        )
+        case.compare(&play(case, &mut Virtual::at_heartbeat_pace(), is_traced()), Side::Ryarn)
     });
 }
 
@@ -75,11 +70,7 @@ fn load(family: Family) -> Vec<Case> {
 }
 
 fn check(mut cases: Vec<Case>, at_least: usize, check: impl FnMut(&Case) -> Result<(), String>) {
-    assert!(
-        cases.len() >= at_least,
-        "there are only {} scenarios",
-        cases.len()
-    );
+    assert!(cases.len() >= at_least, "there are only {} scenarios", cases.len());
     let names = std::env::var("RYARN_SCENARIOS").unwrap_or_default();
     let names: Vec<_> = names.split_terminator(',').map(str::to_owned).collect();
     let mut all = Family::ALL.into_iter().flat_map(load);
@@ -99,12 +90,8 @@ fn is_traced() -> bool {
 
 /// The first `show`, if it tells how a cluster settled whose nodes came after all the asks.
 fn show_after_asks_then_nodes(steps: &[Step]) -> Option<usize> {
-    let nodes = steps
-        .iter()
-        .position(|step| matches!(step, Step::AddNodes(_)))?;
-    let has_asks = steps[..nodes]
-        .iter()
-        .any(|step| matches!(step, Step::Allocate { .. }));
+    let nodes = steps.iter().position(|step| matches!(step, Step::AddNodes(_)))?;
+    let has_asks = steps[..nodes].iter().any(|step| matches!(step, Step::Allocate { .. }));
     let is_passive = |step: &&Step| matches!(step, Step::AddNodes(_) | Step::ShowQueues { .. });
     let settle = nodes + steps[nodes..].iter().take_while(is_passive).count();
     (has_asks && matches!(steps[settle..], [Step::Settle, Step::Show(_), ..])).then_some(settle + 1)
@@ -114,30 +101,20 @@ fn show_after_asks_then_nodes(steps: &[Step]) -> Option<usize> {
 fn last_holdings(case: &Case) -> (Vec<Holding>, Vec<Holding>) {
     let played = play(case, &mut Virtual::at_default_pace(), is_traced());
     let last = played.len() - 1;
-    let read = |lines: &[String]| {
-        lines
-            .iter()
-            .filter_map(|line| Holding::read(line))
-            .collect()
-    };
+    let read = |lines: &[String]| lines.iter().filter_map(|line| Holding::read(line)).collect();
     assert_eq!(
         played[last].len(),
         case.outcomes[last].expected(Side::Ryarn).len(),
         "applications shown"
     );
-    (
-        read(case.outcomes[last].expected(Side::Ryarn)),
-        read(&played[last]),
-    )
+    (read(case.outcomes[last].expected(Side::Ryarn)), read(&played[last]))
 }
 
 fn within_a_container(recorded: &[Holding], played: &[Holding]) -> Result<(), String> {
     let mut report = String::new();
     type Amount = fn(&Size) -> i64;
-    let resources: [(_, Amount); 2] = [
-        ("MB", |size| size.memory_mb),
-        ("vcores", |size| size.vcores),
-    ];
+    let resources: [(_, Amount); 2] =
+        [("MB", |size| size.memory_mb), ("vcores", |size| size.vcores)];
     for (unit, amount) in resources {
         let mut queues: BTreeMap<&str, [i64; 2]> = BTreeMap::new();
         for (side, holdings) in [recorded, played].into_iter().enumerate() {
@@ -146,10 +123,7 @@ fn within_a_container(recorded: &[Holding], played: &[Holding]) -> Result<(), St
                     holding.containers.iter().map(amount).sum::<i64>();
             }
         }
-        let containers = recorded
-            .iter()
-            .chain(played)
-            .flat_map(|holding| &holding.containers);
+        let containers = recorded.iter().chain(played).flat_map(|holding| &holding.containers);
         let largest = containers.map(amount).max().unwrap_or(0);
         for (queue, [recorded, played]) in queues {
             if (recorded - played).abs() > largest {
@@ -159,9 +133,5 @@ fn within_a_container(recorded: &[Holding], played: &[Holding]) -> Result<(), St
             }
         }
     }
-    if report.is_empty() {
-        Ok(())
-    } else {
-        Err(report)
-    }
+    if report.is_empty() { Ok(()) } else { Err(report) }
 }

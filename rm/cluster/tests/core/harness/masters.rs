@@ -14,12 +14,7 @@ pub struct Am {
 impl Am {
     /// One that runs outside the cluster.
     pub fn new(attempt: AttemptId) -> Self {
-        Self {
-            attempt,
-            key_id: FIRST_KEY_IDS[0],
-            response_id: 0,
-            container: None,
-        }
+        Self { attempt, key_id: FIRST_KEY_IDS[0], response_id: 0, container: None }
     }
 
     pub fn of(launch: &AmLaunch) -> Self {
@@ -41,18 +36,14 @@ impl Am {
     }
 
     pub fn caller(&self) -> Caller {
-        Caller::Master {
-            attempt: self.attempt,
-            key_id: self.key_id,
-        }
+        Caller::Master { attempt: self.attempt, key_id: self.key_id }
     }
 }
 
 impl World {
     pub fn submit(&mut self, submission: Submission) -> ApplicationId {
         let id = submission.id;
-        self.call_as(user(&submission.user), submit(submission))
-            .unwrap();
+        self.call_as(user(&submission.user), submit(submission)).unwrap();
         id
     }
 
@@ -60,11 +51,7 @@ impl World {
     pub fn start(&mut self, submission: Submission) -> Am {
         let is_unmanaged = submission.is_unmanaged();
         let id = self.submit(submission);
-        let am = if is_unmanaged {
-            Am::new(id.attempt(1))
-        } else {
-            self.launch()
-        };
+        let am = if is_unmanaged { Am::new(id.attempt(1)) } else { self.launch() };
         self.register_am(&am).unwrap();
         am
     }
@@ -75,10 +62,7 @@ impl World {
     }
 
     pub fn answer_launch(&mut self, am: &Am, result: Result<(), &str>) {
-        self.handle(Event::AmLaunched {
-            attempt: am.attempt,
-            result: result.map_err(Into::into),
-        });
+        self.handle(Event::AmLaunched { attempt: am.attempt, result: result.map_err(Into::into) });
     }
 
     /// Lets the latest launch succeed. The AM has yet to register.
@@ -98,13 +82,7 @@ impl World {
         am: &mut Am,
         call: Allocate,
     ) -> Result<Arc<Allocation>, CallError> {
-        let reply = self.call_as(
-            am.caller(),
-            Allocate {
-                response_id: am.response_id,
-                ..call
-            },
-        )?;
+        let reply = self.call_as(am.caller(), Allocate { response_id: am.response_id, ..call })?;
         am.response_id = reply.response_id;
         Ok(reply)
     }

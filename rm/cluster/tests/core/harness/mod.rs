@@ -104,9 +104,7 @@ impl World {
     pub fn confirm_write(&mut self) {
         if self.last_stored < self.last_issued {
             self.last_stored += 1;
-            self.handle(Event::Stored {
-                ticket: self.last_stored,
-            });
+            self.handle(Event::Stored { ticket: self.last_stored });
         }
     }
 
@@ -115,11 +113,7 @@ impl World {
         self.calls += 1;
         let (id, request) = (CallId(self.calls), request.into());
         self.open_calls.insert(id.0);
-        self.handle(Event::Call {
-            id,
-            caller,
-            request,
-        });
+        self.handle(Event::Call { id, caller, request });
         id
     }
 
@@ -159,13 +153,7 @@ impl World {
     }
 
     pub fn queue(&mut self, name: &str) -> QueueReport {
-        *self
-            .call(GetQueue {
-                name: name.into(),
-                depth: 0,
-            })
-            .unwrap()
-            .unwrap()
+        *self.call(GetQueue { name: name.into(), depth: 0 }).unwrap().unwrap()
     }
 
     pub fn used_gb(&mut self, queue: &str) -> i64 {
@@ -205,16 +193,11 @@ impl World {
             }
         }
         for kind in due_keys {
-            self.handle(Event::KeyMade {
-                kind,
-                bytes: self.now_ms.to_be_bytes(),
-            });
+            self.handle(Event::KeyMade { kind, bytes: self.now_ms.to_be_bytes() });
         }
         if !self.store_is_held && self.last_stored < self.last_issued {
             self.last_stored = self.last_issued;
-            self.handle(Event::Stored {
-                ticket: self.last_stored,
-            });
+            self.handle(Event::Stored { ticket: self.last_stored });
         }
     }
 

@@ -22,10 +22,7 @@ pub struct Node {
 impl Node {
     pub fn new(host: &str, gb: i64) -> Self {
         Self {
-            id: NodeId {
-                host: host.into(),
-                port: 8041,
-            },
+            id: NodeId { host: host.into(), port: 8041 },
             rack: "/r1",
             size: Resource::new(gb * 1024, 8),
             is_healthy: true,
@@ -40,21 +37,13 @@ impl Node {
 
     pub fn end(&mut self, id: ContainerId, exit_status: i32) {
         self.running.remove(&id);
-        self.completed.push(Completion {
-            id,
-            exit_status,
-            diagnostics: "it ended".into(),
-        });
+        self.completed.push(Completion { id, exit_status, diagnostics: "it ended".into() });
     }
 
     pub fn registration(&self) -> RegisterNode {
         let ended = self.completed.iter().map(|end| &end.id);
-        let applications: BTreeSet<_> = self
-            .running
-            .iter()
-            .chain(ended)
-            .map(|id| id.application())
-            .collect();
+        let applications: BTreeSet<_> =
+            self.running.iter().chain(ended).map(|id| id.application()).collect();
         let container = |&id| RunningContainer {
             id,
             size: anywhere(1).size,
@@ -118,10 +107,8 @@ impl World {
 
     pub fn register(&mut self, host: &str) {
         let call = self.node(host).registration();
-        let NodeAdmission::Admitted {
-            container_key,
-            nm_key,
-        } = self.call_as(Caller::Node, call).unwrap()
+        let NodeAdmission::Admitted { container_key, nm_key } =
+            self.call_as(Caller::Node, call).unwrap()
         else {
             panic!("{host} is refused");
         };
@@ -141,18 +128,13 @@ impl World {
         node.completed.clear();
         node.log_reports.clear();
         node.response_id = reply.response_id;
-        node.container_key_id = reply
-            .container_key
-            .map(|key| key.id)
-            .or(node.container_key_id);
+        node.container_key_id = reply.container_key.map(|key| key.id).or(node.container_key_id);
         node.nm_key_id = reply.nm_key.map(|key| key.id).or(node.nm_key_id);
         Some(reply)
     }
 
     pub fn beat(&mut self, host: &str) -> Orders {
-        let reply = self
-            .try_beat(host)
-            .expect("the node is told to register again");
+        let reply = self.try_beat(host).expect("the node is told to register again");
         reply.orders.as_deref().cloned().unwrap_or_default()
     }
 
@@ -166,16 +148,13 @@ impl World {
 
     /// The container starts, and its node says so.
     pub fn run(&mut self, container: &Grant) {
-        self.node(&container.node.id.host)
-            .running
-            .insert(container.id);
+        self.node(&container.node.id.host).running.insert(container.id);
         self.beat(&container.node.id.host);
     }
 
     /// The container ends, and its node says so.
     pub fn exit(&mut self, container: &Grant, exit_status: i32) -> Orders {
-        self.node(&container.node.id.host)
-            .end(container.id, exit_status);
+        self.node(&container.node.id.host).end(container.id, exit_status);
         self.beat(&container.node.id.host)
     }
 
@@ -186,8 +165,6 @@ impl World {
 
     pub fn node_report(&mut self, host: &str) -> NodeReport {
         let rows = self.call(ListNodes::default()).unwrap().rows;
-        rows.into_iter()
-            .find(|row| row.address.id.host == host)
-            .unwrap()
+        rows.into_iter().find(|row| row.address.id.host == host).unwrap()
     }
 }

@@ -16,10 +16,8 @@ pub const FIRST_KEY_IDS: [i32; 3] = [i32::MAX, -1, 30];
 pub const AT_HEARTBEATS: (&str, &str) = ("ryarn.scheduler.pace", "heartbeat");
 pub const NODE_EXPIRY_6S: (&str, &str) = ("yarn.nm.liveness-monitor.expiry-interval-ms", "6000");
 pub const AM_EXPIRY_6S: (&str, &str) = ("yarn.am.liveness-monitor.expiry-interval-ms", "6000");
-pub const CONTAINER_EXPIRY_6S: (&str, &str) = (
-    "yarn.resourcemanager.rm.container-allocation.expiry-interval-ms",
-    "6000",
-);
+pub const CONTAINER_EXPIRY_6S: (&str, &str) =
+    ("yarn.resourcemanager.rm.container-allocation.expiry-interval-ms", "6000");
 /// Long enough for a sweep to find what has been silent for 6 s.
 pub const PAST_EXPIRY_MS: u64 = 9000;
 pub const ANY_NUMBER_OF_AMS: (&str, &str) =
@@ -51,10 +49,7 @@ pub fn settings(pairs: Pairs) -> Settings {
     let in_full = |&(key, value): &(&str, &str)| match key {
         ALLOCATIONS => {
             std::fs::write(&file, format!("<allocations>{value}</allocations>")).unwrap();
-            (
-                "yarn.scheduler.fair.allocation.file".to_owned(),
-                file.path().display().to_string(),
-            )
+            ("yarn.scheduler.fair.allocation.file".to_owned(), file.path().display().to_string())
         }
         _ if key.starts_with("root.") => {
             (format!("yarn.scheduler.capacity.{key}"), value.to_owned())
@@ -69,17 +64,11 @@ pub fn principal(name: &str) -> Arc<Principal> {
 }
 
 pub fn user(name: &str) -> Caller {
-    Caller::User {
-        user: principal(name),
-        address: None,
-    }
+    Caller::User { user: principal(name), address: None }
 }
 
 pub fn application(number: i32) -> ApplicationId {
-    ApplicationId {
-        cluster_timestamp: START_MS as i64,
-        number,
-    }
+    ApplicationId { cluster_timestamp: START_MS as i64, number }
 }
 
 /// An application whose AM takes 1 GB in the default queue.
@@ -109,41 +98,25 @@ pub fn job(number: i32) -> Submission {
 
 /// An application whose AM takes no container.
 pub fn unmanaged(number: i32) -> Submission {
-    Submission {
-        am_asks: None,
-        ..job(number)
-    }
+    Submission { am_asks: None, ..job(number) }
 }
 
 pub fn submit(submission: Submission) -> Submit {
-    Submit {
-        submission: submission.into(),
-        context: "context".into(),
-    }
+    Submit { submission: submission.into(), context: "context".into() }
 }
 
 pub fn kill(id: ApplicationId) -> Kill {
-    Kill {
-        id,
-        reason: "enough".into(),
-    }
+    Kill { id, reason: "enough".into() }
 }
 
 pub fn finish(status: FinalStatus) -> FinishMaster {
-    FinishMaster {
-        status: Some(status),
-        diagnostics: "done".into(),
-        tracking_url: None,
-    }
+    FinishMaster { status: Some(status), diagnostics: "done".into(), tracking_url: None }
 }
 
 /// The `*` row for containers of 1 GB.
 pub fn anywhere(count: u32) -> Ask {
     Ask {
-        key: AskKey {
-            priority: 1,
-            request_id: 0,
-        },
+        key: AskKey { priority: 1, request_id: 0 },
         place: None,
         size: Resource::new(1024, 1),
         count,
@@ -153,47 +126,28 @@ pub fn anywhere(count: u32) -> Ask {
 }
 
 pub fn sized(size: Resource, count: u32) -> Ask {
-    Ask {
-        size,
-        ..anywhere(count)
-    }
+    Ask { size, ..anywhere(count) }
 }
 
 /// A host's or a rack's row.
 pub fn at(place: &str, count: u32) -> Ask {
-    Ask {
-        place: Some(place.into()),
-        ..anywhere(count)
-    }
+    Ask { place: Some(place.into()), ..anywhere(count) }
 }
 
 pub fn strict(ask: Ask) -> Ask {
-    Ask {
-        relax_locality: false,
-        ..ask
-    }
+    Ask { relax_locality: false, ..ask }
 }
 
 pub fn asking(asks: impl Into<Vec<Ask>>) -> Allocate {
-    Allocate {
-        asks: asks.into(),
-        ..Allocate::default()
-    }
+    Allocate { asks: asks.into(), ..Allocate::default() }
 }
 
 pub fn releasing(id: ContainerId) -> Allocate {
-    Allocate {
-        releases: vec![id],
-        ..Allocate::default()
-    }
+    Allocate { releases: vec![id], ..Allocate::default() }
 }
 
 pub fn hosts(grants: &Grants) -> Vec<&str> {
-    grants
-        .containers
-        .iter()
-        .map(|grant| &*grant.node.id.host)
-        .collect()
+    grants.containers.iter().map(|grant| &*grant.node.id.host).collect()
 }
 
 pub fn ids(grants: &Grants) -> Vec<ContainerId> {
@@ -202,9 +156,5 @@ pub fn ids(grants: &Grants) -> Vec<ContainerId> {
 
 /// The containers whose end a reply tells of, with their exit statuses.
 pub fn exits(reply: &Allocation) -> Vec<(ContainerId, i32)> {
-    reply
-        .completed
-        .iter()
-        .map(|end| (end.id, end.exit_status))
-        .collect()
+    reply.completed.iter().map(|end| (end.id, end.exit_status)).collect()
 }

@@ -23,10 +23,7 @@ impl CapacityPolicy {
         let queue = || Arc::clone(&ledger.queues[leaf].path);
         let mut limit = self.queue_application_limit(ledger, leaf);
         if ledger.queues[leaf].apps.live >= limit {
-            return Err(Rejection::QueueLimit {
-                queue: queue(),
-                limit,
-            });
+            return Err(Rejection::QueueLimit { queue: queue(), limit });
         }
         let rules = &self.rules[leaf];
         if let Some(factor) = rules.user_limit_factor {
@@ -34,10 +31,7 @@ impl CapacityPolicy {
             limit = limit.min(part as u32);
         }
         if user_apps >= limit {
-            return Err(Rejection::UserLimit {
-                queue: queue(),
-                limit,
-            });
+            return Err(Rejection::UserLimit { queue: queue(), limit });
         }
         Ok(())
     }
@@ -45,30 +39,15 @@ impl CapacityPolicy {
     fn queue_application_limit(&self, ledger: &Ledger, leaf: QueueKey) -> u32 {
         let settings = &self.rules[leaf].settings;
         let global = self.settings.global_queue_max_applications;
-        let base = self
-            .settings
-            .maximum_applications
-            .min(global.unwrap_or(u32::MAX));
-        let is_absolute = matches!(
-            settings.capacity,
-            Capacity::Absolute(_) | Capacity::Vector(_)
-        );
+        let base = self.settings.maximum_applications.min(global.unwrap_or(u32::MAX));
+        let is_absolute = matches!(settings.capacity, Capacity::Absolute(_) | Capacity::Vector(_));
         // What fraction of an empty cluster an amount is, is not known.
         let is_unknown =
             ledger.node_count == 0 && (is_absolute || !self.settings.legacy_queue_mode);
         let is_unscaled = is_unknown || global.is_some() && !is_absolute;
-        let shares = ledger.queues[leaf]
-            .accounts
-            .values()
-            .map(|account| &account.share);
-        let capacity = shares
-            .map(|share| share.absolute_capacity)
-            .fold(0.0, f32::max);
-        let derived = if is_unscaled {
-            base
-        } else {
-            (base as f32 * capacity) as u32
-        };
+        let shares = ledger.queues[leaf].accounts.values().map(|account| &account.share);
+        let capacity = shares.map(|share| share.absolute_capacity).fold(0.0, f32::max);
+        let derived = if is_unscaled { base } else { (base as f32 * capacity) as u32 };
         settings.maximum_applications.unwrap_or(derived)
     }
 
@@ -79,22 +58,13 @@ impl CapacityPolicy {
         applicant: &Applicant<'_>,
     ) -> Result<i32, String> {
         let settings = &self.rules[leaf].settings;
-        let acls = if self.acls_enabled {
-            &settings.priority_acls[..]
-        } else {
-            &[]
-        };
+        let acls = if self.acls_enabled { &settings.priority_acls[..] } else { &[] };
         let mut allowed = acls.iter().filter(|entry| entry.acl.allows(applicant.user));
         let default = allowed
             .clone()
             .next_back()
-            .map_or(settings.default_application_priority, |entry| {
-                entry.default_priority
-            });
-        let priority = applicant
-            .priority
-            .unwrap_or(default)
-            .min(ledger.highest_priority);
+            .map_or(settings.default_application_priority, |entry| entry.default_priority);
+        let priority = applicant.priority.unwrap_or(default).min(ledger.highest_priority);
         if !acls.is_empty() && !allowed.any(|entry| priority <= entry.max_priority) {
             let (user, path) = (&applicant.user.name, &settings.path);
             return Err(format!(

@@ -51,10 +51,8 @@ impl CapacityPolicy {
             .path_to_root(parent)
             .take_while(|&queue| ledger.queues[queue].rules.is_dynamic)
             .count();
-        let nearest_static = ledger
-            .path_to_root(parent)
-            .nth(dynamic_levels)
-            .unwrap_or(QueueKey::ROOT);
+        let nearest_static =
+            ledger.path_to_root(parent).nth(dynamic_levels).unwrap_or(QueueKey::ROOT);
         let may_create = match ledger.queues[nearest_static].rules.creates {
             Creates::No => false,
             Creates::V1 => is_mapped && names.len() == 1,
@@ -91,19 +89,13 @@ impl CapacityPolicy {
             {
                 refuse(format!("already has {max_queues} queues (max-queues)"))
             }
-            AutoCreate::V1 {
-                fail_on_exceeding: true,
-                template,
-                ..
-            } => {
+            AutoCreate::V1 { fail_on_exceeding: true, template, .. } => {
                 let (total, own) = (
                     &ledger.partitions[PartitionKey::DEFAULT].total,
                     &parent.accounts[PartitionKey::DEFAULT].share,
                 );
                 let capacity = |child: &QueueKey| {
-                    ledger.queues[*child].accounts[PartitionKey::DEFAULT]
-                        .share
-                        .capacity
+                    ledger.queues[*child].accounts[PartitionKey::DEFAULT].share.capacity
                 };
                 let wanted = match template.capacity {
                     Capacity::Percent(percent) => percent / 100.0,
@@ -135,10 +127,7 @@ impl CapacityPolicy {
         ) {
             return false;
         }
-        let leaves = ledger
-            .queues
-            .iter()
-            .filter(|&(key, _)| is_v1_leaf(ledger, key));
+        let leaves = ledger.queues.iter().filter(|&(key, _)| is_v1_leaf(ledger, key));
         let mut changed: Vec<_> = leaves
             .filter(|(key, leaf)| self.rules[*key].claim.is_some() != (leaf.apps.live > 0))
             .collect();
@@ -158,11 +147,7 @@ impl CapacityPolicy {
             return false;
         }
         let mut expired = Vec::new();
-        for (key, queue) in ledger
-            .queues
-            .iter()
-            .filter(|(_, queue)| queue.rules.is_dynamic)
-        {
+        for (key, queue) in ledger.queues.iter().filter(|(_, queue)| queue.rules.is_dynamic) {
             let rules = &mut self.rules[key];
             let is_unused =
                 queue.is_empty() && rules.settings.auto_removal && !is_v1_leaf(ledger, key);
@@ -185,6 +170,5 @@ pub(super) fn is_v1_leaf(ledger: &Ledger, key: QueueKey) -> bool {
 /// Whether a monitor that runs every `interval_ms`, if at all, is to run now.
 fn is_due(next_ms: &mut u64, interval_ms: Option<u64>, steady_ms: u64) -> bool {
     let due = interval_ms.filter(|_| steady_ms >= *next_ms);
-    due.map(|interval_ms| *next_ms = steady_ms + interval_ms)
-        .is_some()
+    due.map(|interval_ms| *next_ms = steady_ms + interval_ms).is_some()
 }

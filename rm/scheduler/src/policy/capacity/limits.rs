@@ -21,21 +21,15 @@ fn queue_limit(
     }
     let within_parent = calculator.each(|i| parent_room[i] + account.usage.used[i]);
     let within_parent = calculator.round_down(&within_parent, &ledger.minimum_allocation);
-    calculator.min(
-        &ledger.partitions[partition].total,
-        account.share.maximum,
-        within_parent,
-    )
+    calculator.min(&ledger.partitions[partition].total, account.share.maximum, within_parent)
 }
 
 /// [`queue_limit`], worked out from the root down.
 fn current_limit(ledger: &Ledger, queue: QueueKey, partition: PartitionKey) -> Resource {
-    let parent_room = ledger.queues[queue]
-        .parent
-        .map_or(Resource::ZERO, |parent| {
-            current_limit(ledger, parent, partition)
-                - ledger.queues[parent].accounts[partition].usage.used
-        });
+    let parent_room = ledger.queues[queue].parent.map_or(Resource::ZERO, |parent| {
+        current_limit(ledger, parent, partition)
+            - ledger.queues[parent].accounts[partition].usage.used
+    });
     queue_limit(ledger, queue, partition, &parent_room)
 }
 
@@ -67,17 +61,9 @@ impl CapacityPolicy {
         let account = &ledger.queues[queue].accounts[partition];
         let (usage, maximum) = (&account.usage, &account.share.maximum);
         let looks_on = usage.reserved_containers > 0 && self.settings.reservations_continue_looking;
-        let firm = if looks_on {
-            &(usage.used - usage.reserved)
-        } else {
-            &usage.used
-        };
+        let firm = if looks_on { &(usage.used - usage.reserved) } else { &usage.used };
         if calculator.compare(total, firm, maximum).is_ge() {
-            return Err(Refusal::QueueMaximum {
-                queue,
-                used: usage.used,
-                maximum: *maximum,
-            });
+            return Err(Refusal::QueueMaximum { queue, used: usage.used, maximum: *maximum });
         }
         let limit = queue_limit(ledger, queue, partition, parent_room);
         if calculator.compare(total, firm, &limit).is_ge() {
@@ -89,11 +75,8 @@ impl CapacityPolicy {
     /// Whether it is the factor that sets a user's limit, rather than the other users.
     pub(super) fn is_capped_by_factor(&self, ledger: &Ledger, app: &App, limit: &Resource) -> bool {
         let user = &ledger.users[app.user];
-        let partition = app
-            .asks
-            .open()
-            .next()
-            .map_or(PartitionKey::DEFAULT, |(_, ask)| ask.partition);
+        let partition =
+            app.asks.open().next().map_or(PartitionKey::DEFAULT, |(_, ask)| ask.partition);
         self.user_limit(ledger, user, partition, true) != *limit
             || ledger.queues[app.queue].asking_users < 2
     }
@@ -112,11 +95,7 @@ impl CapacityPolicy {
             return Ok(());
         }
         let limit = self.user_limit(ledger, user, partition, is_loan);
-        if ledger
-            .calculator
-            .compare(&ledger.partitions[partition].total, used, &limit)
-            .is_gt()
-        {
+        if ledger.calculator.compare(&ledger.partitions[partition].total, used, &limit).is_gt() {
             return Err(Refusal::UserLimit { used: *used, limit });
         }
         Ok(())
@@ -135,13 +114,8 @@ impl CapacityPolicy {
         let part =
             (rules.minimum_user_limit_percent * 0.01).min(rules.user_limit_factor.unwrap_or(0.0));
         // The margin covers the rounding of the exact formula.
-        let floor = ledger
-            .calculator
-            .scale(&share.guarantee, f64::from(part) * 0.999);
-        user.weight >= 1.0
-            && ledger
-                .calculator
-                .fits(&user.accounts[partition].used, &floor)
+        let floor = ledger.calculator.scale(&share.guarantee, f64::from(part) * 0.999);
+        user.weight >= 1.0 && ledger.calculator.fits(&user.accounts[partition].used, &floor)
     }
 
     /// An equal part among the users that ask, no less than the minimum percentage, and no more
@@ -166,11 +140,7 @@ impl CapacityPolicy {
             }
         };
         let is_within = calculator.compare(total, &consumed, &capacity).is_lt();
-        let current = if is_within {
-            capacity
-        } else {
-            consumed + *minimum
-        };
+        let current = if is_within { capacity } else { consumed + *minimum };
 
         let weights = (leaf.asking_weight as f64 * User::WEIGHT_UNIT) as f32;
         let equal_part = calculator.divide_up(&(account.asking_users_used + *minimum), weights);
@@ -245,11 +215,7 @@ impl CapacityPolicy {
         let mut usable = ledger.queues[leaf].accounts[partition].share.guarantee;
         if partition == PartitionKey::DEFAULT {
             let limit = rounded_limit(ledger, leaf);
-            usable = if calculator.fits(&usable, &limit) {
-                limit
-            } else {
-                usable
-            };
+            usable = if calculator.fits(&usable, &limit) { limit } else { usable };
         }
         let percent = self.am_percent(ledger, leaf, partition);
         calculator.scale_up(&usable, percent.into(), minimum)
@@ -272,8 +238,6 @@ impl CapacityPolicy {
             fraction = fraction * (part * user.weight).min(1.0) * factor;
         }
         let guarantee = &leaf.accounts[partition].share.guarantee;
-        ledger
-            .calculator
-            .scale_up(guarantee, fraction.into(), &ledger.minimum_allocation)
+        ledger.calculator.scale_up(guarantee, fraction.into(), &ledger.minimum_allocation)
     }
 }

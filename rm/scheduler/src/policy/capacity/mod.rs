@@ -55,9 +55,9 @@ impl CapacityPolicy {
     pub(super) fn new(all: &Settings) -> Self {
         let calculator = match all.scheduler.capacity.calculator {
             ryarn_conf::Calculator::Default => Calculator::Default,
-            ryarn_conf::Calculator::Dominant => Calculator::Dominant {
-                types: all.resource_types.types.len(),
-            },
+            ryarn_conf::Calculator::Dominant => {
+                Calculator::Dominant { types: all.resource_types.types.len() }
+            }
         };
         Self {
             settings: CapacitySettings::default(),
@@ -141,12 +141,7 @@ impl QueuePolicy for CapacityPolicy {
     }
 
     fn user_weight(&self, queue: QueueKey, user: &str) -> f32 {
-        self.rules[queue]
-            .settings
-            .user_weights
-            .get(user)
-            .copied()
-            .unwrap_or(1.0)
+        self.rules[queue].settings.user_weights.get(user).copied().unwrap_or(1.0)
     }
 
     fn user_run_limit(&self, user: &str) -> Option<u32> {
@@ -181,11 +176,7 @@ impl QueuePolicy for CapacityPolicy {
     fn setting_behind(&self, ledger: &Ledger, app: &App, refusal: &Refusal) -> Option<String> {
         let key =
             |queue: QueueKey, name: &str| format!("{PREFIX}.{}.{name}", ledger.queues[queue].path);
-        let label = app
-            .asks
-            .open()
-            .next()
-            .map(|(_, ask)| &*ledger.partitions[ask.partition].label);
+        let label = app.asks.open().next().map(|(_, ask)| &*ledger.partitions[ask.partition].label);
         let labelled = |name: &str| match label.unwrap_or_default() {
             "" => name.to_owned(),
             label => format!("accessible-node-labels.{label}.{name}"),

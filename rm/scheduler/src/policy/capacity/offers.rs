@@ -45,10 +45,7 @@ impl OfferPolicy for CapacityPolicy {
     }
 
     fn after_offer(&self, wait: Wait, _: u32) -> Wait {
-        Wait {
-            missed_offers: wait.missed_offers.saturating_add(1),
-            ..wait
-        }
+        Wait { missed_offers: wait.missed_offers.saturating_add(1), ..wait }
     }
 
     fn after_grant(&self, wait: Wait, locality: Locality) -> Wait {
@@ -57,10 +54,7 @@ impl OfferPolicy for CapacityPolicy {
             Locality::RackLocal => self.settings.rack_locality_full_reset,
             Locality::OffSwitch => false,
         };
-        Wait {
-            missed_offers: if restarts { 0 } else { wait.missed_offers },
-            ..wait
-        }
+        Wait { missed_offers: if restarts { 0 } else { wait.missed_offers }, ..wait }
     }
 
     fn may_settle_for(&self, locality: Locality, ask: &Ask, wait: Wait, nodes: u32) -> bool {
@@ -96,25 +90,14 @@ impl OfferPolicy for CapacityPolicy {
             return Err(Refusal::AllReserved { moves_on: true });
         }
         // The container can run here only in place of one that is reserved elsewhere.
-        let needed = if has_excess {
-            &candidate.excess
-        } else {
-            &candidate.size
-        };
-        let mut reserved = app
-            .reserved_nodes(candidate.key)
-            .filter(|_| candidate.fits_node);
+        let needed = if has_excess { &candidate.excess } else { &candidate.size };
+        let mut reserved = app.reserved_nodes(candidate.key).filter(|_| candidate.fits_node);
         let is_large_enough = |&node: &_| {
-            ledger
-                .reservation_on(node)
-                .is_some_and(|held| calculator.fits(needed, &held.size))
+            ledger.reservation_on(node).is_some_and(|held| calculator.fits(needed, &held.size))
         };
-        let instead_of = reserved
-            .find(is_large_enough)
-            .ok_or(Refusal::AllReserved { moves_on: false })?;
-        Ok(Action::Grant {
-            instead_of: Some(instead_of),
-        })
+        let instead_of =
+            reserved.find(is_large_enough).ok_or(Refusal::AllReserved { moves_on: false })?;
+        Ok(Action::Grant { instead_of: Some(instead_of) })
     }
 
     /// Under the dominant calculator a limit can pass a maximum in one type, so the maxima have the
@@ -124,22 +107,13 @@ impl OfferPolicy for CapacityPolicy {
             return true;
         }
         let (partition, mut added) = (ledger.nodes[placement.node].partition, placement.size);
-        if let Action::Grant {
-            instead_of: Some(node),
-        } = placement.action
-        {
-            added -= ledger
-                .reservation_on(node)
-                .map_or(Resource::ZERO, |held| held.size);
+        if let Action::Grant { instead_of: Some(node) } = placement.action {
+            added -= ledger.reservation_on(node).map_or(Resource::ZERO, |held| held.size);
         }
-        ledger
-            .path_to_root(ledger.apps[placement.app].queue)
-            .all(|queue| {
-                let account = &ledger.queues[queue].accounts[partition];
-                ledger
-                    .calculator
-                    .fits(&(account.usage.used + added), &account.share.maximum)
-            })
+        ledger.path_to_root(ledger.apps[placement.app].queue).all(|queue| {
+            let account = &ledger.queues[queue].accounts[partition];
+            ledger.calculator.fits(&(account.usage.used + added), &account.share.maximum)
+        })
     }
 
     fn after_refusal(&self, refusal: &Refusal, _: bool) -> NextTaker {
@@ -157,9 +131,7 @@ impl OfferPolicy for CapacityPolicy {
         let settings = &self.settings;
         settings.multiple_assignments
             && tally.off_switch < settings.maximum_offswitch_assignments
-            && settings
-                .maximum_container_assignments
-                .is_none_or(|most| tally.containers < most)
+            && settings.maximum_container_assignments.is_none_or(|most| tally.containers < most)
     }
 
     fn early_room(&self, ledger: &Ledger, leaf: QueueKey, partition: PartitionKey) -> Resource {
@@ -167,9 +139,7 @@ impl OfferPolicy for CapacityPolicy {
         for queue in ledger.path_to_root(leaf) {
             let account = &ledger.queues[queue].accounts[partition];
             let (share, used) = (&account.share, &account.usage.used);
-            calculator.lower(&mut room, |i| {
-                share.guarantee[i].min(share.maximum[i]) - used[i]
-            });
+            calculator.lower(&mut room, |i| share.guarantee[i].min(share.maximum[i]) - used[i]);
         }
         room
     }
@@ -181,10 +151,7 @@ impl OfferPolicy for CapacityPolicy {
         partition: PartitionKey,
         size: &Resource,
     ) -> bool {
-        let (rules, leaf) = (
-            &self.rules[app.queue],
-            &ledger.queues[app.queue].accounts[partition],
-        );
+        let (rules, leaf) = (&self.rules[app.queue], &ledger.queues[app.queue].accounts[partition]);
         let used = if rules.may_shrink {
             &leaf.usage.used
         } else if rules.minimum_user_limit_percent < 100.0 {
@@ -194,9 +161,7 @@ impl OfferPolicy for CapacityPolicy {
         } else {
             return true;
         };
-        ledger
-            .calculator
-            .fits(&(*used + *size).times(2), &leaf.share.guarantee)
+        ledger.calculator.fits(&(*used + *size).times(2), &leaf.share.guarantee)
     }
 
     fn headroom(&self, ledger: &Ledger, app: &App, partition: PartitionKey) -> Resource {
@@ -215,10 +180,8 @@ impl CapacityPolicy {
         let Some(held) = app.reservations.get(&candidate.key) else {
             return true;
         };
-        let (calculator, largest) = (
-            ledger.calculator,
-            &self.rules[app.queue].settings.maximum_allocation,
-        );
+        let (calculator, largest) =
+            (ledger.calculator, &self.rules[app.queue].settings.maximum_allocation);
         let most = calculator.ratio(&(*largest - ledger.minimum_allocation), largest);
         let slowness = calculator.ratio(&candidate.size, largest).min(most);
         let starvation = (held.retries as f32 / held.nodes.len() as f32 * (1.0 - slowness)) as u64;

@@ -11,11 +11,7 @@ pub(super) fn used_capacity(ledger: &Ledger, queue: QueueKey, partition: Partiti
     let account = &ledger.queues[queue].accounts[partition];
     let (guarantee, minimum) = (&account.share.guarantee, &ledger.minimum_allocation);
     let is_tiny = calculator.compare(total, guarantee, minimum).is_lt();
-    calculator.divide(
-        total,
-        &account.usage.used,
-        if is_tiny { minimum } else { guarantee },
-    )
+    calculator.divide(total, &account.usage.used, if is_tiny { minimum } else { guarantee })
 }
 
 /// Queues with a guarantee come first; then, where priorities count, those below their guarantee
@@ -45,9 +41,7 @@ pub(super) fn queue_rank(
         (i32::MAX as u32 - capacity.to_bits(), 31),
         (position, 32),
     ];
-    fields
-        .into_iter()
-        .fold(0, |rank, (field, bits)| rank << bits | Rank::from(field))
+    fields.into_iter().fold(0, |rank, (field, bits)| rank << bits | Rank::from(field))
 }
 
 /// The least memory first, then the earlier submission.
@@ -56,9 +50,7 @@ pub(super) fn fair_rank(app: &App, size_based_weight: bool) -> Rank {
     let usages = || app.accounts.values().map(|account| &account.usage);
     let mut used = usages().map(|usage| usage.used.memory_mb()).sum::<i64>() as f64;
     if size_based_weight && used > 0.0 {
-        let pending: f64 = usages()
-            .map(|usage| usage.pending.memory_mb().max(0) as f64)
-            .sum();
+        let pending: f64 = usages().map(|usage| usage.pending.memory_mb().max(0) as f64).sum();
         used /= (used + pending).ln_1p() / std::f64::consts::LN_2;
     }
     Rank::from(used.to_bits()) << 64 | Rank::from(app.arrival)

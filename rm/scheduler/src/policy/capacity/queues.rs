@@ -15,17 +15,13 @@ impl CapacityPolicy {
         ledger: &mut Ledger,
         settings: &CapacitySettings,
     ) -> Result<(), String> {
-        let declared: HashMap<_, _> = settings
-            .root
-            .walk()
-            .map(|queue| (queue.path.as_str(), queue))
-            .collect();
+        let declared: HashMap<_, _> =
+            settings.root.walk().map(|queue| (queue.path.as_str(), queue)).collect();
         let mut doomed = Vec::new();
         for key in ledger.queues_top_down() {
             let queue = &ledger.queues[key];
-            let parent = queue
-                .parent
-                .map(|parent| (parent, declared.get(&*ledger.queues[parent].path)));
+            let parent =
+                queue.parent.map(|parent| (parent, declared.get(&*ledger.queues[parent].path)));
             let is_orphan = parent.is_some_and(|(parent, now)| {
                 doomed.contains(&parent) || now.is_some_and(|now| now.is_leaf())
             });
@@ -38,10 +34,7 @@ impl CapacityPolicy {
                 }
             }
         }
-        doomed
-            .into_iter()
-            .rev()
-            .for_each(|key| ledger.remove_queue(key));
+        doomed.into_iter().rev().for_each(|key| ledger.remove_queue(key));
         self.settings = settings.clone();
         let root = std::mem::take(&mut self.settings.root);
         self.declare(ledger, None, root, false);
@@ -57,15 +50,11 @@ impl CapacityPolicy {
         mut settings: QueueSettings,
         is_dynamic: bool,
     ) -> QueueKey {
-        let before = ledger
-            .queue_at(&settings.path)
-            .map(|key| ledger.queues[key].rules.state);
+        let before = ledger.queue_at(&settings.path).map(|key| ledger.queues[key].rules.state);
         let is_parent_stopped =
             parent.is_some_and(|parent| ledger.queues[parent].rules.state == QueueState::Stopped);
         // Taking the key out of the file does not start a queue again.
-        let state = before
-            .filter(|_| !settings.state_is_explicit)
-            .unwrap_or(settings.state);
+        let state = before.filter(|_| !settings.state_is_explicit).unwrap_or(settings.state);
         let shared = QueueRules {
             is_leaf: settings.is_leaf(),
             is_dynamic,
@@ -74,11 +63,7 @@ impl CapacityPolicy {
                 AutoCreate::V1 { .. } => Creates::V1,
                 AutoCreate::V2 { max_depth, .. } => Creates::V2 { max_depth },
             },
-            state: if is_parent_stopped {
-                QueueState::Stopped
-            } else {
-                state
-            },
+            state: if is_parent_stopped { QueueState::Stopped } else { state },
             maximum_allocation: Some(settings.maximum_allocation),
             submit_acl: settings.submit_acl.clone(),
             administer_acl: settings.administer_acl.clone(),
@@ -96,9 +81,8 @@ impl CapacityPolicy {
         let mut rules = Rules::new(settings, parent.map(|parent| &self.rules[parent]));
         rules.claim = known.and_then(|known| known.claim);
         self.rules.put(key, rules);
-        let declared = children
-            .into_iter()
-            .map(|child| self.declare(ledger, Some(key), child, false));
+        let declared =
+            children.into_iter().map(|child| self.declare(ledger, Some(key), child, false));
         let declared: Vec<_> = declared.collect();
         ledger.put_children_first(key, &declared);
         key
@@ -158,16 +142,10 @@ fn check_removal(
     let is_stopped =
         queue.rules.state == QueueState::Stopped || settings.stopped_paths.contains(&*queue.path);
     if !is_stopped && !queue.rules.is_dynamic {
-        return Err(format!(
-            "{}: a queue must be STOPPED before it is removed",
-            queue.path
-        ));
+        return Err(format!("{}: a queue must be STOPPED before it is removed", queue.path));
     }
     if queue.apps.live > 0 {
-        return Err(format!(
-            "{}: a queue cannot be removed while it has applications",
-            queue.path
-        ));
+        return Err(format!("{}: a queue cannot be removed while it has applications", queue.path));
     }
     Ok(())
 }

@@ -114,10 +114,7 @@ fn legacy_shares(
         };
         family.fractions(capacity, maximum_capacity)
     };
-    children
-        .iter()
-        .map(|child| child.as_ref().map(share).unwrap_or_default())
-        .collect()
+    children.iter().map(|child| child.as_ref().map(share).unwrap_or_default()).collect()
 }
 
 fn absolute_share(
@@ -132,16 +129,9 @@ fn absolute_share(
     // Siblings that want more than the parent has are scaled to it, each type by its own ratio.
     if family.scales_down
         && !total.is_zero()
-        && calculator
-            .compare(total, &parent.guarantee, &siblings)
-            .is_lt()
+        && calculator.compare(total, &parent.guarantee, &siblings).is_lt()
     {
-        for (i, sum) in siblings
-            .0
-            .into_iter()
-            .enumerate()
-            .filter(|(_, sum)| *sum != 0)
-        {
+        for (i, sum) in siblings.0.into_iter().enumerate().filter(|(_, sum)| *sum != 0) {
             guarantee[i] = (amount[i] as f32 * (parent.guarantee[i] as f32 / sum as f32)) as i64;
         }
     }
@@ -157,10 +147,8 @@ impl Family {
     pub fn fractions(&self, capacity: f32, maximum_capacity: f32) -> Share {
         let absolute_capacity = capacity.abs() * self.parent.absolute_capacity;
         let absolute_maximum_capacity = maximum_capacity * self.parent.absolute_maximum_capacity;
-        let part = |fraction: f32| {
-            self.total
-                .map(|amount| (amount as f64 * f64::from(fraction)) as i64)
-        };
+        let part =
+            |fraction: f32| self.total.map(|amount| (amount as f64 * f64::from(fraction)) as i64);
         Share {
             guarantee: part(absolute_capacity),
             maximum: part(absolute_maximum_capacity),
@@ -174,14 +162,8 @@ impl Family {
     /// The share of these amounts, with the fractions that follow from them.
     pub fn amounts(&self, ledger: &Ledger, guarantee: Resource, maximum: Resource) -> Share {
         let of = |own, parents| ledger.calculator.divide(&self.total, own, parents);
-        let fractions = self.fractions(
-            of(&guarantee, &self.parent.guarantee),
-            of(&maximum, &self.parent.maximum),
-        );
-        Share {
-            guarantee,
-            maximum,
-            ..fractions
-        }
+        let fractions = self
+            .fractions(of(&guarantee, &self.parent.guarantee), of(&maximum, &self.parent.maximum));
+        Share { guarantee, maximum, ..fractions }
     }
 }

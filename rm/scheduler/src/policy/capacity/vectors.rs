@@ -19,21 +19,13 @@ pub(super) fn shares(
     family: &Family,
     configured: &[Option<LabelSettings>],
 ) -> Vec<Share> {
-    let child = |&settings| Child {
-        settings,
-        guarantee: Resource::ZERO,
-        maximum: Resource::ZERO,
-    };
+    let child = |&settings| Child { settings, guarantee: Resource::ZERO, maximum: Resource::ZERO };
     let mut children: Vec<_> = configured.iter().flatten().map(child).collect();
     for index in (0..MAX_RESOURCE_TYPES).filter(|&index| family.total[index] > 0) {
         share_out_type(family, &mut children, index);
     }
     let weight = |child: &Child| {
-        if let Capacity::Weight(weight) = child.settings.capacity {
-            weight
-        } else {
-            0.0
-        }
+        if let Capacity::Weight(weight) = child.settings.capacity { weight } else { 0.0 }
     };
     let weights: f32 = children.iter().map(weight).sum();
     let mut shares = children.iter().map(|child| {
@@ -55,17 +47,11 @@ pub(super) fn shares(
         };
         family.fractions(capacity, maximum)
     });
-    configured
-        .iter()
-        .map(|child| child.and_then(|_| shares.next()).unwrap_or_default())
-        .collect()
+    configured.iter().map(|child| child.and_then(|_| shares.next()).unwrap_or_default()).collect()
 }
 
 fn share_out_type(family: &Family, children: &mut [Child], index: usize) {
-    let (total, parent) = (
-        family.total[index] as f64,
-        family.parent.guarantee[index] as f64,
-    );
+    let (total, parent) = (family.total[index] as f64, family.parent.guarantee[index] as f64);
     let portion = |child: &Child| child.settings.capacity.vector().0[index];
     let (mut amounts, mut weights) = (0, 0.0);
     for child in children.iter() {
@@ -76,11 +62,7 @@ fn share_out_type(family: &Family, children: &mut [Child], index: usize) {
         }
     }
     let is_short = family.scales_down && (parent as i64) < amounts;
-    let scale = if is_short {
-        f64::from(parent as f32 / amounts as f32)
-    } else {
-        1.0
-    };
+    let scale = if is_short { f64::from(parent as f32 / amounts as f32) } else { 1.0 };
     let mut left = parent;
     for round in 0..3 {
         // In the order of YARN's own arithmetic, whose rounding errors decide some floors.
@@ -102,16 +84,9 @@ fn share_out_type(family: &Family, children: &mut [Child], index: usize) {
             child.maximum[index] = maximum(family, child, index);
             // A queue without memory gets nothing else either. The cast makes 0 of 0 / 0.
             let has_memory = index == MEMORY || child.guarantee.memory_mb() > 0;
-            let wanted = if has_memory {
-                (wanted as i64).min(child.maximum[index])
-            } else {
-                0
-            };
-            child.guarantee[index] = if family.scales_down {
-                wanted.min(left as i64)
-            } else {
-                wanted
-            };
+            let wanted = if has_memory { (wanted as i64).min(child.maximum[index]) } else { 0 };
+            child.guarantee[index] =
+                if family.scales_down { wanted.min(left as i64) } else { wanted };
             left -= child.guarantee[index] as f64;
         }
     }

@@ -72,13 +72,8 @@ impl QueuePolicy for FairPolicy {
     }
 
     fn configure(&mut self, ledger: &mut Ledger, settings: &Settings) -> Result<(), String> {
-        let FairSettings {
-            user_max_apps,
-            defaults,
-            placement_rules,
-            root,
-            ..
-        } = settings.scheduler.fair.clone();
+        let FairSettings { user_max_apps, defaults, placement_rules, root, .. } =
+            settings.scheduler.fair.clone();
         self.settings = FairSettings {
             user_max_apps,
             defaults,
@@ -99,10 +94,7 @@ impl QueuePolicy for FairPolicy {
     }
 
     fn details(&self, ledger: &Ledger, key: QueueKey) -> QueueDetails {
-        let (rules, total) = (
-            &self.rules[key],
-            ledger.partitions[PartitionKey::DEFAULT].total,
-        );
+        let (rules, total) = (&self.rules[key], ledger.partitions[PartitionKey::DEFAULT].total);
         let account = &ledger.queues[key].accounts[PartitionKey::DEFAULT];
         let fair_share = rules.fair_share[PartitionKey::DEFAULT];
         let of = |part, whole| Calculator::Default.divide(&total, part, whole);
@@ -125,11 +117,7 @@ impl QueuePolicy for FairPolicy {
         let (minimum, step) = (&ledger.minimum_allocation, &self.settings.increment);
         let size = ledger.calculator.normalize(size, minimum, step, maximum);
         // Containers of nothing would never fill a node.
-        if size.is_zero() {
-            step.min_each(*maximum)
-        } else {
-            size
-        }
+        if size.is_zero() { step.min_each(*maximum) } else { size }
     }
 
     fn rules_out(&self, queue: QueueKey, size: &Resource) -> bool {
@@ -162,17 +150,9 @@ impl QueuePolicy for FairPolicy {
         let app = &ledger.apps[app];
         let is_new_to =
             |queue: &QueueKey| !ledger.path_to_root(app.queue).any(|above| above == *queue);
-        for key in ledger
-            .path_to_root(target)
-            .take_while(is_new_to)
-            .filter(|_| app.is_runnable())
-        {
+        for key in ledger.path_to_root(target).take_while(is_new_to).filter(|_| app.is_runnable()) {
             let queue = &ledger.queues[key];
-            if queue
-                .rules
-                .max_running_apps
-                .is_some_and(|limit| queue.runnable_attempts >= limit)
-            {
+            if queue.rules.max_running_apps.is_some_and(|limit| queue.runnable_attempts >= limit) {
                 return Err(format!(
                     "{} would run more applications than its maxRunningApps",
                     queue.path
@@ -184,10 +164,7 @@ impl QueuePolicy for FairPolicy {
                     .fits_in(account.share.maximum)
             };
             if !app.accounts.keys().all(fits) {
-                return Err(format!(
-                    "{} would hold more than its maxResources",
-                    queue.path
-                ));
+                return Err(format!("{} would hold more than its maxResources", queue.path));
             }
         }
         Ok(())
@@ -195,10 +172,7 @@ impl QueuePolicy for FairPolicy {
 
     fn setting_behind(&self, ledger: &Ledger, app: &App, refusal: &Refusal) -> Option<String> {
         let element = |name, queue: QueueKey| {
-            format!(
-                "<{name}> of {} in the allocation file",
-                ledger.queues[queue].path
-            )
+            format!("<{name}> of {} in the allocation file", ledger.queues[queue].path)
         };
         Some(match *refusal {
             Refusal::QueueRunLimit { queue, .. } => element("maxRunningApps", queue),

@@ -14,9 +14,7 @@ const MOST_BLACKLISTED: usize = 10_000;
 impl OfferPolicy for FairPolicy {
     fn leaf_changed(&mut self, ledger: &Ledger, leaf: QueueKey) {
         if self.tracks_demand {
-            ledger
-                .path_to_root(leaf)
-                .for_each(|queue| self.update_demand(ledger, queue));
+            ledger.path_to_root(leaf).for_each(|queue| self.update_demand(ledger, queue));
         }
     }
 
@@ -39,11 +37,7 @@ impl OfferPolicy for FairPolicy {
         let (used, maximum) = (&account.usage.used, &account.share.maximum);
         let mut room = *maximum - *used;
         if !ledger.calculator.fits(&ledger.minimum_allocation, &room) {
-            return Err(Refusal::QueueMaximum {
-                queue,
-                used: *used,
-                maximum: *maximum,
-            });
+            return Err(Refusal::QueueMaximum { queue, used: *used, maximum: *maximum });
         }
         if queue != QueueKey::ROOT {
             ledger.calculator.lower(&mut room, |i| parent_room[i]);
@@ -64,22 +58,12 @@ impl OfferPolicy for FairPolicy {
             ledger.unused(partition).min_each(account.share.maximum),
         );
         let limit = ledger.calculator.each(|i| {
-            let base = if share[i] != 0 && i <= VCORES {
-                share[i]
-            } else {
-                reach[i]
-            };
+            let base = if share[i] != 0 && i <= VCORES { share[i] } else { reach[i] };
             (base as f64 * f64::from(fraction)).ceil() as i64
         });
-        match ledger
-            .calculator
-            .fits(&(account.am_used + attempt.am_size), &limit)
-        {
+        match ledger.calculator.fits(&(account.am_used + attempt.am_size), &limit) {
             true => Ok(()),
-            false => Err(Refusal::QueueAmLimit {
-                used: account.am_used,
-                limit,
-            }),
+            false => Err(Refusal::QueueAmLimit { used: account.am_used, limit }),
         }
     }
 
@@ -88,11 +72,7 @@ impl OfferPolicy for FairPolicy {
         let missed_offers = wait.missed_offers.saturating_add(1);
         let (threshold, next) = match wait.allowed {
             None => {
-                return Wait {
-                    missed_offers,
-                    allowed: Some(Locality::NodeLocal),
-                    ..wait
-                };
+                return Wait { missed_offers, allowed: Some(Locality::NodeLocal), ..wait };
             }
             Some(Locality::NodeLocal) => {
                 (self.settings.locality_threshold_node, Locality::RackLocal)
@@ -101,30 +81,17 @@ impl OfferPolicy for FairPolicy {
                 (self.settings.locality_threshold_rack, Locality::OffSwitch)
             }
             Some(Locality::OffSwitch) => {
-                return Wait {
-                    missed_offers,
-                    ..wait
-                };
+                return Wait { missed_offers, ..wait };
             }
         };
         match f64::from(missed_offers) > f64::from(nodes) * f64::from(threshold.min(1.0)) {
-            true => Wait {
-                missed_offers: 0,
-                allowed: Some(next),
-                ..wait
-            },
-            false => Wait {
-                missed_offers,
-                ..wait
-            },
+            true => Wait { missed_offers: 0, allowed: Some(next), ..wait },
+            false => Wait { missed_offers, ..wait },
         }
     }
 
     fn after_grant(&self, wait: Wait, locality: Locality) -> Wait {
-        Wait {
-            allowed: wait.allowed.map(|allowed| allowed.min(locality)),
-            ..wait
-        }
+        Wait { allowed: wait.allowed.map(|allowed| allowed.min(locality)), ..wait }
     }
 
     fn may_settle_for(&self, locality: Locality, _: &Ask, wait: Wait, _: u32) -> bool {
@@ -150,13 +117,8 @@ impl OfferPolicy for FairPolicy {
 
     fn offers_again(&self, tally: &Tally) -> bool {
         let has_room = match self.settings.dynamic_max_assign {
-            true => tally
-                .granted
-                .fits_in(tally.free_before.map(|free| free / 2)),
-            false => self
-                .settings
-                .max_assign
-                .is_none_or(|most| tally.containers < most),
+            true => tally.granted.fits_in(tally.free_before.map(|free| free / 2)),
+            false => self.settings.max_assign.is_none_or(|most| tally.containers < most),
         };
         self.settings.assign_multiple && has_room
     }
@@ -172,15 +134,9 @@ impl OfferPolicy for FairPolicy {
             let account = &ledger.queues[queue].accounts[partition];
             let (share, used) = (&account.share, &account.usage.used);
             let limit = |i: usize| {
-                if i == 0 || share.guarantee[i] > 0 {
-                    share.guarantee[i]
-                } else {
-                    i64::MAX
-                }
+                if i == 0 || share.guarantee[i] > 0 { share.guarantee[i] } else { i64::MAX }
             };
-            ledger
-                .calculator
-                .lower(&mut room, |i| limit(i).min(share.maximum[i]) - used[i]);
+            ledger.calculator.lower(&mut room, |i| limit(i).min(share.maximum[i]) - used[i]);
         }
         room
     }
@@ -210,24 +166,15 @@ impl OfferPolicy for FairPolicy {
     }
 
     fn headroom(&self, ledger: &Ledger, app: &App, partition: PartitionKey) -> Resource {
-        let (rules, account) = (
-            &self.rules[app.queue],
-            &ledger.queues[app.queue].accounts[partition],
-        );
+        let (rules, account) =
+            (&self.rules[app.queue], &ledger.queues[app.queue].accounts[partition]);
         let used = account.usage.used;
         let free = (ledger.unused(partition) - blacklisted_room(ledger, app, partition))
             .min_each(account.share.maximum - used);
         let unused_share = rules.fair_share[partition] - used;
-        let vcores = if rules.policy == Ordering::Drf {
-            unused_share.vcores()
-        } else {
-            i64::MAX
-        };
-        Resource::new(
-            free.memory_mb().min(unused_share.memory_mb()),
-            free.vcores().min(vcores),
-        )
-        .max_each(Resource::ZERO)
+        let vcores = if rules.policy == Ordering::Drf { unused_share.vcores() } else { i64::MAX };
+        Resource::new(free.memory_mb().min(unused_share.memory_mb()), free.vcores().min(vcores))
+            .max_each(Resource::ZERO)
     }
 }
 
@@ -236,23 +183,12 @@ impl FairPolicy {
     /// of the nodes.
     fn may_reserve(&self, ledger: &Ledger, candidate: &Candidate) -> bool {
         let (app, node) = (&ledger.apps[candidate.app], &ledger.nodes[candidate.node]);
-        let (rules, total) = (
-            &self.rules[app.queue],
-            &ledger.partitions[node.partition].total,
-        );
-        let calculator = if rules.policy == Ordering::Drf {
-            ledger.calculator
-        } else {
-            Calculator::Default
-        };
-        let threshold = calculator.scale(
-            &self.settings.increment,
-            self.settings.reservation_threshold_increments.into(),
-        );
-        if calculator
-            .compare(total, &candidate.size, &threshold)
-            .is_lt()
-        {
+        let (rules, total) = (&self.rules[app.queue], &ledger.partitions[node.partition].total);
+        let calculator =
+            if rules.policy == Ordering::Drf { ledger.calculator } else { Calculator::Default };
+        let threshold = calculator
+            .scale(&self.settings.increment, self.settings.reservation_threshold_increments.into());
+        if calculator.compare(total, &candidate.size, &threshold).is_lt() {
             return false;
         }
         let largest_share = |amount| calculator.dominant(total, amount).1;
@@ -264,8 +200,7 @@ impl FairPolicy {
         let (held, nodes) = match candidate.locality {
             Locality::NodeLocal => return true,
             Locality::RackLocal => (
-                held.filter(|&&held| ledger.nodes[held].rack == node.rack)
-                    .count(),
+                held.filter(|&&held| ledger.nodes[held].rack == node.rack).count(),
                 ledger.nodes_at(&node.rack).len(),
             ),
             Locality::OffSwitch => (
@@ -289,20 +224,14 @@ impl FairPolicy {
         let apps = i64::from(leaf.runnable_attempts.max(1));
         match self.rules[key].policy {
             Ordering::Fifo
-                if leaf
-                    .active
-                    .first()
-                    .is_some_and(|&(_, first)| first == candidate.app) =>
+                if leaf.active.first().is_some_and(|&(_, first)| first == candidate.app) =>
             {
                 *share
             }
             Ordering::Fifo => Resource::ZERO,
             _ if self.settings.size_based_weight => {
-                let weights: f64 = leaf
-                    .active
-                    .iter()
-                    .map(|&(_, app)| self.app_weight(&ledger.apps[app]))
-                    .sum();
+                let weights: f64 =
+                    leaf.active.iter().map(|&(_, app)| self.app_weight(&ledger.apps[app])).sum();
                 let part = self.app_weight(&ledger.apps[candidate.app]) / weights;
                 calculator.each(|i| (share[i] as f64 * part).round() as i64)
             }
@@ -316,16 +245,9 @@ fn blacklisted_room(ledger: &Ledger, app: &App, partition: PartitionKey) -> Reso
     if app.blacklist.is_empty() || app.blacklist.len() > MOST_BLACKLISTED {
         return Resource::ZERO;
     }
-    let mut nodes: Vec<_> = app
-        .blacklist
-        .iter()
-        .flat_map(|place| ledger.nodes_at(place))
-        .collect();
+    let mut nodes: Vec<_> = app.blacklist.iter().flat_map(|place| ledger.nodes_at(place)).collect();
     nodes.sort_unstable();
     nodes.dedup();
     let nodes = nodes.into_iter().map(|&node| &ledger.nodes[node]);
-    nodes
-        .filter(|node| node.partition == partition)
-        .map(|node| node.total - node.used)
-        .sum()
+    nodes.filter(|node| node.partition == partition).map(|node| node.total - node.used).sum()
 }

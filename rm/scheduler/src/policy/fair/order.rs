@@ -22,17 +22,10 @@ impl FairPolicy {
     ) -> Rank {
         let (rules, total) = (&self.rules[key], &ledger.partitions[partition].total);
         let used = &ledger.queues[key].accounts[partition].usage.used;
-        let minimum = if partition == PartitionKey::DEFAULT {
-            &rules.minimum
-        } else {
-            &Resource::ZERO
-        };
+        let minimum =
+            if partition == PartitionKey::DEFAULT { &rules.minimum } else { &Resource::ZERO };
         let per_weight = |amount: f64| {
-            if rules.weight > 0.0 {
-                amount / f64::from(rules.weight)
-            } else {
-                f64::INFINITY
-            }
+            if rules.weight > 0.0 { amount / f64::from(rules.weight) } else { f64::INFINITY }
         };
         let (is_needy, measures) = if rules.parent_policy == Ordering::Drf {
             let types = self.two_largest(total, used);
@@ -53,11 +46,7 @@ impl FairPolicy {
                     false,
                     [
                         per_weight(used_mb as f64),
-                        if rules.weight > 0.0 {
-                            0.0
-                        } else {
-                            used_mb as f64
-                        },
+                        if rules.weight > 0.0 { 0.0 } else { used_mb as f64 },
                     ],
                 ),
             }
@@ -73,9 +62,9 @@ impl FairPolicy {
         let measures = match self.rules[app.queue].policy {
             Ordering::Fifo => [0.0; 2],
             Ordering::Fair => [used.memory_mb() as f64 / weight, 0.0],
-            Ordering::Drf => self
-                .two_largest(cluster, &used)
-                .map(|i| ratio(used[i], cluster[i]) / weight),
+            Ordering::Drf => {
+                self.two_largest(cluster, &used).map(|i| ratio(used[i], cluster[i]) / weight)
+            }
         };
         pack(measures, app.arrival, ARRIVAL_BITS)
     }
@@ -96,11 +85,7 @@ impl FairPolicy {
     #[inline]
     fn two_largest(&self, total: &Resource, used: &Resource) -> [usize; 2] {
         let share = |i: usize| {
-            if total[i] > 0 {
-                ratio(used[i], total[i])
-            } else {
-                0.0
-            }
+            if total[i] > 0 { ratio(used[i], total[i]) } else { 0.0 }
         };
         let mut best = if share(1) > share(0) { [1, 0] } else { [0, 1] };
         for i in 2..self.types {
@@ -116,11 +101,7 @@ impl FairPolicy {
 
 #[inline]
 fn ratio(part: i64, whole: i64) -> f64 {
-    if part == 0 {
-        0.0
-    } else {
-        part as f64 / whole as f64
-    }
+    if part == 0 { 0.0 } else { part as f64 / whole as f64 }
 }
 
 /// Two measures and a tie-break in 127 bits. The bits of a float that is not negative sort as the

@@ -19,11 +19,7 @@ impl FairPolicy {
         self.has_blocked_change = false;
         let mut declared = HashSet::new();
         self.declare_tree(ledger, None, self.settings.root.clone(), &mut declared);
-        for key in ledger
-            .queues_top_down()
-            .into_iter()
-            .filter(|key| !declared.contains(key))
-        {
+        for key in ledger.queues_top_down().into_iter().filter(|key| !declared.contains(key)) {
             let queue = &ledger.queues[key];
             if let Some(parent) = queue.parent {
                 let settings = self.settings.dynamic_queue(
@@ -47,11 +43,7 @@ impl FairPolicy {
             application_name: applicant.name,
         };
         let is_malformed = applicant.queue.starts_with('.') || applicant.queue.ends_with('.');
-        let rejection = if is_malformed {
-            Rejection::Denied
-        } else {
-            Rejection::Refused
-        };
+        let rejection = if is_malformed { Rejection::Denied } else { Rejection::Refused };
         let path = fair_queue(&self.settings, &request, ledger).map_err(rejection)?;
         let mut cuts = [path.len()]
             .into_iter()
