@@ -44,7 +44,11 @@ impl Case {
             true => workload.warm_up,
             false => workload.warm_up.max(STOCK_WARM_UP),
         };
-        let usual_heap_mb = if workload.name == "peak" { 4096 } else { 1024 };
+        let usual_heap_mb = match workload.name.as_str() {
+            "peak" => 4096,
+            "large" => 2048,
+            _ => 1024,
+        };
         Ok(Self {
             workload,
             stock_heap_mb: args.stock_heap_mb.unwrap_or(usual_heap_mb),

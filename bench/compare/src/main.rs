@@ -54,7 +54,7 @@ struct Args {
     /// Let the stock one schedule asynchronously (under Fair: continuously)
     #[arg(long)]
     stock_async: bool,
-    /// Its heap [default: 4096 for peak, else 1024]
+    /// Its heap [default: 4096 for peak, 2048 for large, else 1024]
     #[arg(long, value_name = "MB")]
     stock_heap_mb: Option<u32>,
     /// Its warm-up [default: 100s, or the load's own if that is longer or the load ends by itself]

@@ -60,5 +60,5 @@ fn priority_acls_are_cut_and_sorted() {
     let entries: Vec<_> = entries
         .map(|entry| (entry.acl.to_string(), entry.max_priority, entry.default_priority))
         .collect();
-    assert_eq!(entries, [("*".into(), 1, 0), ("ann ops".into(), 5, 2)]);
+    assert_eq!(entries, [("ann ops".into(), 5, 2), ("*".into(), 1, 0)]);
 }
