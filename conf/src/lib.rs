@@ -26,7 +26,7 @@ pub use configuration::{Configuration, Property};
 pub use fair::*;
 pub use mapping::*;
 pub use problem::{Errors, Origin, Problem};
-pub use read::{Templates, queue_name_fault};
+pub use read::Templates;
 pub use resource::*;
 pub use resource_types::*;
 pub use security::*;

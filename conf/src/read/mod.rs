@@ -14,7 +14,6 @@ mod server;
 mod unsupported;
 
 pub use self::capacity::Templates;
-pub use self::queue_limits::name_fault as queue_name_fault;
 use self::reader::Reader;
 pub(crate) use self::scheduler::chosen_kind;
 use crate::{Addresses, Configuration, Errors, Problem, Settings};

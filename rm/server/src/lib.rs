@@ -37,6 +37,7 @@ use self::reload::Reloader;
 use self::services::AdminService;
 use self::users::Users;
 pub use self::users::own_user;
+pub use self::wire::remote_error;
 
 /// Name look-ups block a thread each.
 const MOST_BLOCKING_THREADS: usize = 16;

@@ -16,6 +16,16 @@ pub struct Refusal {
     pub message: String,
 }
 
+impl Refusal {
+    /// From an exception's full class name and its text, which may go on with a stack trace.
+    pub fn new(class_name: &str, text: &str) -> Self {
+        Self {
+            class: class_name.rsplit('.').next().unwrap_or_default().to_owned(),
+            message: text.lines().next().unwrap_or_default().to_owned(),
+        }
+    }
+}
+
 /// Starts ResourceManagers, one at a time.
 pub trait Backend {
     /// A fresh one, or why it does not start on this configuration.

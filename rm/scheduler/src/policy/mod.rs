@@ -12,6 +12,7 @@ use ryarn_conf::{Principal, Resource, SchedulerKind, Settings};
 pub use self::details::{CapacityDetails, FairDetails, PartitionDetails, QueueDetails};
 use crate::asks::{Ask, Wait};
 use crate::offer::Placement;
+use crate::placement::PlacementRequest;
 use crate::ranking::Rank;
 use crate::{
     App, AppKey, AskKey, Calculator, Ledger, Locality, NodeKey, PartitionKey, QueueKey, Refusal,
@@ -252,6 +253,12 @@ pub struct Applicant<'a> {
     pub name: &'a str,
     pub tags: &'a BTreeSet<String>,
     pub priority: Option<i32>,
+}
+
+impl Applicant<'_> {
+    fn placement_request(&self) -> PlacementRequest<'_> {
+        PlacementRequest { user: self.user, queue: self.queue, application_name: self.name }
+    }
 }
 
 /// A container that has passed the limits and the locality rules.

@@ -155,8 +155,5 @@ fn refusal(error: Error) -> Refusal {
     let Error::Remote { class_name, message, .. } = error else {
         panic!("a call failed: {error}");
     };
-    Refusal {
-        class: class_name.rsplit('.').next().unwrap_or_default().to_owned(),
-        message: message.lines().next().unwrap_or_default().to_owned(),
-    }
+    Refusal::new(&class_name, &message)
 }

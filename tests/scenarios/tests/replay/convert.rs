@@ -141,13 +141,6 @@ impl Core {
 
 /// The server's exception class, for the errors that a scenario can cause.
 pub fn refusal(error: CallError) -> Refusal {
-    use CallError::*;
-    let class = match error {
-        InvalidAsk(_) => "InvalidResourceRequestException",
-        InvalidLabel(_) => "InvalidLabelResourceRequestException",
-        InvalidBlacklist => "InvalidResourceBlacklistRequestException",
-        RuledOut | InvalidSubmission(_) | InvalidChange(_) | AccessDenied(_) => "YarnException",
-        _ => panic!("no exception class is listed for {error:?}"),
-    };
-    Refusal { class: class.to_owned(), message: error.to_string() }
+    let error = ryarn_server::remote_error(error);
+    Refusal::new(error.class.class_name(), &error.message)
 }

@@ -3,7 +3,7 @@
 use ryarn_conf::{AutoCreate, Capacity};
 
 use super::CapacityPolicy;
-use crate::placement::{Creates, PlacementRequest, capacity_queue};
+use crate::placement::{Creates, capacity_queue};
 use crate::policy::Applicant;
 use crate::{Ledger, PartitionKey, QueueKey, Rejection};
 
@@ -13,11 +13,7 @@ impl CapacityPolicy {
         ledger: &mut Ledger,
         applicant: &Applicant<'_>,
     ) -> Result<QueueKey, Rejection> {
-        let request = PlacementRequest {
-            user: applicant.user,
-            queue: applicant.queue,
-            application_name: applicant.name,
-        };
+        let request = applicant.placement_request();
         let mapped = capacity_queue(&self.settings, &request, ledger).map_err(Rejection::Denied)?;
         let name = mapped.as_deref().unwrap_or(applicant.queue);
         let leaf = match ledger.find_queue(name) {

@@ -6,7 +6,7 @@ use ryarn_conf::{FairQueue, Resource};
 
 use super::{FairPolicy, Rules};
 use crate::ledger::{PerPartition, QueueRules};
-use crate::placement::{PlacementRequest, fair_queue};
+use crate::placement::fair_queue;
 use crate::policy::Applicant;
 use crate::{Ledger, QueueKey, Rejection};
 
@@ -37,11 +37,7 @@ impl FairPolicy {
         ledger: &mut Ledger,
         applicant: &Applicant<'_>,
     ) -> Result<QueueKey, Rejection> {
-        let request = PlacementRequest {
-            user: applicant.user,
-            queue: applicant.queue,
-            application_name: applicant.name,
-        };
+        let request = applicant.placement_request();
         let is_malformed = applicant.queue.starts_with('.') || applicant.queue.ends_with('.');
         let rejection = if is_malformed { Rejection::Denied } else { Rejection::Refused };
         let path = fair_queue(&self.settings, &request, ledger).map_err(rejection)?;
