@@ -14,6 +14,10 @@ pub enum Key {
     Application { id: String, attempt: Option<String> },
     /// The master keys of AMRM tokens.
     AmRmKeys,
+    /// The cluster's labels, and the nodes that have them.
+    Labels,
+    /// The nodes that a restart waits for.
+    KnownNodes,
 }
 
 /// One change.
