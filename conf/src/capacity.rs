@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    Acl, MAX_RESOURCE_TYPES, MappingRule, Resource, ResourceTypes, Templates, WorkflowPriority,
+    Acl, CapacityPreemption, MAX_RESOURCE_TYPES, MappingRule, Resource, ResourceTypes, Templates,
+    WorkflowPriority,
 };
 
 /// The `yarn.scheduler.capacity.*` keys.
@@ -47,6 +48,8 @@ pub struct CapacitySettings {
     /// How often unused v2 queues are looked for, and how long they must have been unused;
     /// `None` if that monitor is off.
     pub queue_expiry_ms: Option<u64>,
+    /// `None` if that monitor is off.
+    pub preemption: Option<CapacityPreemption>,
     /// For [`Self::dynamic_queue`].
     pub templates: Templates,
     pub root: QueueSettings,
@@ -95,6 +98,7 @@ impl Default for CapacitySettings {
             workflow_priorities: Vec::new(),
             queue_management_interval_ms: None,
             queue_expiry_ms: None,
+            preemption: None,
             templates: Templates::default(),
             root: QueueSettings::parent("root", Capacity::Percent(100.0), vec![default]),
         }
@@ -171,6 +175,10 @@ pub struct QueueSettings {
     pub auto_create: AutoCreate,
     /// Whether the queue, if it is a dynamic v2 one, may be removed when it is unused.
     pub auto_removal: bool,
+    /// Whether its containers are safe from preemption of any kind.
+    pub preemption_disabled: bool,
+    /// Whether they are safe from its own applications.
+    pub intra_queue_preemption_disabled: bool,
 }
 
 impl QueueSettings {
@@ -213,6 +221,8 @@ impl QueueSettings {
             default_lifetime_is_explicit: false,
             auto_create: AutoCreate::No,
             auto_removal: true,
+            preemption_disabled: false,
+            intra_queue_preemption_disabled: false,
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use crate::{Acl, MAX_AMOUNT, MAX_RESOURCE_TYPES, Resource};
+use crate::{Acl, FairPreemptionKeys, MAX_AMOUNT, MAX_RESOURCE_TYPES, Resource};
 
 /// The `yarn.scheduler.fair.*` keys and the allocation file.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +28,7 @@ pub struct FairSettings {
     pub reservable_nodes: f32,
     /// Only an ask of at least this many increments reserves a node.
     pub reservation_threshold_increments: f32,
+    pub preemption: FairPreemptionKeys,
     /// The running applications of single users.
     pub user_max_apps: BTreeMap<String, u32>,
     pub defaults: FairDefaults,
@@ -69,6 +70,7 @@ impl Default for FairSettings {
             size_based_weight: false,
             reservable_nodes: 0.05,
             reservation_threshold_increments: 2.0,
+            preemption: FairPreemptionKeys::default(),
             user_max_apps: BTreeMap::new(),
             placement_rules: vec![rule(FairRuleKind::Specified), rule(FairRuleKind::User)],
             root: defaults.root(),
@@ -246,7 +248,7 @@ impl FairPolicy {
     }
 }
 
-/// A queue's preemption settings. They are reported; nothing is preempted.
+/// A queue's preemption settings.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct FairPreemption {
     pub min_share_timeout_secs: Option<u64>,

@@ -5,6 +5,7 @@ mod capacity;
 mod fair;
 mod hosts;
 mod known_keys;
+mod preemption;
 mod queue_limits;
 mod reader;
 mod resource_types;

@@ -123,7 +123,7 @@ fn what_has_no_effect_gets_a_notice() {
         ("<userMaxAppsDefault>2</userMaxAppsDefault>", "belongs directly in <allocations>"),
         ("<weight>2</weight><weight>3</weight>", "set again"),
         ("<minResources>50%</minResources>", "a percentage has no value"),
-        ("<minSharePreemptionTimeout>5</minSharePreemptionTimeout>", "nothing is preempted"),
+        ("<minSharePreemptionTimeout>5</minSharePreemptionTimeout>", "fair.preemption is not true"),
         ("<schedulingPolicy>drf</schedulingPolicy>", "root.a is left out"),
         ("<xi:include href='fair-scheduler.xml'/>", "cannot include"),
     ] {

@@ -114,7 +114,6 @@ fn what_is_not_honoured_gets_a_notice() {
         "yarn.resourcemanager.recovery.enabled=true",
         "yarn.node-labels.fs-store.root-dir=hdfs:///labels",
         "yarn.node-labels.fs-store.root-dir=file:///labels",
-        "yarn.resourcemanager.scheduler.monitor.enable=true",
         "yarn.timeline-service.enabled=true",
         "yarn.scheduler.capacity.workflow-priority-mappings=w:root.default:1",
         "yarn.scheduler.capacity.root.auto-queue-creation-v2.enabled=true",

@@ -39,7 +39,7 @@ impl Cluster {
         let mut decisions = std::mem::take(&mut self.decisions);
         self.scheduler.handle(self.clock.now, event, &mut decisions);
         self.prefetch_for(&decisions);
-        let (mut rejected, mut ended_ams) = (None, Vec::new());
+        let (mut rejected, mut ended_ams, mut preempted_for) = (None, Vec::new(), String::new());
         for decision in decisions.drain(..) {
             match decision {
                 Decision::Granted { app, container, id, is_am: false } => {
@@ -49,7 +49,12 @@ impl Cluster {
                     self.am_granted(container, id)
                 }
                 Decision::Ended { container, cause } => {
-                    ended_ams.extend(self.container_ended(container, cause, reported));
+                    let completion =
+                        completion_of(container.id, cause, reported, &mut preempted_for);
+                    ended_ams.extend(self.container_ended(container, cause, completion));
+                }
+                Decision::Preempted(preemption) => {
+                    preempted_for = self.note_preemption(&preemption)
                 }
                 Decision::Stray { node, id } => self.kill_stray(node, id),
                 Decision::UnknownCompletion { index } => {
@@ -87,7 +92,7 @@ impl Cluster {
         &mut self,
         container: EndedContainer,
         cause: EndCause,
-        reported: &mut [Completion],
+        completion: Completion,
     ) -> Option<(NodeKey, Completion)> {
         let EndedContainer { id, app, node, .. } = container;
         if container.needs_cleanup
@@ -95,13 +100,6 @@ impl Cluster {
         {
             orders.kill_containers.push(id);
         }
-        let (exit_status, diagnostics) = match cause {
-            EndCause::Reported { index } => {
-                (reported[index].exit_status, std::mem::take(&mut reported[index].diagnostics))
-            }
-            _ => (exit_status::ABORTED, diagnostics::container_aborted(cause).into()),
-        };
-        let completion = Completion { id, exit_status, diagnostics };
         let reporter = matches!(cause, EndCause::Reported { .. }).then_some(node);
         if container.is_am {
             self.nodes.forget(reporter, id);
@@ -114,4 +112,22 @@ impl Cluster {
         }
         None
     }
+}
+
+/// How a container ended, for its AM.
+#[inline]
+fn completion_of(
+    id: ContainerId,
+    cause: EndCause,
+    reported: &mut [Completion],
+    preempted_for: &mut String,
+) -> Completion {
+    let (exit_status, diagnostics) = match cause {
+        EndCause::Reported { index } => {
+            (reported[index].exit_status, std::mem::take(&mut reported[index].diagnostics))
+        }
+        EndCause::Preempted => (exit_status::PREEMPTED, std::mem::take(preempted_for).into()),
+        _ => (exit_status::ABORTED, diagnostics::container_aborted(cause).into()),
+    };
+    Completion { id, exit_status, diagnostics }
 }

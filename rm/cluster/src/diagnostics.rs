@@ -28,7 +28,7 @@ pub fn container_aborted(cause: EndCause) -> &'static str {
         EndCause::Expired => "Container expired since it was unused",
         EndCause::NodeRemoved => "Container released on a *lost* node",
         EndCause::AttemptEnded => "Container of a completed application",
-        EndCause::Reported { .. } => "",
+        EndCause::Reported { .. } | EndCause::Preempted => "",
     }
 }
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::{
-    ApplicationId, ApplicationState, AttemptId, AttemptState, CallError, CallId, Caller, Grant,
-    KeyKind, MasterKey, NodeAddress, NodeState, Record, Reply, Request, Submission,
+    ApplicationId, ApplicationState, AttemptId, AttemptState, CallError, CallId, Caller,
+    ContainerId, Fate, Grant, KeyKind, MasterKey, NodeAddress, NodeState, Record, Reply, Request,
+    Submission,
 };
 
 /// Something that has happened.
@@ -100,6 +101,13 @@ pub enum Notice {
     Attempt {
         id: AttemptId,
         state: AttemptState,
+        diagnostics: Arc<str>,
+    },
+    /// A container is, or would be, preempted for `gainer`.
+    Preemption {
+        fate: Fate,
+        victim: ContainerId,
+        gainer: ApplicationId,
         diagnostics: Arc<str>,
     },
     KeyRolled {

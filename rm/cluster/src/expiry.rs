@@ -34,6 +34,7 @@ impl Cluster {
             }
         }
         self.scheduler.tick(self.clock.now);
+        self.schedule(SchedulerEvent::Preempt);
         self.end_lifetimes();
         self.roll_keys();
         self.effects.push(Effect::WakeIn { ms: self.clock.tick_ms });

@@ -15,6 +15,7 @@ mod event;
 mod expiry;
 mod keys;
 mod nodes;
+mod preemption;
 mod refresh;
 mod reports;
 mod store;
@@ -25,7 +26,7 @@ use std::sync::Arc;
 use ryarn_conf::Settings;
 pub use ryarn_scheduler::{
     AppCounts, ApplicationId, AskKey, AttemptId, CapacityDetails, ContainerId, ExecutionType,
-    FairDetails, PartitionDetails, QueueDetails, QueueStatus, Resource, Share, Usage,
+    FairDetails, Fate, PartitionDetails, QueueDetails, QueueStatus, Resource, Share, Usage,
 };
 use ryarn_scheduler::{Decision, Scheduler};
 

@@ -57,6 +57,8 @@ pub struct AttemptRecord {
     pub diagnostics: Arc<str>,
     pub am_exit_status: i32,
     pub resource_seconds: Resource,
+    /// The part of them that preempted containers had used.
+    pub preempted_seconds: Resource,
     pub containers_granted: i64,
 }
 

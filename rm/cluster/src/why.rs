@@ -20,12 +20,23 @@ impl Cluster {
             matches!(cause, Refusal::AboveEveryNode { .. } | Refusal::AboveQueueMaximum { .. });
         let verb = if can_never_fit { "can never fit" } else { "waits" };
         let mut line = format!("{subject} {verb}: {}.", self.cause(cause));
-        match ask.as_ref().map_or(0, |ask| ask.reserved_nodes) {
-            0 => {}
-            1 => line += " A node is reserved for it.",
-            nodes => line += &format!(" {nodes} nodes are reserved for it."),
-        }
+        line.extend(ask.as_ref().and_then(|ask| self.holds(ask)));
         line + &setting.as_ref().map(|setting| format!(" See {setting}.")).unwrap_or_default()
+    }
+
+    fn holds(&self, ask: &WaitingAsk) -> Option<String> {
+        let (node, since_ms) = ask.oldest_hold?;
+        let node = &self.nodes.table[node].address.id;
+        let age_secs = self.clock.now.wall_ms.saturating_sub(since_ms) / 1000;
+        let held = match ask.held_nodes {
+            1 => format!(" The node {node} has been reserved for it for {age_secs} s."),
+            nodes => format!(" {nodes} nodes are reserved for it, {node} for {age_secs} s."),
+        };
+        Some(match ask.victims {
+            0 => held,
+            1 => held + " A container is being preempted for it.",
+            victims => format!("{held} {victims} containers are being preempted for it."),
+        })
     }
 
     fn subject(&self, ask: &WaitingAsk) -> String {

@@ -32,6 +32,8 @@ impl Scheduler {
             containers: Default::default(),
             asks: Default::default(),
             reservations: Default::default(),
+            claims: Default::default(),
+            warned: Default::default(),
             attempt: None,
             is_seated: false,
             is_asking: false,
@@ -92,6 +94,7 @@ impl Scheduler {
             }
         }
         self.unreserve_all(key);
+        self.ledger.drop_claims_of(key);
         let app = &mut self.ledger.apps[key];
         if app.attempt.is_none() {
             return;

@@ -21,7 +21,7 @@ pub struct ResourceRequest {
 }
 
 /// Names a group of alike containers. Lower keys are served first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AskKey {
     pub priority: i32,
     pub request_id: i64,

@@ -159,7 +159,7 @@ impl Calculator {
     }
 
     #[inline]
-    fn types(self) -> usize {
+    pub(crate) fn types(self) -> usize {
         match self {
             Self::Default => 1,
             Self::Dominant { types } => types,

@@ -53,7 +53,7 @@ impl Scheduler {
             while self.decisions.len() < end
                 && self.ledger.apps[app].asks.count(ask.key, Some(host)) > 0
                 && self.is_live(node)
-                && self.ledger.nodes[node].reservation.is_none()
+                && !self.ledger.nodes[node].is_held()
                 && self.offer_node_early(app, node) == Outcome::Granted
             {}
         }
@@ -103,7 +103,7 @@ impl Scheduler {
     }
 
     #[inline]
-    fn is_live(&self, node: NodeKey) -> bool {
+    pub(crate) fn is_live(&self, node: NodeKey) -> bool {
         self.now.steady_ms - self.ledger.nodes[node].last_heartbeat_ms <= self.config.stale_node_ms
     }
 }

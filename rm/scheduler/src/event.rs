@@ -6,7 +6,7 @@ use ryarn_conf::Resource;
 
 use crate::{
     AppKey, ApplicationId, AskKey, Container, ContainerId, ContainerKey, ContainerState,
-    ExecutionType, NodeKey, Rejection, ResourceRequest,
+    ExecutionType, NodeKey, Preemption, Rejection, ResourceRequest,
 };
 
 /// The time of an event.
@@ -18,7 +18,7 @@ pub struct Now {
     pub steady_ms: u64,
 }
 
-/// YARN's ten scheduler events, and an AM's `allocate`.
+/// YARN's ten scheduler events, an AM's `allocate`, and the rounds of preemption.
 #[derive(Debug)]
 pub enum SchedulerEvent<'a> {
     NodeAdded {
@@ -69,6 +69,8 @@ pub enum SchedulerEvent<'a> {
         app: AppKey,
         update: AskUpdate<'a>,
     },
+    /// A round of preemption is made, if one is due.
+    Preempt,
 }
 
 /// A node, as the scheduler needs to know it.
@@ -150,6 +152,8 @@ pub enum Decision {
         container: EndedContainer,
         cause: EndCause,
     },
+    /// If its fate is to be killed, the next decision is its end.
+    Preempted(Box<Preemption>),
     /// The node runs a container that the ledger does not have there.
     Stray {
         node: NodeKey,
@@ -185,6 +189,7 @@ pub enum EndCause {
     Expired,
     NodeRemoved,
     AttemptEnded,
+    Preempted,
 }
 
 impl Container {

@@ -1,5 +1,6 @@
 //! Why an application waits, by the checks that an offer makes.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ryarn_conf::Resource;
@@ -32,7 +33,11 @@ pub struct WaitingAsk {
     pub size: Resource,
     pub label: Arc<str>,
     /// The nodes that are held for it.
-    pub reserved_nodes: usize,
+    pub held_nodes: usize,
+    /// The one that has been so the longest, and since when in wall time.
+    pub oldest_hold: Option<(NodeKey, u64)>,
+    /// The containers that are being preempted for it.
+    pub victims: usize,
 }
 
 impl Scheduler {
@@ -59,13 +64,24 @@ impl Scheduler {
             return vec![holdup(None, cause)];
         }
         let explain = |(&ask_key, ask): (&AskKey, &Ask)| {
+            let claims = || {
+                let claims = app.claims.iter().map(|id| &self.ledger.claims[id]);
+                claims.filter(|claim| claim.request.key == ask_key)
+            };
+            let reserved = app.reserved_nodes(ask_key);
+            let reserved = reserved
+                .filter_map(|node| Some((node, self.ledger.reservation_on(node)?.since_ms)));
+            let holds: BTreeMap<_, _> =
+                claims().rev().map(|claim| (claim.node, claim.since_ms)).chain(reserved).collect();
             let waiting = WaitingAsk {
                 key: ask_key,
                 is_am: app.awaits_am(),
                 count: ask.any.count,
                 size: ask.any.size,
                 label: Arc::clone(&self.ledger.partitions[ask.partition].label),
-                reserved_nodes: app.reserved_nodes(ask_key).count(),
+                held_nodes: holds.len(),
+                oldest_hold: holds.into_iter().min_by_key(|&(_, since_ms)| since_ms),
+                victims: claims().flat_map(|claim| claim.live_victims(&self.ledger)).count(),
             };
             holdup(
                 Some(waiting),
@@ -136,7 +152,7 @@ impl Scheduler {
             let node = &ledger.nodes[node];
             let checked =
                 Fit::new(self, node, app).check(ask, ask.wait, &node.total.max_each(size));
-            let has_room = ledger.calculator.fits(&size, &node.free) && node.reservation.is_none();
+            let has_room = ledger.calculator.fits(&size, &node.free) && !node.is_held();
             match checked {
                 Ok(_) if has_room => (0, Refusal::AwaitsTurn),
                 Err(wait @ Refusal::LocalityWait { .. }) if has_room => (1, wait),

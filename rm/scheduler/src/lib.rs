@@ -29,6 +29,7 @@ mod offer_asks;
 mod ordering;
 mod placement;
 mod policy;
+mod preemption;
 mod prefetch;
 mod query;
 mod queues;
@@ -54,6 +55,7 @@ pub use self::ledger::{
 };
 use self::policy::Policy;
 pub use self::policy::{Applicant, CapacityDetails, FairDetails, PartitionDetails, QueueDetails};
+pub use self::preemption::{Claim, Fate, Ground, Preemption, Request};
 pub use self::queues::{QueueStatus, Right};
 pub use self::refusal::{Refusal, Rejection};
 pub use self::table::{Key, Table, prefetch};
@@ -70,6 +72,8 @@ pub struct Scheduler {
     /// The most that any node has of each type, as of the last time that the shares were computed.
     largest_node: Resource,
     arrivals: u64,
+    /// When the next round of preemption is due, in steady time.
+    next_round_ms: u64,
     decisions: Vec<Decision>,
     /// Members taken out of an order while an offer looks past them.
     set_aside: Vec<u32>,
@@ -121,6 +125,7 @@ impl Scheduler {
             shares_are_stale: true,
             largest_node: Resource::ZERO,
             arrivals: 0,
+            next_round_ms: 0,
             decisions: Vec::new(),
             set_aside: Vec::new(),
         }
@@ -143,6 +148,7 @@ impl Scheduler {
             AppAttemptRemoved { app, keep_containers } => self.remove_attempt(app, keep_containers),
             ContainerExpired { container } => self.end_container(container, EndCause::Expired),
             Allocate { app, update } => self.allocate(app, update),
+            Preempt => self.preempt(),
         }
         std::mem::swap(&mut self.decisions, decisions);
     }

@@ -7,7 +7,7 @@ use ryarn_conf::Resource;
 
 use crate::offer::{Offer, OfferKind, Placement};
 use crate::policy::NextTaker;
-use crate::{AppKey, Ledger, NodeKey, PartitionKey, QueueKey, Scheduler, UserKey};
+use crate::{Ledger, NodeKey, PartitionKey, QueueKey, Scheduler};
 
 impl Ledger {
     /// Whether nodes of `lender` serve asks for `asked` when nobody asks for them.
@@ -60,13 +60,7 @@ impl Scheduler {
     }
 
     fn lend_to_leaf(&mut self, offer: &mut Offer, leaf: QueueKey, room: &Resource) {
-        let users = self.ledger.queues[leaf].accounts[PartitionKey::DEFAULT].order.members();
-        let orders = users.map(|(user, _)| {
-            &self.ledger.users[UserKey(user)].accounts[PartitionKey::DEFAULT].order
-        });
-        let mut apps: Vec<_> = orders.flat_map(|order| order.members()).collect();
-        apps.sort_unstable_by_key(|&(_, rank)| rank);
-        for app in apps.into_iter().map(|(app, _)| AppKey(app)) {
+        for app in self.ledger.asking_apps(leaf, PartitionKey::DEFAULT) {
             let over_limit = self
                 .policy
                 .check_user(&self.ledger, self.ledger.apps[app].user, offer.partition, true)

@@ -14,6 +14,7 @@ impl Scheduler {
             rack: spec.rack,
             partition: self.partition_for(&spec.label),
             reservation: None,
+            claims: Vec::new(),
             advance: None,
             total: spec.total,
             used: Resource::ZERO,
@@ -30,7 +31,7 @@ impl Scheduler {
     }
 
     pub(crate) fn remove_node(&mut self, key: NodeKey) {
-        self.unreserve(key);
+        self.release_node(key);
         for container in self.ledger.nodes[key].containers.in_order(&self.ledger.containers) {
             self.end_container(container, EndCause::NodeRemoved);
         }
@@ -51,7 +52,7 @@ impl Scheduler {
     /// The node's containers stay, and count in the new partition.
     pub(crate) fn relabel_node(&mut self, key: NodeKey, label: &str) {
         let partition = self.partition_for(label);
-        self.unreserve(key);
+        self.release_node(key);
         self.ledger.discount_node(key);
         let before = std::mem::replace(&mut self.ledger.nodes[key].partition, partition);
         self.ledger.count_node(key);

@@ -81,7 +81,7 @@ impl Scheduler {
     /// come on top, a job could take more in its first second than it can under YARN.
     #[inline]
     pub(crate) fn fill(&mut self, node: NodeKey, mut advance: Option<(AppKey, u32)>) {
-        if self.ledger.nodes[node].reservation.is_some() && !self.serve_reservation(node) {
+        if self.ledger.nodes[node].is_held() && !self.serve_holders(node) {
             return;
         }
         let partition = self.ledger.nodes[node].partition;

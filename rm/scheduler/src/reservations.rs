@@ -38,6 +38,12 @@ impl Scheduler {
         self.reorder(app);
     }
 
+    /// Ends whatever holds a node.
+    pub(crate) fn release_node(&mut self, node: NodeKey) {
+        self.unreserve(node);
+        self.ledger.drop_claims_on(node);
+    }
+
     /// Ends all of an application's reservations.
     pub(crate) fn unreserve_all(&mut self, app: AppKey) {
         let held = self.ledger.apps[app].reservations.values();
@@ -46,9 +52,13 @@ impl Scheduler {
         }
     }
 
-    /// Gives a reserved node's heartbeat to the reservation. Says whether others may have it too.
+    /// Gives a held node's heartbeat to those who hold it. Says whether others may have it too.
     #[cold]
-    pub(crate) fn serve_reservation(&mut self, node: NodeKey) -> bool {
+    pub(crate) fn serve_holders(&mut self, node: NodeKey) -> bool {
+        self.serve_claims(node) && self.serve_reservation(node)
+    }
+
+    fn serve_reservation(&mut self, node: NodeKey) -> bool {
         let Some(&Reservation { app, key, .. }) = self.ledger.reservation_on(node) else {
             return true;
         };

@@ -2,7 +2,7 @@
 //!
 //! Text from peers is written with `?`, which quotes it, so that it cannot forge a line.
 
-use ryarn_cluster::{ApplicationState, AttemptState, NodeState, Notice};
+use ryarn_cluster::{ApplicationState, AttemptState, Fate, NodeState, Notice};
 use tracing::{debug, info, warn};
 
 pub fn log(notice: &Notice) {
@@ -29,6 +29,14 @@ pub fn log(notice: &Notice) {
             info!(%id, ?diagnostics, "attempt failed")
         }
         Notice::Attempt { id, state, .. } => debug!(%id, "attempt is {state:?}"),
+        Notice::Preemption { fate, victim, diagnostics, .. } => {
+            let what = match fate {
+                Fate::Observed => "container would be preempted",
+                Fate::Warned => "container is to be preempted",
+                Fate::Killed => "container is preempted",
+            };
+            info!(id = %victim, ?diagnostics, "{what}");
+        }
         Notice::KeyRolled { kind, id } => info!(id, "a new {kind:?} master key is in use"),
     }
 }

@@ -17,11 +17,13 @@ use std::collections::BTreeMap;
 
 pub use self::dynamic::Templates;
 use self::scope::NameIndex;
+use super::preemption;
 use super::reader::{MAX_INT, Reader};
 use super::resource_types::RESOURCE_TYPES;
 use crate::problem::quote;
 use crate::{
-    Calculator, Capacity, CapacitySettings, MAX_AMOUNT, QueueSettings, ResourceTypes, Settings,
+    Calculator, Capacity, CapacityPreemption, CapacitySettings, MAX_AMOUNT, QueueSettings,
+    ResourceTypes, Settings,
 };
 
 pub(super) const PREFIX: &str = "yarn.scheduler.capacity.";
@@ -103,7 +105,7 @@ pub(super) fn read(reader: &mut Reader<'_>, settings: &Settings) -> CapacitySett
     let key = |name| format!("{PREFIX}{name}");
     let context = Context::read(reader, settings);
     let (root, is_whole) = tree::read(reader, &context);
-    let (queue_management_interval_ms, queue_expiry_ms) = monitors(reader);
+    let Monitors { queue_management_interval_ms, queue_expiry_ms, preemption } = monitors(reader);
     CapacitySettings {
         stopped_paths: stopped_paths(reader.configuration),
         calculator: context.calculator,
@@ -152,6 +154,7 @@ pub(super) fn read(reader: &mut Reader<'_>, settings: &Settings) -> CapacitySett
         workflow_priorities: mappings::workflow_priorities(reader),
         queue_management_interval_ms,
         queue_expiry_ms,
+        preemption,
         templates: dynamic::templates(reader, context, &root),
         root,
     }
@@ -172,8 +175,16 @@ fn user_parallel_limits(reader: &mut Reader<'_>) -> BTreeMap<String, u32> {
     limits.collect()
 }
 
-/// The intervals of the v1 management and the v2 deletion monitor, for those that are on.
-fn monitors(reader: &mut Reader<'_>) -> (Option<u64>, Option<u64>) {
+/// The settings of those monitors that are on.
+#[derive(Default)]
+struct Monitors {
+    queue_management_interval_ms: Option<u64>,
+    queue_expiry_ms: Option<u64>,
+    preemption: Option<CapacityPreemption>,
+}
+
+fn monitors(reader: &mut Reader<'_>) -> Monitors {
+    const PREEMPTION: &str = "monitor.capacity.ProportionalCapacityPreemptionPolicy";
     const SWITCH: &str = "yarn.resourcemanager.scheduler.monitor.enable";
     const POLICIES: &str = "yarn.resourcemanager.scheduler.monitor.policies";
     let management_ms = reader
@@ -181,31 +192,30 @@ fn monitors(reader: &mut Reader<'_>) -> (Option<u64>, Option<u64>) {
     let expiry_key = format!("{PREFIX}auto-queue-creation-v2.queue-expiration-time");
     let expiry_secs: Option<u64> = reader.integer(&expiry_key, 1..=MAX_AMOUNT / 1000);
     let policies = reader.list(POLICIES);
-    let mut intervals = (None, None);
+    let preemption = Some(preemption::capacity(reader));
+    let mut monitors = Monitors::default();
     if reader.flag(SWITCH) != Some(true) {
-        return intervals;
+        return monitors;
     }
     let Some(policies) = policies else {
-        reader.notice(SWITCH, "ignored: the default monitor preempts, and nothing is preempted");
-        return intervals;
+        return Monitors { preemption, ..monitors };
     };
     for class in policies {
-        match class
-            .strip_prefix("org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.")
-        {
-            Some("QueueManagementDynamicEditPolicy") => intervals.0 = management_ms.or(Some(1500)),
-            Some("AutoCreatedQueueDeletionPolicy") => {
-                intervals.1 = Some(expiry_secs.unwrap_or(300) * 1000)
+        match class.strip_prefix("org.apache.hadoop.yarn.server.resourcemanager.") {
+            Some("scheduler.capacity.QueueManagementDynamicEditPolicy") => {
+                monitors.queue_management_interval_ms = management_ms.or(Some(1500))
             }
-            _ if class.ends_with("PreemptionPolicy") => reader
-                .notice(POLICIES, format!("{} is ignored: nothing is preempted", quote(&class))),
+            Some("scheduler.capacity.AutoCreatedQueueDeletionPolicy") => {
+                monitors.queue_expiry_ms = Some(expiry_secs.unwrap_or(300) * 1000)
+            }
+            Some(PREEMPTION) => monitors.preemption = preemption,
             _ => reader.notice(
                 POLICIES,
                 format!("{} is ignored: ryarn has no such monitor", quote(&class)),
             ),
         }
     }
-    intervals
+    monitors
 }
 
 /// A count for which -1 means none.

@@ -31,6 +31,11 @@ pub(super) fn read(
     labels::read(reader, scope, queue, parent);
     access::read_acls(reader, context, scope, queue);
     read_lifetimes(reader, scope, queue, parent);
+    queue.preemption_disabled =
+        reader.flag(&scope.key("disable_preemption")).unwrap_or(parent.preemption_disabled);
+    queue.intra_queue_preemption_disabled = reader
+        .flag(&scope.key("intra-queue-preemption.disable_preemption"))
+        .unwrap_or(parent.intra_queue_preemption_disabled);
     queue.queue_ordering = parent.queue_ordering;
     if is_leaf {
         leaves::read(reader, scope, queue);

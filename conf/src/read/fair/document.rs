@@ -7,11 +7,11 @@ use super::amounts::parse_resources;
 use crate::files::Files;
 use crate::problem::quote;
 use crate::read::known_keys::nearest;
+use crate::read::preemption::FAIR_SWITCH;
 use crate::read::reader::{MAX_INT, Reader, parse_float};
 use crate::xml::{self, Element, Handler};
 use crate::{Acl, FairPolicy, FairResources, MAX_AMOUNT, Origin, Problem, ResourceTypes};
 
-pub(super) const NO_PREEMPTION: &str = "ignored: nothing is preempted";
 pub(super) const NO_RESERVATIONS: &str = "ignored: the reservation system is not supported";
 const MAX_ELEMENTS: usize = 1_000_000;
 const POLICY_PACKAGE: &str =
@@ -226,13 +226,14 @@ impl Values<'_, '_> {
         let secs = self.parse(node, |text| {
             text.parse::<i64>().map_err(|_| "is not a whole number of seconds".to_owned())
         })?;
-        self.notice(node, NO_PREEMPTION);
+        if self.reader.flag(FAIR_SWITCH) != Some(true) {
+            self.notice(node, format!("ignored: {FAIR_SWITCH} is not true"));
+        }
         Some(secs.clamp(0, MAX_AMOUNT) as u64)
     }
 
     pub fn threshold(&mut self, node: &Node) -> f32 {
-        let threshold = self.parse(node, parse_float).inspect(|_| self.notice(node, NO_PREEMPTION));
-        threshold.unwrap_or(0.0).clamp(0.0, 1.0)
+        self.parse(node, parse_float).unwrap_or(0.0).clamp(0.0, 1.0)
     }
 }
 

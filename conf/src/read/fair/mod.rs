@@ -52,6 +52,7 @@ pub(super) fn read(reader: &mut Reader<'_>, types: &ResourceTypes) -> FairSettin
         size_based_weight: reader
             .flag(&key("sizebasedweight"))
             .unwrap_or(default.size_based_weight),
+        preemption: super::preemption::fair(reader),
         placement_rules: rules::implied(reader),
         allocation_file: allocation_file(reader),
         ..default

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::document::{NO_PREEMPTION, NO_RESERVATIONS, Node, Values};
+use super::document::{NO_RESERVATIONS, Node, Values};
 use crate::problem::quote;
 use crate::read::queue_limits::{InheritedBytes, MAX_QUEUES, name_fault};
 use crate::read::reader::{items, parse_float};
@@ -168,7 +168,6 @@ fn read_field(values: &mut Values<'_, '_>, field: &Node, queue: &mut FairQueue) 
         "allowPreemptionFrom" => {
             queue.preemption.allow_from &=
                 values.parse(field, |text| Ok(text.eq_ignore_ascii_case("true"))) == Some(true);
-            values.notice(field, NO_PREEMPTION);
         }
         "reservation" => {
             queue.is_parent = true;

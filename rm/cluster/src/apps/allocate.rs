@@ -144,6 +144,7 @@ impl Cluster {
         self.prefetch_nodes_of(app);
         let mut reply = self.empty_allocation(app, response_id);
         reply.updated_nodes = self.updated_nodes(app);
+        reply.preemption = self.preemption_warning(app);
         reply.am_rm_key = self.due_am_rm_key(app, key_id);
         self.retire_nm_tokens(app);
         let session = &mut self.apps.sessions[app];
@@ -203,6 +204,7 @@ impl Cluster {
             cluster_vcores: ledger.partitions[PartitionKey::DEFAULT].total.vcores(),
             cluster_pending_containers: root.usage.pending_containers,
             priority: ledger.apps[app].priority,
+            preemption: None,
             am_rm_key: None,
         }
     }

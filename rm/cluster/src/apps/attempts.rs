@@ -134,6 +134,7 @@ impl Cluster {
             am_exit_status: attempt.am_exit_status,
             resource_seconds: scheduled.resource_seconds(self.clock.now.steady_ms)
                 - application.resource_seconds,
+            preempted_seconds: attempt.preempted.resource_seconds,
             containers_granted: scheduled.granted(),
         };
         self.store(Record::Attempt(record));

@@ -22,7 +22,7 @@ use self::logs::LogAggregation;
 use self::session::Session;
 use crate::{
     ApplicationId, ApplicationState, AttemptId, AttemptState, CallError, FinalStatus, Grant,
-    Resource, Submission, exit_status,
+    Preempted, Resource, Submission, exit_status,
 };
 
 #[derive(Debug, Default)]
@@ -88,12 +88,17 @@ pub(crate) struct Attempt {
     pub progress: f32,
     pub start_ms: u64,
     pub finish_ms: u64,
+    pub preempted: Preempted,
     am_exit_status: i32,
 }
 
 impl Applications {
     pub fn find(&self, id: ApplicationId) -> Result<&Application, CallError> {
         self.all.get(&id).map(|app| &**app).ok_or(CallError::UnknownApplication(id))
+    }
+
+    pub fn current_attempt(&mut self, id: ApplicationId) -> Option<&mut Attempt> {
+        self.all.get_mut(&id)?.attempts.last_mut()
     }
 
     /// An application and its current attempt, if that is `id` and has not ended.
@@ -148,6 +153,7 @@ impl Attempt {
             progress: 0.0,
             start_ms,
             finish_ms: 0,
+            preempted: Preempted::default(),
             am_exit_status: exit_status::INVALID,
         }
     }

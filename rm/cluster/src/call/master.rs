@@ -72,8 +72,17 @@ pub struct Allocation {
     pub cluster_vcores: i64,
     pub cluster_pending_containers: u64,
     pub priority: i32,
+    pub preemption: Option<Box<PreemptionWarning>>,
     /// The key for a new AMRM token, if the AM's is being retired.
     pub am_rm_key: Option<MasterKey>,
+}
+
+/// The containers that will be preempted unless their room comes free.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PreemptionWarning {
+    pub containers: Vec<ContainerId>,
+    /// How many containers of what size may be given up in their place, if the policy allows that.
+    pub instead: Option<(u32, Resource)>,
 }
 
 /// Containers for one attempt, with what it takes to make their tokens.

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::{
-    AppCounts, AttemptId, ContainerId, Grant, MasterKey, NodeAddress, QueueDetails, QueueStatus,
-    Resource, Share, Submission, Usage, Utilization,
+    AppCounts, ApplicationId, AttemptId, ContainerId, Grant, MasterKey, NodeAddress, QueueDetails,
+    QueueStatus, Resource, Share, Submission, Usage, Utilization,
 };
 
 /// A part of a listing. Each is bounded work, so a long listing does not hold up the loop.
@@ -124,9 +124,21 @@ pub struct ApplicationReport {
     /// What it holds, while the scheduler has it.
     pub usage: Option<ApplicationUsage>,
     pub resource_seconds: Resource,
+    pub preempted: Preempted,
     pub log_status: Option<LogStatus>,
     /// For the owner of an unmanaged AM that has yet to register, the key of its token.
     pub am_rm_key: Option<MasterKey>,
+}
+
+/// What an application or an attempt has lost to preemption.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Preempted {
+    /// Other than AMs.
+    pub containers: u64,
+    pub ams: u64,
+    pub resources: Resource,
+    /// What they had used until then.
+    pub resource_seconds: Resource,
 }
 
 /// What a live application holds.
@@ -179,6 +191,16 @@ pub struct NodeReport {
     pub health_checked_ms: i64,
     pub node_utilization: Option<Utilization>,
     pub containers_utilization: Option<Utilization>,
+    /// The oldest, if there are several.
+    pub hold: Option<Hold>,
+}
+
+/// A node's promise of its free room to a container that does not fit yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hold {
+    pub owner: ApplicationId,
+    pub size: Resource,
+    pub age_ms: u64,
 }
 
 /// A queue, and its part of the default partition.
@@ -193,8 +215,6 @@ pub struct QueueReport {
     pub apps: AppCounts,
     pub asking_users: u32,
     pub details: QueueDetails,
-    /// Whether the Fair Scheduler's file allows preemption from it.
-    pub is_preemptable: bool,
     pub children: Vec<QueueReport>,
 }
 

@@ -12,7 +12,7 @@ use crate::apps::{Application, Attempt, grant_of};
 use crate::{
     ApplicationFilter, ApplicationId, ApplicationReport, ApplicationState, ApplicationUsage,
     AttemptId, AttemptReport, AttemptState, CallError, Cluster, ContainerId, ContainerReport,
-    FinalStatus, KeyKind, ListApplications, ListContainers, Page, Resource, diagnostics,
+    FinalStatus, KeyKind, ListApplications, ListContainers, Page, Preempted, Resource, diagnostics,
 };
 
 /// The most containers of the whole cluster that one turn looks through.
@@ -147,6 +147,7 @@ impl Cluster {
             attempt: None,
             usage: None,
             resource_seconds: Resource::ZERO,
+            preempted: Preempted::default(),
             log_status: None,
             am_rm_key: None,
             ..report
@@ -206,6 +207,13 @@ impl Cluster {
             resource_seconds: app.map_or(application.resource_seconds, |app| {
                 self.scheduler.ledger().apps[app].resource_seconds(now.steady_ms)
             }),
+            preempted: application.attempts.iter().fold(
+                Preempted::default(),
+                |mut sum, attempt| {
+                    sum += attempt.preempted;
+                    sum
+                },
+            ),
             log_status: attempt.map(|_| application.logs.status(log_settings, now.steady_ms)),
             am_rm_key: awaits_own_am.then(|| self.keys.of(KeyKind::AmRm).newest()),
         }

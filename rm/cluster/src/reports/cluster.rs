@@ -1,6 +1,5 @@
 //! Reports on nodes and queues.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use ryarn_conf::{Principal, SchedulerKind};
@@ -8,7 +7,7 @@ use ryarn_scheduler::{Key, NodeKey, PartitionKey, QueueKey, Right};
 
 use super::PAGE_ROWS;
 use crate::{
-    Cluster, GetQueue, ListNodes, NodeReport, Page, QueueReport, QueueRights, Resource, Usage,
+    Cluster, GetQueue, Hold, ListNodes, NodeReport, Page, QueueReport, QueueRights, Resource, Usage,
 };
 
 impl Cluster {
@@ -35,17 +34,24 @@ impl Cluster {
             health_checked_ms: node.health_checked_ms,
             node_utilization: node.node_utilization,
             containers_utilization: node.containers_utilization,
+            hold: usable.and_then(|_| self.hold_on(key)),
         })
+    }
+
+    fn hold_on(&self, node: NodeKey) -> Option<Hold> {
+        let ledger = self.scheduler.ledger();
+        let claims =
+            ledger.claims_on(node).map(|it| (it.since_ms, it.request.app, it.request.size));
+        let reservation = ledger.reservation_on(node).map(|it| (it.since_ms, it.app, it.size));
+        let (since_ms, app, size) =
+            claims.chain(reservation).min_by_key(|&(since_ms, ..)| since_ms)?;
+        let age_ms = self.clock.now.wall_ms.saturating_sub(since_ms);
+        Some(Hold { owner: ledger.apps[app].id, size, age_ms })
     }
 
     pub(crate) fn get_queue(&self, call: &GetQueue) -> Option<QueueReport> {
         let queue = self.queue_named(&call.name).ok()?;
-        let declared = self.settings.scheduler.fair.root.walk();
-        let unpreemptable = declared
-            .filter(|queue| !queue.preemption.allow_from)
-            .map(|queue| queue.path.as_str())
-            .collect();
-        Some(self.queue_report(queue, call.depth, &unpreemptable))
+        Some(self.queue_report(queue, call.depth))
     }
 
     /// Each queue before its children.
@@ -67,12 +73,7 @@ impl Cluster {
         rights
     }
 
-    fn queue_report(
-        &self,
-        key: QueueKey,
-        depth: usize,
-        unpreemptable: &HashSet<&str>,
-    ) -> QueueReport {
+    fn queue_report(&self, key: QueueKey, depth: usize) -> QueueReport {
         let ledger = self.scheduler.ledger();
         let queue = &ledger.queues[key];
         let account = &queue.accounts[PartitionKey::DEFAULT];
@@ -90,12 +91,7 @@ impl Cluster {
             apps: queue.apps.clone(),
             asking_users: queue.asking_users,
             details,
-            is_preemptable: !ledger
-                .path_to_root(key)
-                .any(|above| unpreemptable.contains(&*ledger.queues[above].path)),
-            children: children
-                .map(|&child| self.queue_report(child, depth - 1, unpreemptable))
-                .collect(),
+            children: children.map(|&child| self.queue_report(child, depth - 1)).collect(),
         }
     }
 

@@ -10,8 +10,12 @@ use super::partition::PerPartition;
 use super::queues::QueueRules;
 use crate::asks::{AskTable, Demand};
 use crate::policy::Traits;
+use crate::preemption::ClaimId;
 use crate::ranking::{Rank, Ranking, Seat};
-use crate::{AppKey, ApplicationId, AskKey, NodeKey, PartitionKey, QueueKey, UserKey};
+use crate::{
+    AppKey, ApplicationId, AskKey, ContainerId, ContainerKey, NodeKey, PartitionKey, QueueKey,
+    UserKey,
+};
 
 /// A usable node.
 #[derive(Debug)]
@@ -27,6 +31,8 @@ pub struct Node {
     pub containers: ContainerSet,
     /// While it has one, nothing else is granted on it.
     pub reservation: Option<Box<Reservation>>,
+    /// They hold the node too, and are served before its reservation.
+    pub(crate) claims: Vec<ClaimId>,
     pub(crate) last_heartbeat_ms: u64,
     /// The application that last got early grants here since that heartbeat, and how many.
     pub(crate) advance: Option<(AppKey, u32)>,
@@ -180,6 +186,10 @@ pub struct App {
     pub containers: ContainerSet,
     pub(crate) asks: AskTable,
     pub(crate) reservations: BTreeMap<AskKey, Reserved>,
+    /// The claims that are made for it.
+    pub(crate) claims: BTreeSet<ClaimId>,
+    /// Its containers that are victims of claims. Some may have ended.
+    pub(crate) warned: BTreeMap<ContainerId, ContainerKey>,
     pub(crate) attempt: Option<Attempt>,
     /// Whether it is in an order, in any partition.
     pub(crate) is_seated: bool,
@@ -228,6 +238,14 @@ pub enum Stage {
     /// It waits for the limits on AMs.
     Inactive,
     Active,
+}
+
+impl Node {
+    /// Whether its free room is kept for a container that does not fit yet.
+    #[inline]
+    pub fn is_held(&self) -> bool {
+        self.reservation.is_some() || !self.claims.is_empty()
+    }
 }
 
 impl Attempt {

@@ -12,6 +12,7 @@ impl Ledger {
     /// so it is for tests and for looking into a fault.
     pub(crate) fn audit(&self) -> Result<(), String> {
         self.audit_nodes()?;
+        self.audit_claims()?;
         for partition in self.partitions.keys() {
             self.audit_apps(partition)?;
             self.audit_users(partition)?;

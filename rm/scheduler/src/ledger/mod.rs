@@ -3,6 +3,7 @@
 mod accounts;
 mod audit;
 mod container;
+mod demand;
 mod idle;
 mod nodes;
 mod partition;
@@ -20,6 +21,7 @@ pub use self::partition::{Partition, PerPartition};
 pub use self::queues::QueueRules;
 use crate::asks::Demand;
 use crate::policy::Traits;
+use crate::preemption::{Claim, ClaimId};
 use crate::{
     AppKey, Calculator, ContainerId, ContainerKey, NodeKey, PartitionKey, QueueKey, Table, UserKey,
 };
@@ -35,6 +37,7 @@ pub struct Ledger {
     pub apps: Table<AppKey, App>,
     pub nodes: Table<NodeKey, Node>,
     pub containers: Table<ContainerKey, Container>,
+    pub(crate) claims: BTreeMap<ClaimId, Claim>,
     pub node_count: u32,
     /// All partitions together, as of the last time that the shares were computed.
     pub size: Resource,
@@ -68,6 +71,7 @@ impl Ledger {
             apps: Table::default(),
             nodes: Table::default(),
             containers: Table::default(),
+            claims: BTreeMap::new(),
             node_count: 0,
             size: Resource::ZERO,
             traits,

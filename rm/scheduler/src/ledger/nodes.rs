@@ -80,8 +80,8 @@ impl Ledger {
     #[inline]
     pub(crate) fn file_node(&mut self, key: NodeKey) {
         let node = &self.nodes[key];
-        let has_room = self.calculator.fits(&self.minimum_allocation, &node.free)
-            && node.reservation.is_none();
+        let has_room =
+            self.calculator.fits(&self.minimum_allocation, &node.free) && !node.is_held();
         let used = has_room.then(|| self.calculator.used_fraction(&node.total, &node.free));
         self.partitions[node.partition].idle.set(key, used);
     }

@@ -76,6 +76,10 @@ impl<T: Default> PerPartition<T> {
         std::iter::once(&self.default).chain(&self.labelled)
     }
 
+    pub(crate) fn get(&self, partition: PartitionKey) -> Option<&T> {
+        self.values().nth(partition.index())
+    }
+
     /// Makes sure that there are values up to `partition`'s.
     pub(crate) fn extend_to(&mut self, partition: PartitionKey) {
         if self.labelled.len() < partition.index() {

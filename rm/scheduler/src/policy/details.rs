@@ -24,6 +24,8 @@ pub struct CapacityDetails {
     /// Its use of the default partition, as a fraction of its guarantee.
     pub used_capacity: f32,
     pub max_parallel_apps: Option<u32>,
+    pub preemption_disabled: bool,
+    pub intra_queue_preemption_disabled: bool,
     pub accessible_labels: BTreeSet<String>,
     pub default_label_expression: Option<String>,
     /// The default partition first, then those that it has access to.
@@ -53,6 +55,8 @@ pub struct FairDetails {
     pub maximum: Resource,
     /// `i32::MAX` for no limit.
     pub max_running_apps: u32,
+    /// Whether the allocation file allows preemption from it.
+    pub is_preemptable: bool,
     /// Its fair share of memory, as a fraction of the cluster.
     pub capacity: f32,
     /// Its use of memory, as a fraction of its fair share.

@@ -61,6 +61,8 @@ impl QueuePolicy for FifoPolicy {
     }
 }
 
+impl super::PreemptionPolicy for FifoPolicy {}
+
 impl OfferPolicy for FifoPolicy {
     fn queue_rank(&self, _: &Ledger, _: QueueKey, _: PartitionKey) -> Rank {
         0

@@ -2,14 +2,17 @@
 
 mod capacity;
 mod details;
+mod division;
 mod fair;
 mod fifo;
+mod preemption;
 
 use std::collections::BTreeSet;
 
 use ryarn_conf::{Principal, Resource, SchedulerKind, Settings};
 
 pub use self::details::{CapacityDetails, FairDetails, PartitionDetails, QueueDetails};
+pub(crate) use self::preemption::{Case, PreemptionPolicy, Shortfall, Survey};
 use crate::asks::{Ask, Wait};
 use crate::offer::Placement;
 use crate::placement::PlacementRequest;
@@ -59,10 +62,10 @@ pub(crate) enum Naming {
     OneQueue,
 }
 
-/// A policy is its queues, and its decisions on offers.
-pub(crate) trait Policy: QueuePolicy + OfferPolicy + Send {}
+/// A policy is its queues, and its decisions on offers and on preemption.
+pub(crate) trait Policy: QueuePolicy + OfferPolicy + PreemptionPolicy + Send {}
 
-impl<T: QueuePolicy + OfferPolicy + Send> Policy for T {}
+impl<T: QueuePolicy + OfferPolicy + PreemptionPolicy + Send> Policy for T {}
 
 /// Which queues there are, what they are due, and who is let in.
 pub(crate) trait QueuePolicy {

@@ -135,6 +135,7 @@ impl Wire {
     /// Where the scheduler no longer has the application, the amounts are -1.
     fn usage_report(&self, report: &ApplicationReport) -> ApplicationResourceUsageReportProto {
         let (usage, unknown) = (report.usage.as_ref(), Resource::new(-1, -1));
+        let preempted = &report.preempted.resource_seconds;
         let amount = |of: fn(&ApplicationUsage) -> Resource| {
             Some(self.resource_proto(&usage.map_or(unknown, of)))
         };
@@ -151,9 +152,9 @@ impl Wire {
             application_resource_usage_map: self.seconds_map(&report.resource_seconds),
             queue_usage_percentage: Some(usage.map_or(0.0, |usage| usage.queue_percent)),
             cluster_usage_percentage: Some(usage.map_or(0.0, |usage| usage.cluster_percent)),
-            preempted_memory_seconds: Some(0),
-            preempted_vcore_seconds: Some(0),
-            application_preempted_resource_usage_map: self.seconds_map(&Resource::ZERO),
+            preempted_memory_seconds: Some(preempted.memory_mb()),
+            preempted_vcore_seconds: Some(preempted.vcores()),
+            application_preempted_resource_usage_map: self.seconds_map(preempted),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Reports on nodes.
 
 use hadoop_proto::yarn::*;
-use ryarn_cluster::{NodeCounts, NodeReport, NodeState, Utilization};
+use ryarn_cluster::{Hold, NodeCounts, NodeReport, NodeState, Utilization};
 
 use super::resources::saturate;
 use super::{Wire, ids};
@@ -32,6 +32,7 @@ impl Wire {
             node_labels: report.label.iter().map(ToString::to_string).collect(),
             containers_utilization: report.containers_utilization.map(utilization),
             node_utilization: report.node_utilization.map(utilization),
+            node_attributes: report.hold.iter().flat_map(hold_attributes).collect(),
             ..Default::default()
         }
     }
@@ -58,6 +59,23 @@ pub fn cluster_metrics(counts: NodeCounts) -> YarnClusterMetricsProto {
         num_decommissioning_nms: Some(0),
         num_decommissioned_nms: Some(0),
     }
+}
+
+/// A node's report has no field for a hold, but `yarn node -status` prints its attributes.
+fn hold_attributes(hold: &Hold) -> [NodeAttributeProto; 3] {
+    let values = [
+        ("held-for", hold.owner.to_string()),
+        ("held-mb", hold.size.memory_mb().to_string()),
+        ("held-seconds", (hold.age_ms / 1000).to_string()),
+    ];
+    values.map(|(name, value)| NodeAttributeProto {
+        attribute_key: NodeAttributeKeyProto {
+            attribute_prefix: Some("ryarn".into()),
+            attribute_name: name.into(),
+        },
+        attribute_type: Some(NodeAttributeTypeProto::String.into()),
+        attribute_value: Some(value),
+    })
 }
 
 fn utilization(measured: Utilization) -> ResourceUtilizationProto {

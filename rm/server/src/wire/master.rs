@@ -6,7 +6,7 @@ use hadoop_proto::yarn::*;
 use hadoop_proto::{Exception, Message, RemoteError};
 use ryarn_cluster::{
     Allocate, Allocation, Ask, AskKey, Completion, FinalStatus, FinishMaster, MasterRegistered,
-    NodeReport, NodeState, RegisterMaster,
+    NodeReport, NodeState, PreemptionWarning, RegisterMaster,
 };
 
 use super::errors::{bad_request, short};
@@ -134,6 +134,7 @@ impl Wire {
             num_cluster_nodes: Some(saturate(allocation.cluster_nodes)),
             am_rm_token: allocation.am_rm_key.map(|key| amrm_token(grants.attempt, key)),
             application_priority: Some(PriorityProto { priority: Some(allocation.priority) }),
+            preempt: allocation.preemption.as_ref().map(|warning| self.preemption_message(warning)),
             update_errors,
             enhanced_headroom: Some(EnhancedHeadroomProto {
                 total_pending_count: Some(saturate(allocation.cluster_pending_containers)),
@@ -142,6 +143,25 @@ impl Wire {
             ..Default::default()
         };
         response.encode_to_vec()
+    }
+
+    fn preemption_message(&self, warning: &PreemptionWarning) -> PreemptionMessageProto {
+        let named = |&id| PreemptionContainerProto { id: Some(ids::container_proto(id)) };
+        let container = warning.containers.iter().map(named).collect();
+        let Some((count, size)) = warning.instead else {
+            let strict_contract = Some(StrictPreemptionContractProto { container });
+            return PreemptionMessageProto { strict_contract, contract: None };
+        };
+        let instead = ResourceRequestProto {
+            priority: Some(PriorityProto { priority: Some(-1) }),
+            resource_name: Some("*".into()),
+            capability: Some(self.resource_proto(&size)),
+            num_containers: Some(saturate(count)),
+            ..Default::default()
+        };
+        let resource = vec![PreemptionResourceRequestProto { resource: Some(instead) }];
+        let contract = Some(PreemptionContractProto { resource, container });
+        PreemptionMessageProto { strict_contract: None, contract }
     }
 
     pub(super) fn ask(&self, proto: &ResourceRequestProto) -> Result<Ask, RemoteError> {
@@ -173,6 +193,7 @@ impl Wire {
             node_update_type: Some(update.into()),
             node_utilization: None,
             containers_utilization: None,
+            node_attributes: Vec::new(),
             ..self.node_report(node)
         }
     }

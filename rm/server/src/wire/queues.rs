@@ -53,8 +53,8 @@ impl Wire {
             accessible_node_labels: details.accessible_labels.iter().cloned().collect(),
             default_node_label_expression: details.default_label_expression.clone(),
             queue_configurations_map: details.partitions.iter().map(configuration).collect(),
-            preemption_disabled: Some(true),
-            intra_queue_preemption_disabled: Some(true),
+            preemption_disabled: Some(details.preemption_disabled),
+            intra_queue_preemption_disabled: Some(details.intra_queue_preemption_disabled),
             max_parallel_apps: Some(details.max_parallel_apps.map_or(i32::MAX, saturate)),
             ..Default::default()
         }
@@ -124,7 +124,7 @@ fn fair_queue(report: &QueueReport, details: &FairDetails) -> QueueInfoProto {
         steady_fair_share_v_core: Some(saturate(details.steady_share.vcores())),
         max_running_app: Some(saturate(details.max_running_apps)),
         // YARN fills this field with the opposite of what its name says.
-        preemption_disabled: Some(report.is_preemptable),
+        preemption_disabled: Some(details.is_preemptable),
         accessible_node_labels: labels.cloned().collect(),
         default_node_label_expression: details.default_label_expression.clone(),
         ..Default::default()

@@ -224,6 +224,7 @@ mod tests {
                     diagnostics: "".into(),
                     am_exit_status: -1000,
                     resource_seconds: Resource::new(5, 6),
+                    preempted_seconds: Resource::ZERO,
                     containers_granted: 1,
                 }));
             assert_eq!(data.app_attempt_state, state);

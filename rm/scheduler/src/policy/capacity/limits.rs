@@ -121,12 +121,43 @@ impl CapacityPolicy {
     /// An equal part among the users that ask, no less than the minimum percentage, and no more
     /// than the factor allows.
     #[inline]
-    fn user_limit(
+    pub(super) fn user_limit(
         &self,
         ledger: &Ledger,
         user: &User,
         partition: PartitionKey,
         is_loan: bool,
+    ) -> Resource {
+        let leaf = &ledger.queues[user.queue];
+        let weights = (leaf.asking_weight as f64 * User::WEIGHT_UNIT) as f32;
+        let used = leaf.accounts[partition].asking_users_used + ledger.minimum_allocation;
+        self.limit_from(ledger, user, partition, is_loan, |_| {
+            ledger.calculator.divide_up(&used, weights)
+        })
+    }
+
+    /// The same among all the leaf's users, whose weights add up to `weights`.
+    pub(super) fn limit_among_all(
+        &self,
+        ledger: &Ledger,
+        user: &User,
+        partition: PartitionKey,
+        weights: f32,
+    ) -> Resource {
+        self.limit_from(ledger, user, partition, false, |current| {
+            ledger.calculator.divide_up(current, weights)
+        })
+    }
+
+    /// `equal_part` is given the leaf's current capacity.
+    #[inline]
+    fn limit_from(
+        &self,
+        ledger: &Ledger,
+        user: &User,
+        partition: PartitionKey,
+        is_loan: bool,
+        equal_part: impl FnOnce(&Resource) -> Resource,
     ) -> Resource {
         let (calculator, minimum) = (ledger.calculator, &ledger.minimum_allocation);
         let total = &ledger.partitions[partition].total;
@@ -142,8 +173,7 @@ impl CapacityPolicy {
         let is_within = calculator.compare(total, &consumed, &capacity).is_lt();
         let current = if is_within { capacity } else { consumed + *minimum };
 
-        let weights = (leaf.asking_weight as f64 * User::WEIGHT_UNIT) as f32;
-        let equal_part = calculator.divide_up(&(account.asking_users_used + *minimum), weights);
+        let equal_part = equal_part(&current);
         let percent = calculator.scale(&current, rules.minimum_user_limit_percent.into());
         let least = calculator.each(|i| (percent[i] + 99) / 100);
         let most = match rules.user_limit_factor {
@@ -221,7 +251,12 @@ impl CapacityPolicy {
         calculator.scale_up(&usable, percent.into(), minimum)
     }
 
-    fn am_percent(&self, ledger: &Ledger, leaf: QueueKey, partition: PartitionKey) -> f32 {
+    pub(super) fn am_percent(
+        &self,
+        ledger: &Ledger,
+        leaf: QueueKey,
+        partition: PartitionKey,
+    ) -> f32 {
         self.rules[leaf]
             .settings
             .label(&ledger.partitions[partition].label)

@@ -2,9 +2,12 @@
 
 mod admission;
 mod dynamic;
+mod ideal;
+mod intra_queue;
 mod limits;
 mod offers;
 mod order;
+mod preemption;
 mod queues;
 mod shares;
 mod vectors;
@@ -14,6 +17,7 @@ use ryarn_conf::{ApplicationOrdering, CapacitySettings, Principal, QueueSettings
 use super::{
     Applicant, CapacityDetails, Naming, PartitionDetails, QueueDetails, QueuePolicy, Traits,
 };
+use crate::ledger::PerPartition;
 use crate::{App, AppKey, Calculator, Ledger, PartitionKey, QueueKey, Refusal, Rejection, Table};
 
 const PREFIX: &str = "yarn.scheduler.capacity";
@@ -29,6 +33,7 @@ pub(crate) struct CapacityPolicy {
     claims: u64,
     next_management_ms: u64,
     next_expiry_ms: u64,
+    findings: PerPartition<preemption::Findings>,
 }
 
 /// One queue's settings, with those that every offer reads at hand.
@@ -68,6 +73,7 @@ impl CapacityPolicy {
             claims: 0,
             next_management_ms: 0,
             next_expiry_ms: 0,
+            findings: PerPartition::default(),
         }
     }
 }
@@ -117,6 +123,8 @@ impl QueuePolicy for CapacityPolicy {
         QueueDetails::Capacity(CapacityDetails {
             used_capacity: order::used_capacity(ledger, key, PartitionKey::DEFAULT),
             max_parallel_apps: settings.max_parallel_apps,
+            preemption_disabled: self.settings.preemption.is_none() || settings.preemption_disabled,
+            intra_queue_preemption_disabled: self.intra_queue(key).is_none(),
             accessible_labels: settings.accessible_labels.clone(),
             default_label_expression: settings.default_label_expression.clone(),
             partitions: ledger.partitions.keys().filter_map(partition).collect(),

@@ -2,6 +2,7 @@
 
 mod offers;
 mod order;
+mod preemption;
 mod queues;
 mod shares;
 
@@ -21,6 +22,7 @@ pub(crate) struct FairPolicy {
     /// Whether any queue's order depends on the demand below it.
     tracks_demand: bool,
     next_cleaning_ms: u64,
+    findings: preemption::Findings,
 }
 
 /// One queue's settings and shares. Its steady share is the ledger's guarantee.
@@ -53,6 +55,7 @@ impl FairPolicy {
             has_blocked_change: false,
             tracks_demand: false,
             next_cleaning_ms: 0,
+            findings: Default::default(),
         }
     }
 }
@@ -105,6 +108,7 @@ impl QueuePolicy for FairPolicy {
             minimum: rules.minimum,
             maximum: account.share.maximum.min_each(total),
             max_running_apps: rules.settings.max_running_apps.unwrap_or(i32::MAX as u32),
+            is_preemptable: rules.settings.preemption.allow_from,
             capacity: of(&fair_share, &total),
             current_capacity: of(&account.usage.used, &fair_share),
 

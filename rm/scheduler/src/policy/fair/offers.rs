@@ -6,7 +6,7 @@ use super::FairPolicy;
 use crate::asks::{Ask, Wait};
 use crate::policy::{Action, Candidate, NextTaker, OfferPolicy, Tally};
 use crate::ranking::Rank;
-use crate::{App, Calculator, Ledger, Locality, PartitionKey, QueueKey, Refusal};
+use crate::{App, AppKey, Calculator, Ledger, Locality, PartitionKey, QueueKey, Refusal};
 
 /// The most blacklist entries whose nodes are taken off an application's headroom.
 const MOST_BLACKLISTED: usize = 10_000;
@@ -183,16 +183,16 @@ impl FairPolicy {
     /// of the nodes.
     fn may_reserve(&self, ledger: &Ledger, candidate: &Candidate) -> bool {
         let (app, node) = (&ledger.apps[candidate.app], &ledger.nodes[candidate.node]);
-        let (rules, total) = (&self.rules[app.queue], &ledger.partitions[node.partition].total);
-        let calculator =
-            if rules.policy == Ordering::Drf { ledger.calculator } else { Calculator::Default };
+        let (calculator, total) =
+            (self.leaf_calculator(ledger, app.queue), &ledger.partitions[node.partition].total);
         let threshold = calculator
             .scale(&self.settings.increment, self.settings.reservation_threshold_increments.into());
         if calculator.compare(total, &candidate.size, &threshold).is_lt() {
             return false;
         }
         let largest_share = |amount| calculator.dominant(total, amount).1;
-        let share = self.app_share(ledger, candidate, node.partition, calculator);
+        let weights = self.leaf_weights(ledger, app.queue);
+        let share = self.app_share(ledger, candidate.app, node.partition, weights);
         if largest_share(&app.accounts[node.partition].usage.used) >= largest_share(&share) {
             return false;
         }
@@ -212,30 +212,44 @@ impl FairPolicy {
     }
 
     /// Its part of the leaf's fair share, by weight; under FIFO, all of it for the earliest.
-    fn app_share(
+    /// `weights` is the leaf's [sum](Self::leaf_weights).
+    pub(super) fn app_share(
         &self,
         ledger: &Ledger,
-        candidate: &Candidate,
+        app: AppKey,
         partition: PartitionKey,
-        calculator: Calculator,
+        weights: f64,
     ) -> Resource {
-        let key = ledger.apps[candidate.app].queue;
+        let key = ledger.apps[app].queue;
         let (leaf, share) = (&ledger.queues[key], &self.rules[key].fair_share[partition]);
-        let apps = i64::from(leaf.runnable_attempts.max(1));
+        let (calculator, apps) =
+            (self.leaf_calculator(ledger, key), i64::from(leaf.runnable_attempts.max(1)));
         match self.rules[key].policy {
-            Ordering::Fifo
-                if leaf.active.first().is_some_and(|&(_, first)| first == candidate.app) =>
-            {
-                *share
-            }
+            Ordering::Fifo if leaf.active.first().is_some_and(|&(_, first)| first == app) => *share,
             Ordering::Fifo => Resource::ZERO,
             _ if self.settings.size_based_weight => {
-                let weights: f64 =
-                    leaf.active.iter().map(|&(_, app)| self.app_weight(&ledger.apps[app])).sum();
-                let part = self.app_weight(&ledger.apps[candidate.app]) / weights;
+                let part = (self.app_weight(&ledger.apps[app]) / weights).min(1.0);
                 calculator.each(|i| (share[i] as f64 * part).round() as i64)
             }
             _ => calculator.each(|i| (share[i] + apps - 1) / apps),
+        }
+    }
+
+    /// The weights of a leaf's applications together.
+    pub(super) fn leaf_weights(&self, ledger: &Ledger, leaf: QueueKey) -> f64 {
+        let active = &ledger.queues[leaf].active;
+        match self.settings.size_based_weight {
+            true => active.iter().map(|&(_, app)| self.app_weight(&ledger.apps[app])).sum(),
+            false => active.len() as f64,
+        }
+    }
+
+    /// What a leaf's policy counts.
+    pub(super) fn leaf_calculator(&self, ledger: &Ledger, leaf: QueueKey) -> Calculator {
+        if self.rules[leaf].policy == Ordering::Drf {
+            ledger.calculator
+        } else {
+            Calculator::Default
         }
     }
 }

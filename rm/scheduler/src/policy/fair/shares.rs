@@ -3,18 +3,8 @@
 use ryarn_conf::{FairPolicy as Ordering, Resource};
 
 use super::FairPolicy;
+use crate::policy::division::{Stake, divide};
 use crate::{Ledger, PartitionKey, QueueKey, Share};
-
-/// The halvings with which YARN looks for the share of one unit of weight.
-const SEARCH_STEPS: usize = 25;
-
-/// One queue's claim on one resource type.
-#[derive(Clone, Copy)]
-struct Claim {
-    weight: f64,
-    minimum: i64,
-    maximum: i64,
-}
 
 impl FairPolicy {
     pub(super) fn share_out(&mut self, ledger: &mut Ledger) {
@@ -57,19 +47,19 @@ impl FairPolicy {
         let (mut steady, mut fair) =
             (vec![Resource::ZERO; children.len()], vec![Resource::ZERO; children.len()]);
         for i in (0..types).filter(|_| !children.is_empty()) {
-            let claim = |&child: &QueueKey, counts: bool| {
+            let stake = |&child: &QueueKey, counts: bool| {
                 let (rules, queue) = (&self.rules[child], &ledger.queues[child]);
-                let has_claim = counts && queue.rules.may_use(label);
-                Claim {
+                let has_stake = counts && queue.rules.may_use(label);
+                Stake {
                     weight: rules.weight.into(),
                     minimum: if partition == PartitionKey::DEFAULT { rules.minimum[i] } else { 0 },
-                    maximum: if has_claim { queue.accounts[partition].share.maximum[i] } else { 0 },
+                    maximum: if has_stake { queue.accounts[partition].share.maximum[i] } else { 0 },
                 }
             };
-            let all: Vec<_> = children.iter().map(|child| claim(child, true)).collect();
+            let all: Vec<_> = children.iter().map(|child| stake(child, true)).collect();
             let busy: Vec<_> = children
                 .iter()
-                .map(|child| claim(child, ledger.queues[*child].runnable_attempts > 0))
+                .map(|child| stake(child, ledger.queues[*child].runnable_attempts > 0))
                 .collect();
             let steady_amounts = divide(parent.accounts[partition].share.guarantee[i], &all);
             steady.iter_mut().zip(steady_amounts).for_each(|(share, amount)| share[i] = amount);
@@ -121,59 +111,5 @@ impl FairPolicy {
         if let Some(parent) = queue.parent {
             self.rules[parent].children_demand_mb += change;
         }
-    }
-}
-
-/// Finds the amount per unit of weight at which the claims, each held between its bounds, use up
-/// `amount`. Minimums are met even where they add up to more.
-fn divide(amount: i64, claims: &[Claim]) -> impl Iterator<Item = i64> {
-    let is_open = |claim: &&Claim| claim.maximum > 0 && claim.weight > 0.0;
-    let share = |claim: &Claim, per_weight: f64| {
-        ((claim.weight * per_weight) as i64).max(claim.minimum).min(claim.maximum)
-    };
-    let taken = |per_weight| {
-        claims.iter().filter(is_open).map(|claim| share(claim, per_weight)).sum::<i64>()
-    };
-    let fixed: i64 =
-        claims.iter().filter(|claim| !is_open(claim)).map(|claim| share(claim, 0.0)).sum();
-    let most: i64 = claims.iter().filter(is_open).map(|claim| claim.maximum).sum();
-    let amount = (amount - fixed).clamp(0, most);
-    let (mut low, mut high) = (0.0, 1.0_f64);
-    while taken(high) < amount && high.is_finite() {
-        high *= 2.0;
-    }
-    for _ in 0..SEARCH_STEPS {
-        let middle = (low + high) / 2.0;
-        match taken(middle).cmp(&amount) {
-            std::cmp::Ordering::Less => low = middle,
-            std::cmp::Ordering::Greater => high = middle,
-            std::cmp::Ordering::Equal => {
-                high = middle;
-                break;
-            }
-        }
-    }
-    claims.iter().map(move |claim| share(claim, high))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn shares(amount: i64, claims: &[(f64, i64, i64)]) -> Vec<i64> {
-        let claims: Vec<_> = claims
-            .iter()
-            .map(|&(weight, minimum, maximum)| Claim { weight, minimum, maximum })
-            .collect();
-        divide(amount, &claims).collect()
-    }
-
-    #[test]
-    fn shares_follow_weights_within_bounds() {
-        assert_eq!(shares(90, &[(1.0, 0, 1000), (2.0, 0, 1000)]), [30, 60]);
-        assert_eq!(shares(90, &[(1.0, 50, 1000), (2.0, 0, 1000)]), [50, 40]);
-        assert_eq!(shares(90, &[(1.0, 0, 1000), (2.0, 0, 10)]), [80, 10]);
-        assert_eq!(shares(90, &[(0.0, 20, 1000), (1.0, 0, 0), (1.0, 0, 1000)]), [20, 0, 70]);
-        assert_eq!(shares(90, &[(1.0, 60, 1000), (1.0, 60, 1000)]), [60, 60]);
     }
 }
