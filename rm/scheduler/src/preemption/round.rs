@@ -14,9 +14,15 @@ const MOST_CLAIMS: usize = 10_000;
 /// What a round has found. Finding it changes nothing.
 #[derive(Default)]
 struct Plan {
-    /// The victims that each claim still needs, and whether it may kill them; `None` drops it.
-    verdicts: Vec<(ClaimId, Option<(Vec<ContainerKey>, bool)>)>,
+    /// `None` drops the claim.
+    verdicts: Vec<(ClaimId, Option<Confirmed>)>,
     new: Vec<NewClaim>,
+}
+
+struct Confirmed {
+    /// Those that are still needed.
+    victims: Vec<ContainerKey>,
+    is_ripe: bool,
 }
 
 struct NewClaim {
@@ -56,7 +62,7 @@ impl Scheduler {
         survey.overreaching.iter().for_each(|&app| self.unreserve_all(app));
         let plan = self.plan(&survey);
         for (id, verdict) in plan.verdicts {
-            let Some((victims, is_ripe)) = verdict else {
+            let Some(Confirmed { victims, is_ripe }) = verdict else {
                 self.ledger.drop_claim(id);
                 continue;
             };
@@ -85,7 +91,8 @@ impl Scheduler {
                 let elsewhere = planner.find_room(search);
                 elsewhere.inspect(|&node| planner.draft.free(node, claim.request.size.times(-1)));
                 planner.enter(&claim.request, claim.node, &victims);
-                (victims, elsewhere.is_none() && self.now.steady_ms >= claim.kill_at_ms)
+                let is_ripe = elsewhere.is_none() && self.now.steady_ms >= claim.kill_at_ms;
+                Confirmed { victims, is_ripe }
             });
             plan.verdicts.push((id, verdict));
         }
