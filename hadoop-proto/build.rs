@@ -28,6 +28,7 @@ const PROTOCOLS: &[(&str, &str, &str)] = &[
         "CONTAINER_MANAGEMENT",
         "org.apache.hadoop.yarn.api.ContainerManagementProtocolPB",
     ),
+    ("HAServiceProtocolService", "HA_SERVICE", "org.apache.hadoop.ha.HAServiceProtocol"),
     ("ProtocolInfoService", "PROTOCOL_INFO", "org.apache.hadoop.ipc.ProtocolMetaInfoPB"),
     (
         "ResourceManagerAdministrationProtocolService",
@@ -112,6 +113,7 @@ fn fingerprint(method: &MethodDescriptor) -> u32 {
     let hash =
         |text: &str| text.bytes().fold(0u32, |h, b| h.wrapping_mul(31).wrapping_add(b.into()));
     let outer_class = match (method.parent_service().name(), method.input().package_name()) {
+        ("HAServiceProtocolService", _) => "ha.proto.HAServiceProtocolProtos",
         ("ProtocolInfoService", _) => "ipc.protobuf.ProtocolInfoProtos",
         ("ResourceTrackerService", _) => "yarn.proto.YarnServerCommonServiceProtos",
         ("ResourceManagerAdministrationProtocolService", _) => {

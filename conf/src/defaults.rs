@@ -7,9 +7,11 @@ pub(crate) const HOSTNAME: &str = "yarn.resourcemanager.hostname";
 pub(crate) const BUILT_IN: &[(&str, &str)] = &[
     ("fs.defaultFS", "file:///"),
     ("hadoop.tmp.dir", "/tmp/hadoop-${user.name}"),
+    ("ryarn.store.dir", "${hadoop.tmp.dir}/yarn/system/ryarn-store"),
     ("yarn.am.liveness-monitor.expiry-interval-ms", "900000"),
     ("yarn.fail-fast", "false"),
     ("yarn.nm.liveness-monitor.expiry-interval-ms", "600000"),
+    ("yarn.node-labels.fs-store.root-dir", "file:///tmp/hadoop-yarn-${user.name}/node-labels"),
     ("yarn.nodemanager.hostname", "0.0.0.0"),
     (HOSTNAME, "0.0.0.0"),
     ("yarn.resourcemanager.address", "${yarn.resourcemanager.hostname}:8032"),

@@ -13,6 +13,7 @@ mod preemption;
 mod problem;
 mod properties;
 mod read;
+mod recovery;
 mod resource;
 mod resource_types;
 mod security;
@@ -29,6 +30,7 @@ pub use mapping::*;
 pub use preemption::*;
 pub use problem::{Errors, Origin, Problem};
 pub use read::Templates;
+pub use recovery::*;
 pub use resource::*;
 pub use resource_types::*;
 pub use security::*;
@@ -90,9 +92,21 @@ impl Configuration {
     }
 
     /// Where the ResourceManager listens. No other key is judged, so this serves a client of any
-    /// ResourceManager, whatever else its files ask for.
+    /// ResourceManager, whatever else its files ask for. Of a highly available group, it is the
+    /// first member.
     pub fn addresses(&self) -> Result<Addresses, Errors> {
+        Ok(self.all_addresses()?.swap_remove(0))
+    }
+
+    /// The same for each member of a highly available group, in the order in which to try them.
+    pub fn all_addresses(&self) -> Result<Vec<Addresses>, Errors> {
         read::addresses(self)
+    }
+
+    /// The settings under which running jobs would not come unharmed through a takeover from a
+    /// stock ResourceManager.
+    pub fn takeover_blockers(&self) -> Vec<Problem> {
+        read::takeover::blockers(self)
     }
 }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use crate::{CapacitySettings, FairSettings, Resource, ResourceTypes, SecuritySettings};
+use crate::{HaSettings, RecoverySettings, ZooKeeperSettings};
 
 const MINUTE_MS: u64 = 60_000;
 const DAY_MS: u64 = 24 * 60 * MINUTE_MS;
@@ -22,6 +23,9 @@ pub struct Settings {
     pub scheduler: SchedulerSettings,
     pub security: SecuritySettings,
     pub labels: NodeLabelSettings,
+    pub recovery: RecoverySettings,
+    pub zookeeper: ZooKeeperSettings,
+    pub ha: Option<HaSettings>,
     pub ryarn: RyarnSettings,
 }
 

@@ -8,20 +8,30 @@ use crate::{Address, Addresses, HostPort};
 
 const WEB_PROXY_PORT: u16 = 9099;
 
-pub(super) fn read(reader: &mut Reader<'_>) -> Addresses {
+/// The addresses of a ResourceManager on its own, or of the member with `rm_id`.
+pub(super) fn read(reader: &mut Reader<'_>, rm_id: Option<&str>) -> Addresses {
+    let suffix = rm_id.map(|id| format!(".{id}")).unwrap_or_default();
     let errors = reader.error_count();
-    reader.parse(HOSTNAME, parse_host);
+    let hostname = reader.parse(&format!("{HOSTNAME}{suffix}"), parse_host);
     // Each default address is made of the host name, and would repeat its error.
     let has_hostname = reader.error_count() == errors;
     let policies = [("HTTP_ONLY", false), ("HTTPS_ONLY", true), ("HTTP_AND_HTTPS", false)];
     let https = reader.choice("yarn.http.policy", &policies).unwrap_or(false);
     let bind_host = optional(reader, "yarn.resourcemanager.bind-host", parse_host);
     let mut address = |name: &str, default_port| {
-        let key = format!("yarn.resourcemanager.{name}");
+        let key = format!("yarn.resourcemanager.{name}{suffix}");
+        if rm_id.is_some()
+            && hostname.is_none()
+            && !reader.is_set(&key)
+            && reader.error_count() == errors
+        {
+            let message = format!("neither {HOSTNAME}{suffix} nor {key} is set");
+            reader.error("yarn.resourcemanager.ha.rm-ids", message);
+        }
         let advertised = (has_hostname || reader.is_set(&key))
             .then(|| reader.parse(&key, |text| parse_address(text, default_port)))
             .flatten()
-            .unwrap_or(HostPort { host: String::new(), port: default_port });
+            .unwrap_or(HostPort { host: hostname.clone().unwrap_or_default(), port: default_port });
         let host = bind_host.clone().unwrap_or_else(|| advertised.host.clone());
         let bind = HostPort { host, port: advertised.port };
         Address { advertised, bind }
@@ -53,7 +63,7 @@ fn optional<T>(
 }
 
 /// `host`, `host:port` or `[IPv6]:port`. As in Hadoop, a scheme and a path are passed over.
-fn parse_address(text: &str, default_port: u16) -> Result<HostPort, String> {
+pub(super) fn parse_address(text: &str, default_port: u16) -> Result<HostPort, String> {
     let without_scheme = text.split_once("://").map_or(text, |(_, rest)| rest);
     let authority = without_scheme.split('/').next().unwrap_or("");
     let (host, port) = match authority.rsplit_once(':') {

@@ -3,21 +3,25 @@
 mod addresses;
 mod capacity;
 mod fair;
+mod ha;
 mod hosts;
 mod known_keys;
 mod preemption;
 mod queue_limits;
 mod reader;
+mod recovery;
 mod resource_types;
 mod scheduler;
 mod security;
 mod server;
+pub(crate) mod takeover;
 mod unsupported;
+mod zookeeper;
 
 pub use self::capacity::Templates;
 use self::reader::Reader;
 pub(crate) use self::scheduler::chosen_kind;
-use crate::{Addresses, Configuration, Errors, Problem, Settings};
+use crate::{Addresses, Configuration, Errors, Problem, Settings, StoreSettings};
 
 /// The settings, the errors and the notices. With errors, the settings have gaps.
 pub(crate) fn settings(configuration: &Configuration) -> (Settings, Vec<Problem>, Vec<Problem>) {
@@ -26,8 +30,8 @@ pub(crate) fn settings(configuration: &Configuration) -> (Settings, Vec<Problem>
     let resource_types = resource_types::read(reader, kind.unwrap_or_default());
     let nodes = server::nodes(reader);
     let applications = server::applications(reader);
+    let (addresses, ha) = ha::read(reader);
     let mut settings = Settings {
-        addresses: addresses::read(reader),
         ipc: server::ipc(reader),
         tokens: server::tokens(reader, &nodes, &applications),
         topology: hosts::topology(reader),
@@ -38,7 +42,17 @@ pub(crate) fn settings(configuration: &Configuration) -> (Settings, Vec<Problem>
         resource_types,
         nodes,
         applications,
+        addresses,
+        ha,
+        recovery: Default::default(),
+        zookeeper: Default::default(),
     };
+    settings.recovery = recovery::read(reader, &settings);
+    if matches!(settings.recovery.store, StoreSettings::ZooKeeper(_)) {
+        settings.zookeeper = zookeeper::read(reader, recovery::STORE_CLASS);
+    } else if settings.ha.as_ref().is_some_and(|ha| ha.election.is_some()) {
+        settings.zookeeper = zookeeper::read(reader, ha::ENABLED);
+    }
     if let Some(kind) = kind {
         scheduler::read_policy(reader, kind, &mut settings);
     }
@@ -48,10 +62,13 @@ pub(crate) fn settings(configuration: &Configuration) -> (Settings, Vec<Problem>
     (settings, errors, notices)
 }
 
-/// The addresses alone, or the errors in them.
-pub(crate) fn addresses(configuration: &Configuration) -> Result<Addresses, Errors> {
+/// Each ResourceManager's addresses alone, or the errors in them.
+pub(crate) fn addresses(configuration: &Configuration) -> Result<Vec<Addresses>, Errors> {
     let reader = &mut Reader::new(configuration);
-    let addresses = addresses::read(reader);
+    let addresses = match ha::members(reader) {
+        Some(members) => members.into_iter().map(|(_, addresses)| addresses).collect(),
+        None => vec![addresses::read(reader, None)],
+    };
     let (errors, _notices) = reader.finish();
     if errors.is_empty() { Ok(addresses) } else { Err(Errors(errors)) }
 }

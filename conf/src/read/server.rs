@@ -6,14 +6,12 @@ use super::hosts;
 use super::reader::{MAX_INT, Reader, parse_integer, within};
 use crate::{
     ApplicationSettings, IpcSettings, LauncherSettings, LogAggregationSettings, MAX_AMOUNT,
-    MinimumVersion, NodeSettings, Pace, RyarnSettings, TokenSettings,
+    MAX_EPOCH, MinimumVersion, NodeSettings, Pace, RyarnSettings, TokenSettings,
 };
 
 const AM_EXPIRY: &str = "yarn.am.liveness-monitor.expiry-interval-ms";
 const NM_EXPIRY: &str = "yarn.nm.liveness-monitor.expiry-interval-ms";
 const NM_HEARTBEAT: &str = "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms";
-/// The epoch stands above the 40 bits of a container's number, in a positive 64-bit id.
-const MAX_EPOCH: i64 = (1 << 23) - 1;
 
 pub(super) fn ipc(reader: &mut Reader<'_>) -> IpcSettings {
     let default = IpcSettings::default();
@@ -108,7 +106,7 @@ pub(super) fn applications(reader: &mut Reader<'_>) -> ApplicationSettings {
         cluster_max_priority: reader
             .integer("yarn.cluster.max-application-priority", 0..=MAX_INT)
             .unwrap_or(default.cluster_max_priority),
-        epoch: reader.integer(&key("epoch"), 0..=MAX_EPOCH).unwrap_or(default.epoch),
+        epoch: reader.integer(&key("epoch"), 0..=MAX_EPOCH as i64).unwrap_or(default.epoch),
         log_aggregation: log_aggregation(reader),
         launcher: launcher(reader),
         tag_placement_users: tag_placement_users(reader),

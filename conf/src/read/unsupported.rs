@@ -51,18 +51,24 @@ const RULES: &[Rule] = &[
     stop("hadoop.security.sasl.mechanism", &["", "DIGEST-MD5"], "DIGEST-MD5 is the only SASL mechanism for tokens"),
     stop("hadoop.security.secret-manager.key-generator.algorithm", &["", "HmacSHA1"], "tokens are signed with HmacSHA1, and NodeManagers would refuse them"),
     stop("rm.application-https.policy", &["", "NONE"], "AMs are given no certificates"),
-    stop("rm.ha.enabled", OFF, "there is no leader election, so two ResourceManagers could be active at once"),
     stop("yarn.federation.enabled", OFF, "federation is not supported"),
 
     // The clients' own keys, the ACLs of reservations, and the web address of the other HTTP policy.
     silent("rm.connect.max-wait.ms rm.connect.retry-interval.ms cs.*.acl_*_reservations rm.webapp.address rm.webapp.https.address"),
 
-    notice("rm.recovery.enabled rm.store.class rm.*state-store.* hadoop.zk.* rm.fail-fast cs.application.fail-fast", OFF, "applications are not recovered after a restart"),
-    notice("rm.work-preserving-recovery.enabled", &["true", "false"], "applications are not recovered after a restart"),
-    notice("rm.ha.* rm.cluster-id", OFF, "high availability is not supported"),
+    // Tokens in the store are left as they are, and the elector tries again for ever.
+    silent("rm.zk-delegation-token-node.split-index rm.ha.failover-controller.* rm.cluster-id"),
+    notice("hadoop.zk.kerberos.* hadoop.zk.server.principal hadoop.zk.ssl.*", OFF, "ZooKeeper is reached without Kerberos and TLS"),
+    notice("rm.fail-fast", OFF, "a store that fails is tried again, and submissions are refused meanwhile"),
+    notice("rm.fs.state-store.* rm.leveldb-state-store.*", BLANK, "this store is not read; ryarn.store.dir names the folder of ryarn's own"),
+    notice("rm.zk-* hadoop.zk.*", OFF, "it counts only with recovery from ZooKeeper, or automatic failover"),
+    notice("rm.store.class rm.state-store.* rm.epoch.range cs.application.fail-fast", OFF, "yarn.resourcemanager.recovery.enabled is not true"),
+    notice("rm.work-preserving-recovery.enabled", &["true", "false"], "yarn.resourcemanager.recovery.enabled is not true"),
+    notice("ryarn.store.dir", BLANK, "it counts only with recovery on, and a store class that is not ZooKeeper's"),
+    notice("rm.ha.*", OFF, "yarn.resourcemanager.ha.enabled is not true"),
     notice("yarn.node-labels.configuration-type", &["", "centralized"], "labels are given to nodes with rmadmin alone"),
-    notice("yarn.node-labels.fs-store.*", BLANK, "labels are kept in memory, so add them again after each start"),
     notice("yarn.scheduler.fair.waitTimeBeforeNextStarvationCheck", BLANK, "room is held for a starved application, so it is never preempted for twice"),
+    notice("yarn.node-labels.fs-store.root-dir", BLANK, "without labels and recovery both enabled, no label outlives a restart"),
     notice("cs.*.auto-create-child-queue.management-policy", &["", "org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.queuemanagement.GuaranteedOrZeroCapacityOverTimePolicy"], "Java classes cannot be loaded"),
     notice("rm.application-tag-based-placement.force-lowercase", &["", "true"], "tags are always put in lower case"),
     notice("yarn.scheduler.fair.continuous-scheduling-* yarn.scheduler.fair.locality-delay-* cs.schedule-asynchronously.* cs.*multi-node-*", OFF, "ryarn.scheduler.pace decides when nodes are offered"),
@@ -115,9 +121,19 @@ pub(super) fn report(reader: &mut Reader<'_>, kind: Option<SchedulerKind>, root:
         .flatten()
         .unwrap_or_default();
     let ha_ids: HashSet<_> = items(&ha_ids).collect();
+    let is_ha = reader.flag(super::ha::ENABLED) == Some(true);
     for key in keys {
+        if is_ha && key.ends_with(".address") && is_known(key) && key.contains(".resourcemanager.")
+        {
+            reader.notice(key, "ignored: under high availability the key with an rm-id counts");
+            continue;
+        }
         if key.rsplit_once('.').is_some_and(|(stem, id)| ha_ids.contains(id) && is_known(stem)) {
-            reader.notice(key, "ignored: high availability is not supported");
+            if !is_ha {
+                reader.notice(key, "ignored: yarn.resourcemanager.ha.enabled is not true");
+            } else if !key.contains(".webapp.") {
+                reader.notice(key, "ignored: only host names and addresses take an rm-id");
+            }
             continue;
         }
         match patterns.iter().find(|(pattern, _)| pattern.matches(key)) {

@@ -4,6 +4,7 @@ mod dynamic;
 mod fair;
 mod limits;
 mod queues;
+mod recovery;
 mod samples;
 mod security;
 mod settings;

@@ -82,7 +82,6 @@ fn the_corpus_of_site_files_is_refused_only_for_a_reason() {
     for (name, content) in corpus("site") {
         let loaded = load(&[("yarn-site.xml", content)]);
         let reason = match name.as_str() {
-            "ha-kerberos-fusioninsight" | "ha-fair-chinese" => "no leader election",
             "cdh-cloudera-manager" => "nodes_allow.txt: cannot be read",
             "hdp-ambari" => "its rules would not be enforced",
             "dynoyarn-variables" => "\"${rmHost}\", which is not defined",

@@ -99,7 +99,6 @@ fn a_wrong_or_unsafe_value_stops_the_start_and_is_the_one_blamed() {
         "hadoop.security.secret-manager.key-generator.algorithm=HmacSHA256",
         "hadoop.proxyuser.a.hosts=10.0.0.0/99",
         "yarn.federation.enabled=true",
-        "yarn.resourcemanager.ha.enabled=true",
         "yarn.resourcemanager.scheduler.class=a.FairScheduler",
         "yarn.scheduler.queue-placement-rules=a.B",
     ] {
