@@ -19,7 +19,7 @@ pub const HEARTBEAT_MS: u64 = 200;
 pub struct Cluster {
     /// The NodeManagers, in the order in which they were started.
     pub nodes: Vec<NodeManager>,
-    /// The ResourceManager.
+    /// The ResourceManager. After a failover, swap the active one in.
     pub resource_manager: ResourceManager,
     hadoop: Hadoop,
     jvm_flags: Vec<String>,
@@ -62,6 +62,9 @@ impl Cluster {
             hadoop,
             jvm_flags,
         };
+        if cluster.resource_manager.setup().partner_addresses.is_some() {
+            cluster.resource_manager.wait_until_active();
+        }
         cluster.add_nodes(nodes);
         cluster
     }

@@ -28,11 +28,13 @@ mod observer;
 mod ports;
 mod process;
 mod procfs;
+mod recovery;
 mod resource_manager;
 mod rpc;
 mod sandbox;
 mod spark;
 mod wait;
+mod zookeeper;
 
 pub use cluster::{Cluster, HEARTBEAT_MS, NODE_MEMORY_MB};
 pub use conf::{Conf, Properties};
@@ -52,3 +54,4 @@ pub use rpc::Rpc;
 pub use sandbox::{Sandbox, files_under};
 pub use spark::Spark;
 pub use wait::{JOB_DEADLINE, STEP_DEADLINE, wait_for, wait_until, wait_up_to};
+pub use zookeeper::ZooKeeper;

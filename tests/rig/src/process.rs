@@ -82,6 +82,16 @@ impl Process {
         signal(self.pid(), Signal::TERM);
     }
 
+    /// Stops it from running, as a long pause would, until [`resume`](Self::resume).
+    pub fn freeze(&self) {
+        signal(self.pid(), Signal::STOP);
+    }
+
+    /// Lets it run again.
+    pub fn resume(&self) {
+        signal(self.pid(), Signal::CONT);
+    }
+
     /// Kills it and its descendants without warning, as a machine's failure would.
     pub fn kill(&mut self) {
         // Once reaped, its id may belong to someone else.

@@ -49,6 +49,8 @@ pub struct Setup {
     pub conf: Conf,
     /// The addresses that are in `conf`.
     pub addresses: Addresses,
+    /// Those of the other member, in a highly available pair.
+    pub partner_addresses: Option<Addresses>,
     /// The ports that accept once it has started: the four RPC ports, unless it is a standby.
     pub ready_when_listening: Vec<SocketAddr>,
     /// Heap and other flags of the stock ResourceManager. Replace them when it is being timed.
@@ -125,6 +127,7 @@ impl Setup {
             hadoop_version: REFERENCE_VERSION.to_owned(),
             conf,
             addresses,
+            partner_addresses: None,
             ready_when_listening: addresses.rpc().to_vec(),
             stock_jvm_flags: quick_jvm_flags(sandbox),
             args: Vec::new(),
@@ -175,6 +178,11 @@ impl ResourceManager {
         self.setup.addresses
     }
 
+    /// How it was started.
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
     /// Its configuration directory.
     pub fn conf_dir(&self) -> &Path {
         &self.conf_dir
@@ -198,6 +206,16 @@ impl ResourceManager {
     /// Kills it with SIGKILL.
     pub fn kill(&mut self) {
         self.process.kill();
+    }
+
+    /// Stops it from running with SIGSTOP.
+    pub fn freeze(&self) {
+        self.process.freeze();
+    }
+
+    /// Lets it run again.
+    pub fn resume(&self) {
+        self.process.resume();
     }
 
     /// Kills it if it still runs, and starts it on the same ports with the files that are then in
