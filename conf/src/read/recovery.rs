@@ -34,9 +34,11 @@ pub(super) fn read(reader: &mut Reader<'_>, settings: &Settings) -> RecoverySett
         ..RecoverySettings::default()
     };
     let class = reader.string(STORE_CLASS).unwrap_or_default();
-    let is_volatile = class.ends_with(".MemoryRMStateStore") || class.ends_with(".NullRMStateStore");
+    let is_volatile =
+        class.ends_with(".MemoryRMStateStore") || class.ends_with(".NullRMStateStore");
     if is_volatile && settings.ha.is_some() {
-        reader.notice(STORE_CLASS, "this store keeps nothing, so no application survives a failover");
+        reader
+            .notice(STORE_CLASS, "this store keeps nothing, so no application survives a failover");
     } else if class == ZOOKEEPER_STORE {
         let node_bytes = reader.integer(&key("zk-max-znode-size.bytes"), 32 << 10..=MAX_INT);
         recovery.max_record_bytes = Some(node_bytes.unwrap_or(1 << 20) - REQUEST_OVERHEAD_BYTES);
