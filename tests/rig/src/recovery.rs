@@ -85,6 +85,6 @@ impl ResourceManager {
     #[track_caller]
     fn wait_until_in(&self, state: HaServiceStateProto) {
         let what = format!("{} to be {state:?}", self.setup().name);
-        wait_until(&what, || self.ha_state(), |seen| *seen == Ok(state));
+        let _ = wait_until(&what, || self.ha_state(), |seen| *seen == Ok(state));
     }
 }
