@@ -6,4 +6,5 @@ mod descriptors;
 mod jobs;
 mod key_rolling;
 mod nodes;
+mod preemption;
 mod support;

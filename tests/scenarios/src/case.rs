@@ -87,7 +87,7 @@ impl Case {
     /// that differs, since later ones mostly follow from it.
     pub fn compare(&self, played: &[Vec<String>], side: Side) -> Result<(), String> {
         let mut differing =
-            (0..played.len()).filter(|&step| self.outcomes[step].expected(side) != played[step]);
+            (0..played.len()).filter(|&step| !self.outcomes[step].admits(&played[step], side));
         let Some(step) = differing.next() else {
             return Ok(());
         };
@@ -153,6 +153,14 @@ impl Outcome {
         if side == Side::Ryarn && self.reason.is_some() { &self.ryarn } else { &self.stock }
     }
 
+    /// Ryarn may preempt fewer containers than stock.
+    fn admits(&self, played: &[String], side: Side) -> bool {
+        match (preempted(self.expected(side)), preempted(played)) {
+            (Some(expected), Some(played)) if side == Side::Ryarn => played <= expected,
+            _ => self.expected(side) == played,
+        }
+    }
+
     fn add(&mut self, line: &str) -> Result<()> {
         if let Some(stock) = line.strip_prefix("> ") {
             self.stock.push(stock.to_owned());
@@ -172,6 +180,11 @@ impl Outcome {
         let ryarn = self.ryarn.iter().map(|line| format!("< {line}\n"));
         stock.chain(reason).chain(ryarn).collect()
     }
+}
+
+/// The count, if these are the lines of `show preempted`.
+pub fn preempted(lines: &[String]) -> Option<usize> {
+    lines.first()?.strip_suffix(" preempted")?.parse().ok()
 }
 
 #[cfg(test)]

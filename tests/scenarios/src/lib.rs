@@ -16,7 +16,7 @@ mod show;
 mod size;
 mod suite;
 
-pub use case::{Case, Outcome, Side};
+pub use case::{Case, Outcome, Side, preempted};
 pub use conf::{Configuration, Policy};
 pub use manager::*;
 pub use player::play;

@@ -84,6 +84,8 @@ pub struct Container {
 #[derive(Clone, Debug)]
 pub struct Allocation {
     pub granted: Vec<Container>,
+    /// The numbers of the containers that have been preempted.
+    pub preempted: Vec<i64>,
     pub headroom: Size,
 }
 

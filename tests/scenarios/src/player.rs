@@ -40,6 +40,7 @@ pub fn play(case: &Case, backend: &mut dyn Backend, trace: bool) -> Vec<Vec<Stri
         running: BTreeSet::new(),
         completed: Vec::new(),
         rounds: 0,
+        preempted: 0,
     };
     for (index, step) in scenario.steps.iter().enumerate() {
         player.note(|| case.step_text(index).to_owned());
@@ -66,6 +67,8 @@ struct Player<'a> {
     /// Each is reported by its node's next heartbeat.
     completed: Vec<Container>,
     rounds: u32,
+    /// How many containers the AMs have been told are preempted.
+    preempted: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -129,6 +132,7 @@ impl Player<'_> {
                 self.notice_endings();
             }
             Step::Show(columns) => return self.show(*columns),
+            Step::ShowPreempted => return Ok(vec![format!("{} preempted", self.preempted)]),
             Step::ShowQueues { partition } => {
                 return Ok(show::queues(self.manager.queues(partition), partition));
             }
@@ -159,6 +163,10 @@ impl Player<'_> {
     fn allocate(&mut self, app: usize, request: &Request) -> Answer<Size> {
         let allocation = self.manager.allocate(app, request)?;
         self.running.extend(allocation.granted);
+        self.preempted += allocation.preempted.len();
+        let is_preempted =
+            |it: &Container| it.app == app && allocation.preempted.contains(&it.number);
+        self.completed.extend(self.running.extract_if(.., is_preempted));
         Ok(allocation.headroom)
     }
 

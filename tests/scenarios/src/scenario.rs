@@ -57,6 +57,8 @@ pub enum Step {
         seconds: u64,
     },
     Show(Columns),
+    /// How many containers have been preempted so far.
+    ShowPreempted,
     ShowQueues {
         partition: String,
     },

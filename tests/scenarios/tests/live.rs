@@ -20,22 +20,26 @@ const NAMES: [&str; 9] = [
     "generated/fair-005",
 ];
 
+/// Over RPC only stock is on a virtual clock.
+const PREEMPTION: [&str; 2] = ["preemption/capacity-guarantee", "preemption/fair-share"];
+
 #[test]
 fn stock_still_gives_what_was_recorded() {
-    check(&mut Stock::new(&Sandbox::exclusive("scenarios")), Side::Stock);
+    let names = [&NAMES[..], &PREEMPTION].concat();
+    check(&mut Stock::new(&Sandbox::exclusive("scenarios")), Side::Stock, &names);
 }
 
 #[test]
 fn ryarn_gives_it_over_rpc() {
     let sandbox = Sandbox::new("scenarios");
-    check(&mut InProcess { server: None, sandbox }, Side::Ryarn);
+    check(&mut InProcess { server: None, sandbox }, Side::Ryarn, &NAMES);
 }
 
-fn check(backend: &mut dyn Backend, side: Side) {
+fn check(backend: &mut dyn Backend, side: Side, names: &[&str]) {
     let mut cases =
         [Family::Written, Family::Generated].map(|family| family.load().unwrap()).concat();
-    cases.retain(|case| NAMES.contains(&case.name.as_str()));
-    assert_eq!(cases.len(), NAMES.len(), "a scenario is missing");
+    cases.retain(|case| names.contains(&case.name.as_str()));
+    assert_eq!(cases.len(), names.len(), "a scenario is missing");
     if let Err(report) = check_each(&cases, |case| case.compare(&play(case, backend, false), side))
     {
         panic!("\n{report}");

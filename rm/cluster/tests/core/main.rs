@@ -11,5 +11,7 @@ mod lifecycle;
 mod limits;
 mod listings;
 mod nodes;
+mod preemption;
 mod random;
+mod reservations;
 mod why;

@@ -69,6 +69,35 @@ const CONFIGURATIONS: &[(&str, bool, Pairs)] = &[
         ],
     ),
     ("fifo", false, &[FIFO]),
+    (
+        "preempting",
+        true,
+        &[
+            DOMINANT,
+            ANY_NUMBER_OF_AMS,
+            ("root.default.capacity", "10"),
+            ("root.other.capacity", "90"),
+            ("root.default.user-limit-factor", "-1"),
+            ("yarn.resourcemanager.scheduler.monitor.enable", "true"),
+            ("yarn.resourcemanager.monitor.capacity.preemption.monitoring_interval", "1"),
+            ("yarn.resourcemanager.monitor.capacity.preemption.max_wait_before_kill", "0"),
+            (
+                "yarn.resourcemanager.monitor.capacity.preemption.intra-queue-preemption.enabled",
+                "true",
+            ),
+        ],
+    ),
+    (
+        "fair and preempting",
+        true,
+        &[
+            FAIR,
+            ("yarn.scheduler.fair.preemption", "true"),
+            ("yarn.scheduler.fair.preemption.cluster-utilization-threshold", "0"),
+            ("yarn.scheduler.fair.waitTimeBeforeKill", "0"),
+            (ALLOCATIONS, FAIR_QUEUES),
+        ],
+    ),
 ];
 
 const FAIR_QUEUES: &str = "
@@ -77,6 +106,8 @@ const FAIR_QUEUES: &str = "
       <minResources>4096 mb, 4 vcores</minResources><maxResources>75%</maxResources>
       <maxRunningApps>2</maxRunningApps>
     </queue>
+    <defaultMinSharePreemptionTimeout>0</defaultMinSharePreemptionTimeout>
+    <defaultFairSharePreemptionTimeout>0</defaultFairSharePreemptionTimeout>
     <user name='a'><maxRunningApps>3</maxRunningApps></user>
     <queuePlacementPolicy><rule name='specified'/><rule name='default'/></queuePlacementPolicy>";
 

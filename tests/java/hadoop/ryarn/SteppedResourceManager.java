@@ -16,6 +16,7 @@ import org.apache.hadoop.yarn.server.resourcemanager.amlauncher.AMLauncherEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.amlauncher.ApplicationMasterLauncher;
 import org.apache.hadoop.yarn.server.resourcemanager.nodelabels.NodeAttributesManagerImpl;
 import org.apache.hadoop.yarn.server.resourcemanager.recovery.RMStateStore;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.AbstractYarnScheduler;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.SchedulerEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.AllocationFileLoaderService;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler;
@@ -37,9 +38,10 @@ final class SteppedResourceManager extends ResourceManager {
   private long posted;
   private long handled;
   private Dispatcher storeDispatcher;
+  private PreemptionClock clock;
 
   /** Starts it, with the Fair Scheduler's look at its file put off for good. */
-  void startStepped() throws ReflectiveOperationException {
+  void startStepped() throws Exception {
     if (scheduler instanceof FairScheduler) {
       Object loader = field(FairScheduler.class, "allocsLoader").get(scheduler);
       field(AllocationFileLoaderService.class, "reloadIntervalMs").set(loader, Long.MAX_VALUE);
@@ -61,10 +63,18 @@ final class SteppedResourceManager extends ResourceManager {
     storeDispatcher = (Dispatcher) field(RMStateStore.class, "dispatcher").get(store);
     EventHandler<Event> count = event -> markers.release();
     storeDispatcher.register(Marker.class, count);
+    clock = new PreemptionClock((AbstractYarnScheduler) scheduler);
+  }
+
+  /** Lets time pass for preemption. */
+  void pass(long millis) throws Exception {
+    if (clock.pass(millis)) {
+      digest();
+    }
   }
 
   /** Waits until no event is left, then lets the Fair Scheduler update demands and shares. */
-  void digest() throws InterruptedException {
+  void digest() throws Exception {
     long before;
     do {
       before = awaitHandled();
@@ -74,6 +84,7 @@ final class SteppedResourceManager extends ResourceManager {
     } while (awaitHandled() != before);
     if (scheduler instanceof FairScheduler fair) {
       fair.update();
+      clock.awaitVictims();
     }
   }
 

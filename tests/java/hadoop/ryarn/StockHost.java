@@ -19,6 +19,7 @@ import org.apache.hadoop.yarn.util.resource.ResourceUtils;
  * init    stops the last ResourceManager, and has a new one read the configuration
  * start   starts it
  * digest  returns when it has handled every event
+ * pass N  lets N milliseconds pass for preemption
  * </pre>
  */
 public final class StockHost {
@@ -46,10 +47,12 @@ public final class StockHost {
   }
 
   private void run(String command) throws Exception {
-    switch (command) {
+    String[] words = command.split(" ");
+    switch (words[0]) {
       case "init" -> init();
       case "start" -> manager.startStepped();
       case "digest" -> manager.digest();
+      case "pass" -> manager.pass(Long.parseLong(words[1]));
       default -> throw new IllegalArgumentException("unknown command " + command);
     }
   }

@@ -190,6 +190,9 @@ fn show(words: &mut Words) -> Step {
     if words.flag("queues") {
         return Step::ShowQueues { partition: words.text("label").unwrap_or_default() };
     }
+    if words.flag("preempted") {
+        return Step::ShowPreempted;
+    }
     Step::Show(Columns {
         nodes: words.flag("nodes"),
         headroom: words.flag("headroom"),

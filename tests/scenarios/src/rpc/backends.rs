@@ -70,9 +70,9 @@ impl Backend for Stock {
         let host = self.host.get_or_insert_with(|| Host::start(&self.sandbox, types));
         host.order("init")?;
         host.order("start").expect("stock to start");
-        let digest = Box::new(move || host.order("digest").expect("stock to digest its events"));
+        let order = Box::new(move |command: &str| host.order(command).expect("stock to obey"));
         Ok(Box::new(RpcManager {
-            stock: Some(Stepping { digest, node_port: self.node_port }),
+            stock: Some(Stepping { order, node_port: self.node_port }),
             ..RpcManager::new(addresses, dir, site)
         }))
     }

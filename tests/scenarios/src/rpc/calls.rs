@@ -14,6 +14,8 @@ use crate::{
     Report, Request,
 };
 
+const PREEMPTED: i32 = -102;
+
 impl Manager for RpcManager<'_> {
     fn refresh(&mut self, configuration: &Configuration) -> Answer<()> {
         configuration.write(&self.conf_dir, &self.site);
@@ -127,7 +129,10 @@ impl Manager for RpcManager<'_> {
             .allocated_containers
             .iter()
             .map(|it| self.container(app, it.id, &it.node_id, &it.resource, it.priority));
-        Ok(Allocation { granted: granted.collect(), headroom: wire::size(&reply.limit) })
+        let preempted =
+            reply.completed_container_statuses.iter().filter(|it| it.exit_status() == PREEMPTED);
+        let preempted = preempted.map(|it| it.container_id.unwrap_or_default().id()).collect();
+        Ok(Allocation { preempted, granted: granted.collect(), headroom: wire::size(&reply.limit) })
     }
 
     fn finish(&mut self, app: usize) -> Answer<()> {
@@ -209,6 +214,11 @@ impl Manager for RpcManager<'_> {
 
     fn wait(&mut self, time: Duration) {
         std::thread::sleep(time);
+        self.idle(time);
         self.digest();
+    }
+
+    fn idle(&mut self, time: Duration) {
+        self.order(&format!("pass {}", time.as_millis()));
     }
 }

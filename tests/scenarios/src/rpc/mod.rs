@@ -30,8 +30,8 @@ pub struct RpcManager<'a> {
 
 /// What is different when the ResourceManager is stock.
 struct Stepping<'a> {
-    /// Waits until it has handled every event. ryarn has done so when it replies.
-    digest: Box<dyn FnMut() + 'a>,
+    /// Gives its host a command, and waits until that is carried out.
+    order: Box<dyn FnMut(&str) + 'a>,
     /// It never calls a node, so nothing has to listen here.
     node_port: u16,
 }
@@ -90,9 +90,14 @@ impl<'a> RpcManager<'a> {
         })
     }
 
+    /// Waits until stock has handled every event. ryarn has done so when it replies.
     fn digest(&mut self) {
+        self.order("digest");
+    }
+
+    fn order(&mut self, command: &str) {
         if let Some(stock) = &mut self.stock {
-            (stock.digest)();
+            (stock.order)(command);
         }
     }
 

@@ -122,7 +122,14 @@ impl Manager for Core {
         let reply = self.call_as_master(app, call)?;
         self.apps[app].1 = reply.response_id;
         let granted = reply.grants.containers.iter().map(|grant| self.container(app, grant));
-        Ok(Allocation { granted: granted.collect(), headroom: self.size(&reply.headroom) })
+        let preempted =
+            reply.completed.iter().filter(|it| it.exit_status == core::exit_status::PREEMPTED);
+        let preempted = preempted.map(|it| it.id.number).collect();
+        Ok(Allocation {
+            preempted,
+            granted: granted.collect(),
+            headroom: self.size(&reply.headroom),
+        })
     }
 
     fn finish(&mut self, app: usize) -> Answer<()> {

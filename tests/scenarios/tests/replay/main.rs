@@ -8,7 +8,9 @@ mod core;
 
 use std::collections::BTreeMap;
 
-use ryarn_scenarios::{Case, Family, Holding, Side, Size, Step, check_each, is_selected, play};
+use ryarn_scenarios::{
+    Case, Family, Holding, Side, Size, Step, check_each, is_selected, play, preempted,
+};
 
 use self::core::Virtual;
 
@@ -31,6 +33,31 @@ fn pairs_of_jobs_go_as_on_stock() {
 #[cfg_attr(not(has_corpus), ignore = "../shared/conf-corpus is absent")]
 fn public_files_give_stocks_queues() {
     exactly(Family::Corpus, 29);
+}
+
+/// The last two steps of each are `show` and `show preempted`.
+#[test]
+fn at_the_default_pace_preemption_gives_stocks_shares_with_no_more_kills() {
+    let mut cases = load(Family::Written);
+    cases.retain(|case| case.name.starts_with("preemption/"));
+    let mut totals = [0; 2];
+    check(cases, 20, |case| {
+        let played = play(case, &mut Virtual::at_default_pace(), is_traced());
+        let ([.., shown, count], [.., played_shown, played_count]) =
+            (&case.outcomes[..], &played[..])
+        else {
+            return Err("it has too few steps".to_owned());
+        };
+        let [stock, ryarn] = [&count.stock, played_count].map(|it| preempted(it).expect("a count"));
+        println!("{stock:3} on stock, {ryarn:3} on ryarn: {}", case.name);
+        if shown.reason.is_none() {
+            totals = [totals[0] + stock, totals[1] + ryarn];
+        }
+        within_a_container(&holdings(shown.expected(Side::Ryarn)), &holdings(played_shown))?;
+        let allowed = preempted(count.expected(Side::Ryarn));
+        (Some(ryarn) <= allowed).then_some(()).ok_or(format!("{ryarn} kills, not {stock}"))
+    });
+    println!("{:3} on stock, {:3} on ryarn, where the shares are the same", totals[0], totals[1]);
 }
 
 #[test]
@@ -101,13 +128,16 @@ fn show_after_asks_then_nodes(steps: &[Step]) -> Option<usize> {
 fn last_holdings(case: &Case) -> (Vec<Holding>, Vec<Holding>) {
     let played = play(case, &mut Virtual::at_default_pace(), is_traced());
     let last = played.len() - 1;
-    let read = |lines: &[String]| lines.iter().filter_map(|line| Holding::read(line)).collect();
     assert_eq!(
         played[last].len(),
         case.outcomes[last].expected(Side::Ryarn).len(),
         "applications shown"
     );
-    (read(case.outcomes[last].expected(Side::Ryarn)), read(&played[last]))
+    (holdings(case.outcomes[last].expected(Side::Ryarn)), holdings(&played[last]))
+}
+
+fn holdings(lines: &[String]) -> Vec<Holding> {
+    lines.iter().filter_map(|line| Holding::read(line)).collect()
 }
 
 fn within_a_container(recorded: &[Holding], played: &[Holding]) -> Result<(), String> {

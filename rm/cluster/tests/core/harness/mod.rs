@@ -1,5 +1,6 @@
 //! A core with a virtual clock, a store, and pretend nodes and AMs. It is audited after each event.
 
+mod jobs;
 mod masters;
 mod nodes;
 mod ready_made;
@@ -9,6 +10,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 pub use ryarn_cluster::*;
 
+pub use self::jobs::Job;
 pub use self::masters::Am;
 pub use self::nodes::Node;
 pub use self::ready_made::*;

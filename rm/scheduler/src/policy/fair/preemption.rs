@@ -16,7 +16,7 @@ pub(super) struct Findings {
     steady_ms: u64,
     /// Since when each has been below its share, in steady time.
     starved: FxHashMap<Starved, u64>,
-    /// The sum of the applications' weights, for each leaf. It is empty below the threshold of use.
+    /// The sum of the applications' weights, for the leaves that it looked at.
     weights: FxHashMap<QueueKey, f64>,
 }
 
@@ -45,7 +45,12 @@ impl PreemptionPolicy for FairPolicy {
                     .iter()
                     .filter_map(|&leaf| self.shortfall(ledger, leaf, partition, ground, &before));
                 let shortfalls: Vec<_> = shortfalls.collect();
-                if !shortfalls.is_empty() && self.is_crowded(ledger, partition) {
+                if shortfalls.is_empty() {
+                    continue;
+                }
+                leaves.iter().for_each(|&leaf| self.weigh(ledger, leaf));
+                // The threshold is for new claims. The room that open ones hold is not in use.
+                if self.is_crowded(ledger, partition) {
                     let (wait_ms, payers) = (
                         self.settings.preemption.kill_wait_ms,
                         self.payers(ledger, &leaves, partition),
@@ -109,7 +114,6 @@ impl PreemptionPolicy for FairPolicy {
         rules.settings.preemption.allow_from
             && (takes_ams || !victim.is_am)
             && suits_leaf
-            && self.is_crowded(ledger, partition)
             && self.surplus(ledger, victim.app, partition, held_after) >= Some(0.0)
     }
 }
@@ -163,15 +167,9 @@ impl FairPolicy {
     }
 
     /// The applications above their fair share, those furthest above it first.
-    fn payers(
-        &mut self,
-        ledger: &Ledger,
-        leaves: &[QueueKey],
-        partition: PartitionKey,
-    ) -> Vec<AppKey> {
+    fn payers(&self, ledger: &Ledger, leaves: &[QueueKey], partition: PartitionKey) -> Vec<AppKey> {
         let mut payers = Vec::new();
         for &leaf in leaves {
-            self.weigh(ledger, leaf);
             for key in ledger
                 .started_apps(leaf)
                 .filter(|_| self.rules[leaf].settings.preemption.allow_from)
