@@ -25,6 +25,11 @@ pub enum Event {
     Stored {
         ticket: u64,
     },
+    /// A write has failed. The driver tries it again, before all later ones; the next
+    /// [`Event::Stored`] says that the store works.
+    StoreFailed {
+        cause: String,
+    },
     KeyMade {
         kind: KeyKind,
         bytes: [u8; 8],
@@ -109,6 +114,12 @@ pub enum Notice {
         victim: ContainerId,
         gainer: ApplicationId,
         diagnostics: Arc<str>,
+    },
+    /// The wait after a restart is over.
+    SchedulingResumed {
+        waited_ms: u64,
+        /// The known nodes that are not back; `None` if they were not known.
+        missing_nodes: Option<usize>,
     },
     KeyRolled {
         kind: KeyKind,

@@ -66,6 +66,12 @@ impl Keys {
         ])
     }
 
+    /// Takes up stored AMRM keys. AMs get the whole delay again to learn of the next.
+    pub fn restore_am_keys(&mut self, current: MasterKey, next: Option<MasterKey>) {
+        let ring = &mut self.0[KeyKind::AmRm as usize];
+        (ring.current, ring.next, ring.activate_at_ms) = (current, next, ring.activation_delay_ms);
+    }
+
     #[inline]
     pub fn of(&self, kind: KeyKind) -> &KeyRing {
         &self.0[kind as usize]

@@ -1,6 +1,7 @@
 //! The ResourceManager's core: nodes, applications and attempts, around the scheduler.
 //!
-//! To drive it: make a [`Cluster`], then give [`Cluster::handle`] each [`Event`] with the time, and
+//! To drive it: make or [recover](Cluster::recover) a [`Cluster`],
+//! then give [`Cluster::handle`] each [`Event`] with the time, and
 //! carry out the [`Effect`]s that [`Cluster::effects`] yields. Some effects are answered by a later
 //! event; their docs say which. The core has no socket, file, clock or randomness of its own, so
 //! the same events give the same effects.
@@ -16,6 +17,7 @@ mod expiry;
 mod keys;
 mod nodes;
 mod preemption;
+mod recovery;
 mod refresh;
 mod reports;
 mod store;
@@ -38,8 +40,10 @@ pub use self::event::*;
 use self::keys::Keys;
 pub use self::keys::{KeyKind, MasterKey};
 use self::nodes::Nodes;
+use self::recovery::Inheritance;
+pub use self::recovery::{Recovery, RecoveryError};
 use self::store::Writes;
-pub use self::store::{ApplicationRecord, AttemptRecord, Record};
+pub use self::store::{ApplicationRecord, AttemptRecord, KnownNodesRecord, LabelsRecord, Record};
 
 /// Everything that an active ResourceManager knows.
 pub struct Cluster {
@@ -51,6 +55,7 @@ pub struct Cluster {
     nodes: Nodes,
     apps: Applications,
     writes: Writes,
+    inheritance: Inheritance,
     /// When expiries are next looked for, in steady time.
     next_sweeps_ms: [u64; 3],
     effects: Vec<Effect>,
@@ -74,31 +79,38 @@ pub struct Activation {
 impl Cluster {
     /// A core with no nodes and no applications. It has effects to carry out at once.
     pub fn new(settings: Arc<Settings>, activation: Activation) -> Self {
-        let mut cluster = Self {
+        let mut cluster = Self::empty(settings, activation);
+        cluster.store_am_keys(None);
+        cluster.tick();
+        cluster
+    }
+
+    fn empty(settings: Arc<Settings>, activation: Activation) -> Self {
+        Self {
             clock: Clock::new(activation.cluster_timestamp as u64, expiry::tick_ms(&settings)),
             keys: Keys::new(&settings, activation.keys),
             scheduler: Scheduler::new(&settings),
             nodes: Nodes::default(),
             apps: Applications::default(),
             writes: Writes::default(),
+            inheritance: Inheritance::default(),
             next_sweeps_ms: [0; 3],
             effects: Vec::new(),
             decisions: Vec::new(),
             settings,
             activation,
-        };
-        cluster.store_am_keys(None);
-        cluster.tick();
-        cluster
+        }
     }
 
     /// Applies one event at `wall_ms`, in milliseconds since 1970.
     pub fn handle(&mut self, wall_ms: u64, event: Event) {
         self.clock.advance(wall_ms);
+        self.end_wait_if_due();
         match event {
             Event::Call { id, caller, request } => self.call(id, &caller, request),
             Event::Tick => self.tick(),
             Event::Stored { ticket } => self.writes.confirm(ticket),
+            Event::StoreFailed { cause } => self.store_failed(cause),
             Event::KeyMade { kind, bytes } => self.key_made(kind, bytes),
             Event::AmLaunched { attempt, result } => self.am_launched(attempt, result),
         }

@@ -8,6 +8,9 @@ use crate::{Cluster, Resource};
 impl Cluster {
     /// A line for each thing that waits, or `None` if nothing does.
     pub(crate) fn why_waiting(&self, app: AppKey) -> Option<String> {
+        if !self.scheduler.is_granting() {
+            return self.why_held(app);
+        }
         let lines: Vec<_> =
             self.scheduler.explain(app).iter().map(|holdup| self.describe(holdup)).collect();
         (!lines.is_empty()).then(|| lines.join("\n"))

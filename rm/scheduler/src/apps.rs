@@ -9,7 +9,7 @@ use crate::attempts::Standing;
 use crate::ledger::{Attempt, PerPartition, Stage};
 use crate::{
     AmRequest, App, AppKey, AppSpec, AskKey, AskUpdate, ContainerState, Decision, EndCause, Ending,
-    PartitionKey, QueueKey, Rejection, ResourceRequest, Scheduler, UserKey,
+    PartitionKey, QueueKey, Rejection, ResourceRequest, Restart, Scheduler, UserKey,
 };
 
 impl Scheduler {
@@ -186,8 +186,10 @@ impl Scheduler {
         if !ledger.queues[leaf].is_leaf() {
             return Err(Rejection::NotALeaf);
         }
-        ledger.check_open(leaf)?;
-        self.policy.admit(ledger, leaf, ledger.live_apps_of(spec.user, leaf))?;
+        if self.restart != Restart::Restoring {
+            ledger.check_open(leaf)?;
+            self.policy.admit(ledger, leaf, ledger.live_apps_of(spec.user, leaf))?;
+        }
         Ok(leaf)
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::ledger::{Attempt, PerPartition, Stage};
 use crate::policy::fifo_rank;
-use crate::{AppKey, QueueKey, Refusal, Scheduler, User, UserKey};
+use crate::{AppKey, QueueKey, Refusal, Restart, Scheduler, User, UserKey};
 
 /// What a withdrawn application needs to be enrolled again.
 pub(crate) struct Standing {
@@ -49,6 +49,9 @@ impl Scheduler {
 
     /// Lets a leaf's waiting attempts start, as far as the limits on AMs allow.
     pub(crate) fn activate_waiting(&mut self, leaf: QueueKey) {
+        if self.restart == Restart::Restoring {
+            return;
+        }
         let mut after = Unbounded;
         while let Some(&(rank, app)) =
             self.ledger.queues[leaf].inactive.range((after, Unbounded)).next()

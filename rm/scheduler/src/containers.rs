@@ -89,12 +89,12 @@ impl Scheduler {
 
     /// Enters a running container without any check: it is there, whatever the limits say.
     pub(crate) fn adopt(&mut self, node: NodeKey, adoption: &Adoption) {
-        let &Adoption { id, app, size, key, created_ms, version, execution_type } = adoption;
+        let &Adoption { id, app, size, key, created_ms, version, execution_type, is_am } = adoption;
         if self.ledger.container_of(app, id).is_some() {
             return;
         }
         let partition = self.ledger.nodes[node].partition;
-        let (state, is_am) = (ContainerState::Running, false);
+        let state = ContainerState::Running;
         let container = Container {
             id,
             app,
@@ -110,6 +110,7 @@ impl Scheduler {
             created_ms,
         };
         self.ledger.add_container(container, None, self.now.steady_ms);
+        self.note_adoption(app);
         self.reorder(app);
     }
 

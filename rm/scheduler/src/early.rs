@@ -28,7 +28,7 @@ impl Scheduler {
     /// offers start at the leaf, so the caller ranks the queues once, afterwards.
     #[inline]
     pub(crate) fn offer_early(&mut self, app: AppKey, new_asks: &[ResourceRequest]) {
-        let asks_for_more = new_asks.iter().any(|ask| ask.count > 0);
+        let asks_for_more = self.is_granting() && new_asks.iter().any(|ask| ask.count > 0);
         if self.config.pace == Pace::Heartbeat || !asks_for_more || !self.ledger.apps[app].is_seated
         {
             return;

@@ -94,6 +94,7 @@ pub struct Adoption {
     pub created_ms: u64,
     pub version: i32,
     pub execution_type: ExecutionType,
+    pub is_am: bool,
 }
 
 /// An application, as the scheduler needs to know it.

@@ -34,6 +34,7 @@ mod prefetch;
 mod query;
 mod queues;
 mod ranking;
+mod recovery;
 mod refusal;
 mod reservations;
 mod table;
@@ -57,6 +58,8 @@ use self::policy::Policy;
 pub use self::policy::{Applicant, CapacityDetails, FairDetails, PartitionDetails, QueueDetails};
 pub use self::preemption::{Claim, Fate, Ground, Preemption, Request};
 pub use self::queues::{QueueStatus, Right};
+use self::recovery::Restart;
+pub use self::recovery::RestoredAttempt;
 pub use self::refusal::{Refusal, Rejection};
 pub use self::table::{Key, Table, prefetch};
 
@@ -66,6 +69,7 @@ pub struct Scheduler {
     policy: Box<dyn Policy>,
     config: Config,
     now: Now,
+    restart: Restart,
     /// Whether nodes or queues have changed since the shares were computed. Computing them only
     /// when they are needed keeps a cluster's start from costing nodes times queues.
     shares_are_stale: bool,
@@ -122,6 +126,7 @@ impl Scheduler {
             policy,
             config,
             now: Now::default(),
+            restart: Restart::Over,
             shares_are_stale: true,
             largest_node: Resource::ZERO,
             arrivals: 0,

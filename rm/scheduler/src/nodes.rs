@@ -93,7 +93,7 @@ impl Scheduler {
         node.last_heartbeat_ms = self.now.steady_ms;
         let advance = node.advance.take();
         self.ledger.file_node(key);
-        if self.ledger.queues[QueueKey::ROOT].apps.live > 0 {
+        if self.ledger.queues[QueueKey::ROOT].apps.live > 0 && self.is_granting() {
             self.settle();
             self.fill(key, advance);
         }

@@ -2,7 +2,7 @@
 
 use ryarn_conf::{Principal, QueueState, Settings};
 
-use crate::{Now, QueueKey, Scheduler};
+use crate::{Now, QueueKey, Restart, Scheduler};
 
 /// Whether a queue takes applications.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +76,7 @@ impl Scheduler {
     /// Brings shares, orders and activations up to date with the nodes and queues.
     #[inline]
     pub(crate) fn settle(&mut self) {
-        while self.shares_are_stale {
+        while self.shares_are_stale && self.restart != Restart::Restoring {
             self.recompute_shares();
         }
     }

@@ -37,6 +37,9 @@ pub fn log(notice: &Notice) {
             };
             info!(id = %victim, ?diagnostics, "{what}");
         }
+        Notice::SchedulingResumed { waited_ms, missing_nodes } => {
+            info!(waited_ms, missing_nodes, "scheduling resumes")
+        }
         Notice::KeyRolled { kind, id } => info!(id, "a new {kind:?} master key is in use"),
     }
 }

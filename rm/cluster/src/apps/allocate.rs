@@ -53,6 +53,7 @@ impl Cluster {
             let Allocate { releases, blacklist_additions, blacklist_removals, .. } = &call;
             let update =
                 AskUpdate { asks: &asks, releases, blacklist_additions, blacklist_removals };
+            self.remember_releases(id.application, releases);
             self.schedule(SchedulerEvent::Allocate { app, update });
             // An AM that releases its own container ends its attempt.
             self.session_of(id).ok_or(CallError::AttemptOver(id))?;
@@ -67,7 +68,9 @@ impl Cluster {
         let mut grants = self.no_grants(app);
         self.retire_nm_tokens(app);
         let session = &mut self.apps.sessions[app];
-        for container in self.scheduler.ledger().containers_of(app) {
+        // After a restart, any other AM knows what it holds.
+        let is_wanted = session.submission.keeps_containers;
+        for container in self.scheduler.ledger().containers_of(app).filter(|_| is_wanted) {
             if !container.is_am && !matches!(container.state, ContainerState::Allocated(_)) {
                 session.hand_over(container.node, grant_of(container, &self.nodes), &mut grants);
             }

@@ -11,6 +11,7 @@ use ryarn_scheduler::{AppKey, Ending, Key, NodeKey, SchedulerEvent};
 
 use super::{Attempt, Outcome};
 use crate::exit_status::*;
+use crate::recovery::NEVER_STARTED;
 use crate::store::AfterStore;
 use crate::{
     ApplicationId, AttemptId, AttemptState, CallError, Cluster, Completion, Effect, Kill, Record,
@@ -71,22 +72,32 @@ impl Cluster {
         attempt.diagnostics =
             keep_end(&diagnostics, self.settings.applications.diagnostics_limit_chars).into();
         attempt.finish_ms = self.clock.now.wall_ms;
-        let cause = Arc::clone(&attempt.diagnostics);
-        let submission = Arc::clone(&self.apps.sessions[app].submission);
-        let settings = &self.settings.applications;
+        let outcome = self.outcome_of_failure(id.application);
+        let keeps_containers = self.apps.sessions[app].submission.keeps_containers;
+        self.end_attempt(app, AttemptState::Failed, outcome.is_none() && keeps_containers);
+        match outcome {
+            Some(outcome) => self.decide_outcome(id.application, outcome),
+            None => {
+                self.drop_old_attempt(id.application);
+                self.start_attempt(id.application, app);
+            }
+        }
+    }
+
+    /// How an application ends when its last attempt has failed, unless it gets another.
+    pub(super) fn outcome_of_failure(&self, id: ApplicationId) -> Option<Outcome> {
+        let (application, settings) = (&self.apps.all[&id], &self.settings.applications);
+        let (submission, attempt) = (&application.submission, application.attempts.last()?);
         let global_limit = settings.global_max_attempts;
         let limit = submission.max_attempts.unwrap_or(settings.max_attempts).min(global_limit);
-        let retries =
-            !submission.is_unmanaged() && limit > 1 && self.failures(id.application) < limit;
-        self.end_attempt(app, AttemptState::Failed, retries && submission.keeps_containers);
-        if retries {
-            self.drop_old_attempt(id.application);
-            self.start_attempt(id.application, app);
-        } else {
-            let diagnostics =
-                diagnostics::out_of_attempts(&submission, limit, global_limit, &cause).into();
-            self.decide_outcome(id.application, Outcome { ending: Ending::Failed, diagnostics });
+        // A limit of one means that the AM must not run twice, whatever ended it.
+        let may_run_again = limit > 1 || *attempt.diagnostics == *NEVER_STARTED;
+        if !submission.is_unmanaged() && may_run_again && self.failures(id) < limit {
+            return None;
         }
+        let diagnostics =
+            diagnostics::out_of_attempts(submission, limit, global_limit, &attempt.diagnostics);
+        Some(Outcome { ending: Ending::Failed, diagnostics: diagnostics.into() })
     }
 
     /// Ends the current attempt: its token, its AM, its asks and, unless kept, its containers.
@@ -159,6 +170,7 @@ impl Cluster {
         application.logs.application_ended(self.clock.now.steady_ms);
         if let Some(app) = self.apps.live.remove(&id) {
             self.schedule(SchedulerEvent::AppRemoved { app, ending });
+            self.inheritance.forget(id);
             for node in self.apps.sessions.remove(app).ran_on.ones() {
                 if let Some(orders) = self.nodes.orders(NodeKey::from_index(node)) {
                     orders.finish_applications.push(id);
@@ -166,11 +178,22 @@ impl Cluster {
             }
         }
         self.apps.ended.push_back(id);
-        while self.apps.ended.len() > self.settings.applications.max_completed
+        self.evict_oldest();
+    }
+
+    /// The store may be set to keep fewer ended applications than memory does.
+    pub(super) fn evict_oldest(&mut self) {
+        let most = self.settings.applications.max_completed;
+        let most_stored = self.settings.recovery.max_completed_stored.min(most);
+        while self.apps.ended.len() - self.apps.unstored > most_stored {
+            self.store(Record::RemoveApplication(self.apps.ended[self.apps.unstored]));
+            self.apps.unstored += 1;
+        }
+        while self.apps.ended.len() > most
             && let Some(oldest) = self.apps.ended.pop_front()
         {
             self.apps.all.remove(&oldest);
-            self.store(Record::RemoveApplication(oldest));
+            self.apps.unstored -= 1;
         }
     }
 

@@ -16,7 +16,8 @@ impl Cluster {
         &self,
         &FindAmKey { attempt, key_id }: &FindAmKey,
     ) -> Result<MasterKey, CallError> {
-        if self.session_of(attempt).is_none() {
+        // An AM that a restart has shut out may connect, to be told so in a way that it acts on.
+        if self.session_of(attempt).is_none() && !self.inheritance.shuts_out(attempt) {
             return Err(CallError::InvalidToken(format!(
                 "{attempt} is over, or was never started"
             )));

@@ -7,6 +7,7 @@ mod changes;
 mod ending;
 mod logs;
 mod master;
+mod restore;
 mod session;
 mod submit;
 
@@ -19,6 +20,7 @@ use ryarn_scheduler::{AppKey, Ending, ResourceRequest, Table};
 
 pub(crate) use self::attempts::grant_of;
 use self::logs::LogAggregation;
+pub(crate) use self::restore::StoredApplication;
 use self::session::Session;
 use crate::{
     ApplicationId, ApplicationState, AttemptId, AttemptState, CallError, FinalStatus, Grant,
@@ -36,6 +38,8 @@ pub(crate) struct Applications {
     pub deadlines: BTreeSet<(u64, ApplicationId)>,
     /// In the order of eviction.
     ended: VecDeque<ApplicationId>,
+    /// How many of the oldest of those have left the store already.
+    unstored: usize,
     last_number: i32,
 }
 
@@ -52,6 +56,8 @@ pub(crate) struct Application {
     /// What reports show. It becomes final only when the outcome is stored.
     pub state: ApplicationState,
     pub outcome: Option<Outcome>,
+    /// Whether its submission has been acknowledged.
+    is_stored: bool,
     pub submit_ms: u64,
     pub launch_ms: u64,
     pub finish_ms: u64,
@@ -99,6 +105,25 @@ impl Applications {
 
     pub fn current_attempt(&mut self, id: ApplicationId) -> Option<&mut Attempt> {
         self.all.get_mut(&id)?.attempts.last_mut()
+    }
+
+    /// Whether the store has confirmed an application.
+    pub fn is_stored(&self, id: ApplicationId) -> bool {
+        self.all.get(&id).is_some_and(|app| app.is_stored)
+    }
+
+    pub fn mark_stored(&mut self, id: ApplicationId) {
+        // One that was rejected may have been evicted already.
+        if let Some(application) = self.all.get_mut(&id) {
+            application.is_stored = true;
+        }
+    }
+
+    /// Forgets an application that is not stored yet.
+    pub fn withdraw(&mut self, id: ApplicationId) {
+        if let Some(deadline_ms) = self.all.remove(&id).and_then(|app| app.deadline_ms()) {
+            self.deadlines.remove(&(deadline_ms, id));
+        }
     }
 
     /// An application and its current attempt, if that is `id` and has not ended.

@@ -35,6 +35,7 @@ impl Cluster {
             return Ok(());
         }
         self.check_tags(&submission)?;
+        self.check_storable(&submission, &context)?;
         // First against the cluster alone, so that a hopeless submission creates no queue.
         self.scheduler.settled();
         self.check_am_asks(&submission, None)?;
@@ -70,6 +71,7 @@ impl Cluster {
             lifetime_ms: terms.as_ref().map_or(submission.lifetime_ms, |terms| terms.lifetime_ms),
             state: ApplicationState::NewSaving,
             outcome: None,
+            is_stored: false,
             submit_ms: self.clock.now.wall_ms,
             launch_ms: 0,
             finish_ms: 0,

@@ -49,4 +49,7 @@ pub enum CallError {
     InvalidRelease { container: ContainerId, attempt: AttemptId },
     #[error("{0}")]
     InvalidSubmission(String),
+    /// A submission that the state store cannot take now.
+    #[error("{id} is refused because it cannot be stored; try again later. The cause: {cause}")]
+    StoreUnavailable { id: ApplicationId, cause: String },
 }

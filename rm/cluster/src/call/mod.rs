@@ -20,7 +20,7 @@ pub use self::reports::*;
 pub use self::tracker::*;
 use crate::access::Access;
 use crate::store::AfterStore;
-use crate::{AttemptId, Cluster, Effect, MasterKey};
+use crate::{ApplicationId, AttemptId, Cluster, Effect, MasterKey};
 
 /// Names a call until it is answered. The driver chooses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,7 +92,7 @@ calls! {
     Allocation(Arc<Allocation>) for Allocate;
     NewApplication(NewApplication) for GetNewApplication;
     Application(Box<ApplicationReport>) for GetApplication;
-    Applications(Page<ApplicationReport, crate::ApplicationId>) for ListApplications;
+    Applications(Page<ApplicationReport, ApplicationId>) for ListApplications;
     Attempts(Vec<AttemptReport>) for GetAttempt, ListAttempts;
     Containers(Page<ContainerReport, usize>) for GetContainer, ListContainers;
     Nodes(Page<NodeReport, usize>) for ListNodes;
@@ -103,10 +103,17 @@ calls! {
     LabelledNodes(Vec<(NodeId, Arc<str>)>) for ListLabelledNodes;
 }
 
+/// What a call's success promises. That must outlast a restart, so the answer waits for the store.
+enum Promise {
+    Submission(ApplicationId),
+    Change,
+}
+
 impl Cluster {
     /// The one point of authorisation: a request reaches its handler only from the kind of caller
     /// that may make it, with that caller, and if the ACLs admit them.
     pub(crate) fn call(&mut self, id: CallId, caller: &Caller, request: Request) {
+        let promise = self.promise_of(&request);
         let result = match caller {
             Caller::Node => self.node_call(request),
             Caller::Master { attempt, key_id } => self.master_call(*attempt, *key_id, request),
@@ -119,12 +126,33 @@ impl Cluster {
                 _ => Err(CallError::NotAuthorized),
             },
         };
-        match result {
-            // These promise something, which must outlast a restart.
-            Ok(reply @ (Reply::Done(()) | Reply::Priority(_) | Reply::Deadline(_))) => {
+        match (result, promise) {
+            (Ok(_), Some(Promise::Submission(application))) => {
+                self.writes.then(AfterStore::Accept(id, application));
+            }
+            (Ok(reply), Some(Promise::Change)) => {
                 self.writes.then(AfterStore::Answer(id, Box::new(reply)));
             }
-            result => self.effects.push(Effect::Reply { id, result }),
+            (result, _) => self.effects.push(Effect::Reply { id, result }),
+        }
+    }
+
+    #[inline]
+    fn promise_of(&self, request: &Request) -> Option<Promise> {
+        use Request as R;
+        match request {
+            R::Submit(Submit { submission, .. }) => {
+                (!self.apps.is_stored(submission.id)).then_some(Promise::Submission(submission.id))
+            }
+            R::FinishMaster(_)
+            | R::Kill(_)
+            | R::Move(_)
+            | R::SetPriority(_)
+            | R::SetDeadline(_)
+            | R::AddLabels(_)
+            | R::RemoveLabels(_)
+            | R::ReplaceLabels(_) => Some(Promise::Change),
+            _ => None,
         }
     }
 

@@ -81,6 +81,7 @@ impl Cluster {
                 launched.iter().copied().chain(completed.iter().map(|completion| completion.id));
             seen.for_each(|id| self.expect_logs_from(key, id.application()));
         }
+        self.pass_on_earlier_completions(key, &mut completed);
         if is_usable {
             self.schedule_heartbeat(key, &launched, &mut completed);
         } else {

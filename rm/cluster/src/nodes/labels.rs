@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use ryarn_scheduler::SchedulerEvent;
 
-use crate::{AddLabels, CallError, Cluster, Label, NodeId, NodeState, RemoveLabels, ReplaceLabels};
+use crate::{
+    AddLabels, CallError, Cluster, Label, LabelsRecord, NodeId, NodeState, Record, RemoveLabels,
+    ReplaceLabels,
+};
 
 /// Checked first, so that a call far beyond the scheduler's own limit uses up none of it.
 const MOST_LABELS: usize = 256;
@@ -32,6 +35,7 @@ impl Cluster {
                 return Err(CallError::InvalidChange(fault));
             }
         }
+        self.store_labels();
         Ok(())
     }
 
@@ -49,6 +53,7 @@ impl Cluster {
         for name in names {
             self.scheduler.remove_label(name);
         }
+        self.store_labels();
         Ok(())
     }
 
@@ -75,6 +80,24 @@ impl Cluster {
             self.nodes.labels.set(node, known.get(&*label).cloned());
         }
         self.relabel_nodes();
+        self.store_labels();
+        Ok(())
+    }
+
+    /// Takes up stored labels, before any node has registered. With labels off they stay in the
+    /// store, unused.
+    pub(crate) fn restore_labels(&mut self, mut record: LabelsRecord) -> Result<(), String> {
+        if !self.settings.labels.enabled {
+            return Ok(());
+        }
+        for label in self.new_labels(&record.labels)? {
+            self.scheduler.add_label(&label.name, label.is_exclusive)?;
+        }
+        let known = self.label_names();
+        record.nodes.sort_by_key(|(node, _)| node.port != WHOLE_HOST);
+        for (node, label) in record.nodes {
+            self.nodes.labels.set(node, known.get(&*label).cloned());
+        }
         Ok(())
     }
 
@@ -91,6 +114,13 @@ impl Cluster {
             .filter(|node| node.state.is_active() && !self.nodes.labels.has_entry(&node.address.id))
             .filter_map(|node| Some((node.address.id.clone(), node.label.clone()?)));
         self.nodes.labels.entries().chain(by_host).collect()
+    }
+
+    fn store_labels(&mut self) {
+        let nodes = self.nodes.labels.all_entries();
+        let nodes = nodes.map(|(node, label)| (node, label.as_deref().unwrap_or_default().into()));
+        let record = LabelsRecord { labels: self.list_labels(), nodes: nodes.collect() };
+        self.store(Record::Labels(record));
     }
 
     fn check_labels_enabled(&self) -> Result<(), CallError> {
@@ -177,11 +207,12 @@ impl HostLabels {
     }
 
     fn entries(&self) -> impl Iterator<Item = (NodeId, Arc<str>)> {
+        self.all_entries().filter_map(|(node, label)| Some((node, label?)))
+    }
+
+    fn all_entries(&self) -> impl Iterator<Item = (NodeId, Option<Arc<str>>)> {
         self.0.iter().flat_map(|(host, ports)| {
-            ports.iter().filter_map(|(&port, label)| {
-                let host = host.clone();
-                Some((NodeId { host, port }, label.clone()?))
-            })
+            ports.iter().map(|(&port, label)| (NodeId { host: host.clone(), port }, label.clone()))
         })
     }
 

@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
-use ryarn_conf::{MAX_AMOUNT, MAX_RESOURCE_TYPES, Resource};
 use ryarn_scheduler::{Adoption, Key, NodeKey, NodeSpec, SchedulerEvent};
 
 use super::Node;
 use crate::{
-    Cluster, KeyKind, NodeAdmission, NodeState, Notice, RegisterNode, RunningContainer, RunningSet,
-    UnregisterNode,
+    Cluster, KeyKind, NodeAdmission, NodeState, Notice, RegisterNode, RunningSet, UnregisterNode,
 };
 
 /// The most nodes that are remembered. At this many, the inactive ones are forgotten.
@@ -34,8 +32,7 @@ impl Cluster {
         node.capability = *call.capability;
         node.last_seen_ms = self.clock.now.steady_ms;
         node.last_reply = Default::default();
-        // A node repeats its completions and applications at each registration.
-        node.backlog = Some(call.completed);
+        // A node repeats its applications at each registration.
         node.orders.finish_applications.clear();
         node.health_report = call.health.report.into();
         node.health_checked_ms = call.health.checked_ms;
@@ -49,8 +46,15 @@ impl Cluster {
             });
         }
         // A known node's containers are in the ledger, or their AMs were told that they are gone.
-        let adoptions = if known.is_none() { self.adoptions(&call.running) } else { Vec::new() };
+        let adopts = known.is_none() && state == NodeState::Running;
+        let adoptions = if adopts { self.adoptions(&call.running) } else { Vec::new() };
         self.change_node_state(key, state, "it registered".into(), &adoptions);
+        self.withhold_strays(key, &call.running);
+        self.note_adoptions(&adoptions);
+        let mut completed = call.completed;
+        self.settle_earlier_ams(key, &call.applications, &completed);
+        self.pass_on_earlier_completions(key, &mut completed);
+        self.nodes.table[key].backlog = Some(completed);
         if known.is_some() {
             self.nodes.returns.add(key);
         } else {
@@ -62,6 +66,7 @@ impl Cluster {
             self.application_seen_on(key, application);
         }
         self.note_log_reports(key, &call.log_reports);
+        self.node_joined(key);
         let current = |kind| self.keys.of(kind).current;
         NodeAdmission::Admitted {
             container_key: current(KeyKind::Container),
@@ -96,6 +101,7 @@ impl Cluster {
         }
         if !state.is_active() {
             (node.orders, node.last_reply, node.running, node.backlog) = Default::default();
+            self.inheritance.known_nodes.note_departure();
         }
         let address = Arc::clone(&node.address);
         let with_port = self.settings.scheduler.include_port_in_node_name;
@@ -174,33 +180,5 @@ impl Cluster {
         self.nodes.by_id.insert(call.address.id.clone(), key);
         self.nodes.counts.0[NodeState::Shutdown as usize] += 1;
         key
-    }
-
-    /// The containers that an earlier ResourceManager granted to attempts that are still live.
-    fn adoptions(&self, running: &[RunningContainer]) -> Vec<Adoption> {
-        let epoch = self.settings.applications.epoch as i64;
-        let adoption = |container: &RunningContainer| {
-            let &RunningContainer { id, size, key, created_ms, version, execution_type } =
-                container;
-            let &app = self.apps.live.get(&id.application())?;
-            let session = &self.apps.sessions[app];
-            let is_wanted = session.attempt == id.attempt() || session.submission.keeps_containers;
-            (is_wanted && (0..epoch).contains(&id.epoch())).then_some(Adoption {
-                id,
-                app,
-                size,
-                key,
-                created_ms,
-                version,
-                execution_type,
-            })
-        };
-        // No node holds more than this, and the ledger's sums rely on it. The rest are strays.
-        let mut held = Resource::ZERO;
-        let is_possible = |adoption: &Adoption| {
-            held += adoption.size;
-            (0..MAX_RESOURCE_TYPES).all(|kind| held[kind] <= MAX_AMOUNT)
-        };
-        running.iter().filter_map(adoption).take_while(is_possible).collect()
     }
 }

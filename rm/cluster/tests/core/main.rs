@@ -13,5 +13,8 @@ mod listings;
 mod nodes;
 mod preemption;
 mod random;
+mod recovered_queues;
+mod recovery;
 mod reservations;
+mod storing;
 mod why;

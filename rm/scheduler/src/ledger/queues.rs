@@ -91,6 +91,11 @@ impl Ledger {
         self.queue_paths.get(path).copied()
     }
 
+    /// The queues with this short name.
+    pub(crate) fn queues_called(&self, name: &str) -> &[QueueKey] {
+        self.short_names.get(name).map_or(&[], Vec::as_slice)
+    }
+
     /// Every queue, each before its children.
     pub(crate) fn queues_top_down(&self) -> Vec<QueueKey> {
         self.queues.get(QueueKey::ROOT).map(|_| self.subtree(QueueKey::ROOT)).unwrap_or_default()

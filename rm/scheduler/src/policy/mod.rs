@@ -103,6 +103,11 @@ pub(crate) trait QueuePolicy {
         applicant: &Applicant<'_>,
     ) -> Result<QueueKey, Rejection>;
 
+    /// The queue that a stored application was in, created again if it was made on demand.
+    fn restore_leaf(&mut self, ledger: &mut Ledger, path: &str) -> Result<QueueKey, Rejection> {
+        ledger.find_queue(path)
+    }
+
     /// The priority that an application gets.
     fn priority(
         &self,

@@ -46,7 +46,7 @@ impl Scheduler {
         let Some(interval_ms) = self.policy.round_interval_ms() else {
             return self.ledger.drop_all_claims();
         };
-        if self.now.steady_ms < self.next_round_ms {
+        if self.now.steady_ms < self.next_round_ms || !self.is_granting() {
             return;
         }
         self.next_round_ms = self.now.steady_ms + interval_ms;

@@ -23,7 +23,11 @@ pub fn remote_error(error: CallError) -> RemoteError {
         InvalidLabel(_) => Exception::InvalidLabelResourceRequest,
         InvalidBlacklist => Exception::InvalidResourceBlacklistRequest,
         InvalidRelease { .. } => Exception::InvalidContainerRelease,
-        RuledOut | InvalidSubmission(_) | InvalidChange(_) | AccessDenied(_) => Exception::Yarn,
+        StoreUnavailable { .. }
+        | RuledOut
+        | InvalidSubmission(_)
+        | InvalidChange(_)
+        | AccessDenied(_) => Exception::Yarn,
     };
     class.with(error.to_string())
 }

@@ -38,21 +38,24 @@ impl Wire {
             )));
         }
         let context = call.decode::<SubmitApplication>()?.application_submission_context;
-        let submission = self.submission(required(context, "submission context")?, call, owner)?;
+        let context = required(context, "submission context")?;
+        if context.reservation_id.is_some() {
+            return Err(bad_request("ryarn does not support the reservation system"));
+        }
+        let (real_user, caller_context) = (call.caller.real_user.clone(), call.caller_context());
+        let submission = self.submission(context, owner, real_user, caller_context.as_ref())?;
         // A message that is sent in several parts is their concatenation.
         let context = call.decode_as::<RawSubmission>()?.context.concat().into();
         Ok(Submit { submission: Arc::new(submission), context })
     }
 
-    fn submission(
+    pub(super) fn submission(
         &self,
         context: ApplicationSubmissionContextProto,
-        call: &Call,
         owner: Arc<Principal>,
+        real_user: Option<String>,
+        caller_context: Option<&impl Message>,
     ) -> Result<Submission, RemoteError> {
-        if context.reservation_id.is_some() {
-            return Err(bad_request("ryarn does not support the reservation system"));
-        }
         if context.queue().is_empty() {
             return Err(bad_request("the queue name is empty"));
         }
@@ -75,7 +78,7 @@ impl Wire {
             id: ids::application(context.application_id)?,
             user: Arc::clone(&owner.name),
             owner,
-            real_user: call.caller.real_user.clone(),
+            real_user,
             name: text(context.application_name(), "the name")?,
             kind: context.application_type().chars().take(LONGEST_KIND).collect(),
             queue: text(context.queue(), "the queue name")?,
@@ -93,7 +96,7 @@ impl Wire {
                 context.log_aggregation_context.as_ref(),
                 "the log aggregation context",
             )?,
-            caller_context: encoded(call.caller_context().as_ref(), "the caller context")?,
+            caller_context: encoded(caller_context, "the caller context")?,
             tags: context.application_tags.into_iter().collect(),
         })
     }

@@ -4,6 +4,7 @@ mod jobs;
 mod masters;
 mod nodes;
 mod ready_made;
+mod restart;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -18,6 +19,7 @@ pub use self::ready_made::*;
 pub struct World {
     cluster: Cluster,
     pub now_ms: u64,
+    pub epoch: u64,
     wake_at_ms: Option<u64>,
     /// While set, writes are confirmed only by [`World::confirm_write`].
     store_is_held: bool,
@@ -37,15 +39,14 @@ pub struct World {
 
 impl World {
     pub fn new(pairs: Pairs) -> Self {
-        let activation = Activation {
-            cluster_timestamp: START_MS as i64,
-            keys: FIRST_KEY_IDS.map(|id| MasterKey { id, bytes: [0; 8] }),
-            web_url: "http://rm:8088".into(),
-            proxy_url: "http://proxy:8089".into(),
-        };
+        Self::around(Cluster::new(settings(pairs).into(), activation(START_MS, 0)), START_MS)
+    }
+
+    fn around(cluster: Cluster, now_ms: u64) -> Self {
         let mut world = Self {
-            cluster: Cluster::new(settings(pairs).into(), activation),
-            now_ms: START_MS,
+            cluster,
+            now_ms,
+            epoch: 0,
             wake_at_ms: None,
             store_is_held: false,
             last_issued: 0,
@@ -205,5 +206,15 @@ impl World {
 
     pub fn finish_digest(&self) -> Option<u64> {
         self.digest.as_ref().map(Hasher::finish)
+    }
+}
+
+fn activation(now_ms: u64, epoch: u64) -> Activation {
+    let key = |id: i32| MasterKey { id: id.wrapping_add(1000 * epoch as i32), bytes: [0; 8] };
+    Activation {
+        cluster_timestamp: now_ms as i64,
+        keys: FIRST_KEY_IDS.map(key),
+        web_url: "http://rm:8088".into(),
+        proxy_url: "http://proxy:8089".into(),
     }
 }

@@ -7,6 +7,15 @@ use crate::placement::{Creates, capacity_queue};
 use crate::policy::Applicant;
 use crate::{Ledger, PartitionKey, QueueKey, Rejection};
 
+/// Why a queue is created.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Cause {
+    Submission,
+    MappingRule,
+    /// It was there before, so the limits on new queues do not apply.
+    Restart,
+}
+
 impl CapacityPolicy {
     pub(super) fn find_or_create_leaf(
         &mut self,
@@ -16,8 +25,9 @@ impl CapacityPolicy {
         let request = applicant.placement_request();
         let mapped = capacity_queue(&self.settings, &request, ledger).map_err(Rejection::Denied)?;
         let name = mapped.as_deref().unwrap_or(applicant.queue);
+        let cause = if mapped.is_some() { Cause::MappingRule } else { Cause::Submission };
         let leaf = match ledger.find_queue(name) {
-            Err(Rejection::UnknownQueue) => self.create(ledger, name, mapped.is_some())?,
+            Err(Rejection::UnknownQueue) => self.create(ledger, name, cause)?,
             found => found?,
         };
         if !ledger.queues[leaf].is_leaf() {
@@ -32,11 +42,11 @@ impl CapacityPolicy {
     }
 
     /// Creates the leaf `path`, and the parents that it lacks.
-    fn create(
+    pub(super) fn create(
         &mut self,
         ledger: &mut Ledger,
         path: &str,
-        is_mapped: bool,
+        cause: Cause,
     ) -> Result<QueueKey, Rejection> {
         let mut cuts = path.rmatch_indices('.').take(Ledger::DEEPEST_QUEUE);
         let found =
@@ -51,14 +61,16 @@ impl CapacityPolicy {
             ledger.path_to_root(parent).nth(dynamic_levels).unwrap_or(QueueKey::ROOT);
         let may_create = match ledger.queues[nearest_static].rules.creates {
             Creates::No => false,
-            Creates::V1 => is_mapped && names.len() == 1,
+            Creates::V1 => cause != Cause::Submission && names.len() == 1,
             Creates::V2 { max_depth } => dynamic_levels + names.len() <= max_depth as usize,
         };
         if !may_create || ledger.queues[parent].is_leaf() || names.contains(&"") {
             return Err(Rejection::UnknownQueue);
         }
         ledger.check_new_queues(parent, &names)?;
-        self.check_room_for_child(ledger, parent)?;
+        if cause != Cause::Restart {
+            self.check_room_for_child(ledger, parent)?;
+        }
         // All settings are made before any queue is, so that a refusal leaves nothing behind.
         let mut queues = Vec::new();
         for (index, name) in names.iter().enumerate() {

@@ -14,6 +14,7 @@ mod vectors;
 
 use ryarn_conf::{ApplicationOrdering, CapacitySettings, Principal, QueueSettings, Settings};
 
+use self::dynamic::Cause;
 use super::{
     Applicant, CapacityDetails, Naming, PartitionDetails, QueueDetails, QueuePolicy, Traits,
 };
@@ -137,6 +138,13 @@ impl QueuePolicy for CapacityPolicy {
         applicant: &Applicant<'_>,
     ) -> Result<QueueKey, Rejection> {
         self.find_or_create_leaf(ledger, applicant)
+    }
+
+    fn restore_leaf(&mut self, ledger: &mut Ledger, path: &str) -> Result<QueueKey, Rejection> {
+        match ledger.find_queue(path) {
+            Err(Rejection::UnknownQueue) => self.create(ledger, path, Cause::Restart),
+            found => found,
+        }
     }
 
     fn priority(

@@ -140,6 +140,11 @@ impl QueuePolicy for FairPolicy {
         self.find_or_create_leaf(ledger, applicant)
     }
 
+    fn restore_leaf(&mut self, ledger: &mut Ledger, path: &str) -> Result<QueueKey, Rejection> {
+        let below_root = path.strip_prefix("root.").unwrap_or(path);
+        self.leaf_at(ledger, &format!("root.{below_root}"))
+    }
+
     fn user_run_limit(&self, user: &str) -> Option<u32> {
         self.settings.max_apps_of(user)
     }

@@ -41,6 +41,15 @@ impl FairPolicy {
         let is_malformed = applicant.queue.starts_with('.') || applicant.queue.ends_with('.');
         let rejection = if is_malformed { Rejection::Denied } else { Rejection::Refused };
         let path = fair_queue(&self.settings, &request, ledger).map_err(rejection)?;
+        self.leaf_at(ledger, &path)
+    }
+
+    /// The leaf `path`, which is created with the parents that it lacks.
+    pub(super) fn leaf_at(
+        &mut self,
+        ledger: &mut Ledger,
+        path: &str,
+    ) -> Result<QueueKey, Rejection> {
         let mut cuts = [path.len()]
             .into_iter()
             .chain(path.rmatch_indices('.').map(|(at, _)| at))
