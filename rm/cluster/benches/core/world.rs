@@ -5,19 +5,23 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ryarn_cluster::*;
-use ryarn_conf::{Principal, Settings};
+use ryarn_conf::Principal;
 
-use crate::Load;
+use crate::{Load, queues};
 
 const START_MS: u64 = 1_700_000_000_000;
 const USERS_PER_QUEUE: usize = 4;
 const SIZE: Resource = Resource::new(1024, 1);
 /// The calls timed together, so that reading the clock does not count for much.
-const BATCH: usize = 32;
+const BATCH: usize = 16;
+const WARM_UP_SECONDS: usize = 15;
 
 pub struct World {
     cluster: Cluster,
     now_ms: u64,
+    size: Resource,
+    /// Whether containers end.
+    churns: bool,
     containers_per_am: usize,
     nodes: Vec<Node>,
     ams: Vec<Am>,
@@ -28,7 +32,8 @@ pub struct World {
 pub struct Tally {
     pub granted: u64,
     pub ended: u64,
-    pub in_core: Duration,
+    pub in_heartbeats: Duration,
+    pub in_other_calls: Duration,
 }
 
 #[derive(Default)]
@@ -49,8 +54,53 @@ struct Am {
 }
 
 impl World {
-    pub fn new(load: &Load) -> Self {
-        let (settings, leaves) = settings(load);
+    /// With every container held, the cluster is about half full.
+    pub fn churning(load: &Load) -> Self {
+        let slots = (2 * load.applications * load.containers).div_ceil(load.nodes).max(4);
+        let mut world = Self::new(load, SIZE.times(slots as i64));
+        world.warm_up();
+        world
+    }
+
+    /// Containers that never end leave `spare_mb` of each node. Then each application asks for
+    /// `waiting` more.
+    pub fn full(load: &Load, spare_mb: i64, waiting: usize) -> Self {
+        let slots = (load.applications * load.containers / load.nodes) as i64;
+        let size = Resource::new(SIZE.memory_mb() + spare_mb, 1);
+        let spare = Resource::new(spare_mb, i64::from(spare_mb > 0));
+        let mut world = Self { size, churns: false, ..Self::new(load, size.times(slots) + spare) };
+        world.warm_up();
+        world.containers_per_am += waiting;
+        world.warm_up();
+        world
+    }
+
+    /// Plays a second of virtual time, with nodes and AMs taking turns through it.
+    pub fn second(&mut self) -> Tally {
+        let (turns, second_ms) =
+            (self.nodes.len().max(self.ams.len()).div_ceil(BATCH), self.now_ms);
+        for turn in 0..turns {
+            self.now_ms = second_ms + (1000 * (turn + 1) / turns) as u64;
+            let part = |count: usize| count * turn / turns..count * (turn + 1) / turns;
+            let heartbeats = part(self.nodes.len()).map(|node| self.heartbeat(node)).collect();
+            let time = self.play(heartbeats);
+            self.tally.in_heartbeats += time;
+            let mut others: Vec<_> = part(self.ams.len()).map(|am| self.allocate(am)).collect();
+            others.extend((turn == 0).then_some(Event::Tick));
+            let time = self.play(others);
+            self.tally.in_other_calls += time;
+        }
+        std::mem::take(&mut self.tally)
+    }
+
+    /// The time that `refreshQueues` takes, between two seconds.
+    pub fn refresh(&mut self, load: &Load) -> Duration {
+        self.second();
+        let refresh = RefreshQueues { settings: Arc::new(queues::settings(load)) };
+        self.play(vec![call(0, user("admin"), refresh)])
+    }
+
+    fn new(load: &Load, node_size: Resource) -> Self {
         let keys = [MasterKey { id: 1, bytes: [0; 8] }; 3];
         let activation = Activation {
             cluster_timestamp: START_MS as i64,
@@ -59,42 +109,30 @@ impl World {
             proxy_url: String::new(),
         };
         let mut world = Self {
-            cluster: Cluster::new(Arc::new(settings), activation),
+            cluster: Cluster::new(Arc::new(queues::settings(load)), activation),
             now_ms: START_MS,
+            size: SIZE,
+            churns: true,
             containers_per_am: load.containers,
             nodes: Vec::new(),
             ams: Vec::new(),
             tally: Tally::default(),
         };
-        // With every container held, the cluster is about half full.
-        let slots = (2 * load.applications * load.containers).div_ceil(load.nodes).max(4);
-        (0..load.nodes).for_each(|index| world.add_node(index, SIZE.times(slots as i64)));
+        let leaves = queues::leaves(load);
+        (0..load.nodes).for_each(|index| world.add_node(index, node_size));
         (0..load.applications).for_each(|index| world.add_am(index, &leaves));
         world
     }
 
-    /// Plays `seconds` of virtual time, with nodes and AMs taking turns through each.
-    pub fn run(&mut self, seconds: usize) -> Tally {
-        let turns = self.nodes.len().max(self.ams.len()).div_ceil(BATCH / 2);
-        for _ in 0..seconds {
-            let second_ms = self.now_ms;
-            for turn in 0..turns {
-                self.now_ms = second_ms + (1000 * (turn + 1) / turns) as u64;
-                let part = |count: usize| count * turn / turns..count * (turn + 1) / turns;
-                let mut events: Vec<_> =
-                    part(self.nodes.len()).map(|node| self.heartbeat(node)).collect();
-                events.extend(part(self.ams.len()).map(|am| self.allocate(am)));
-                events.extend((turn == 0).then_some(Event::Tick));
-                self.play(events);
-            }
-        }
-        std::mem::take(&mut self.tally)
+    fn warm_up(&mut self) {
+        (0..WARM_UP_SECONDS).for_each(|_| _ = self.second());
     }
 
-    fn play(&mut self, events: Vec<Event>) {
+    /// Gives the time that the events took in the core.
+    fn play(&mut self, events: Vec<Event>) -> Duration {
         let start = Instant::now();
         events.into_iter().for_each(|event| self.cluster.handle(self.now_ms, event));
-        self.tally.in_core += start.elapsed();
+        let time = start.elapsed();
         for effect in self.cluster.effects().collect::<Vec<_>>() {
             match effect {
                 Effect::Reply { id, result } => match result.expect("every call is valid") {
@@ -102,16 +140,19 @@ impl World {
                     Reply::Allocation(reply) => self.receive(id.0, &reply),
                     _ => {}
                 },
-                Effect::Store { ticket, .. } => self.play(vec![Event::Stored { ticket }]),
+                Effect::Store { ticket, .. } => _ = self.play(vec![Event::Stored { ticket }]),
                 _ => {}
             }
         }
+        time
     }
 
     fn heartbeat(&mut self, index: usize) -> Event {
         let node = &mut self.nodes[index];
-        let ended =
-            node.running.extract_if(.., |id| ends_by_itself(*id)).chain(node.killed.drain(..));
+        let ended = node
+            .running
+            .extract_if(.., |id| self.churns && ends_by_itself(*id))
+            .chain(node.killed.drain(..));
         let completed =
             ended.map(|id| Completion { id, exit_status: 0, diagnostics: "".into() }).collect();
         node.running.append(&mut node.starting);
@@ -140,7 +181,7 @@ impl World {
         let ask = Ask {
             key,
             place: None,
-            size: SIZE,
+            size: self.size,
             count: wanted as u32,
             relax_locality: true,
             label: None,
@@ -163,7 +204,7 @@ impl World {
         am.asked = am.asked.saturating_sub(granted.len());
         for grant in granted {
             self.nodes[grant.node.id.port as usize].starting.push(grant.id);
-            am.releases[0].extend((!ends_by_itself(grant.id)).then_some(grant.id));
+            am.releases[0].extend((self.churns && !ends_by_itself(grant.id)).then_some(grant.id));
         }
         self.tally.granted += granted.len() as u64;
         self.tally.ended += reply.completed.len() as u64;
@@ -244,33 +285,6 @@ impl Node {
             self.killed.extend(self.running.extract_if(.., |running| running == id));
         }
     }
-}
-
-/// The settings, and the leaves' paths. User limits are on, and a heartbeat may fill its node.
-fn settings(load: &Load) -> (Settings, Vec<String>) {
-    let mut pairs = Vec::new();
-    let mut set = |key: &str, value: &str| {
-        pairs.push((format!("yarn.scheduler.capacity.{key}"), value.to_owned()))
-    };
-    set("maximum-applications", "10000000");
-    set("maximum-am-resource-percent", "1");
-    set("minimum-user-limit-percent", "25");
-    set("per-node-heartbeat.maximum-offswitch-assignments", "1000");
-    let (mut leaves, mut parents) = (Vec::new(), vec![("root".to_owned(), load.queues)]);
-    while let Some((path, size)) = parents.pop() {
-        let children = size.min(10);
-        let names: Vec<_> = (0..children).map(|child| format!("q{child}")).collect();
-        set(&format!("{path}.queues"), &names.join(","));
-        for (child, name) in names.iter().enumerate() {
-            let (path, size) = (format!("{path}.{name}"), (size + child) / children);
-            set(&format!("{path}.capacity"), &format!("{size}w"));
-            if size == 1 { leaves.push(path) } else { parents.push((path, size)) }
-        }
-    }
-    let overrides =
-        load.settings.iter().map(|setting| setting.split_once('=').expect("-D takes KEY=VALUE"));
-    pairs.extend(overrides.map(|(key, value)| (key.to_owned(), value.to_owned())));
-    (Settings::from_pairs(pairs).expect("the settings are valid"), leaves)
 }
 
 fn ends_by_itself(id: ContainerId) -> bool {
