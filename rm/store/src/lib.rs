@@ -1,10 +1,18 @@
-//! The ResourceManager's state store.
+//! The ResourceManager's state store, and the election of the active one.
 //!
 //! Values are Hadoop's own recovery messages, already encoded. A store keeps them by [`Key`] and
-//! does not look inside.
+//! does not look inside. `docs/recovery.md` describes the formats.
 
+mod embedded;
+mod epoch;
+pub mod label_files;
 mod memory;
+pub mod zookeeper;
 
+use std::fmt;
+
+pub use self::embedded::EmbeddedStore;
+pub use self::epoch::Epochs;
 pub use self::memory::MemoryStore;
 
 /// What a value describes. Ids are in their text form, which is how Hadoop's stores name records.
@@ -29,15 +37,53 @@ pub enum Write {
 }
 
 /// Why a store could not keep or give what it was asked to.
-#[derive(Debug, thiserror::Error)]
-#[error("the state store failed: {0}")]
-pub struct StoreError(pub String);
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StoreError {
+    /// It may work later: the disk is full, say, or ZooKeeper is away.
+    #[error("{0}")]
+    Unavailable(String),
+    /// Another ResourceManager has taken the store.
+    #[error("another ResourceManager has taken over the state store")]
+    Fenced,
+    /// It cannot work until an operator steps in.
+    #[error("{0}")]
+    Unusable(String),
+}
 
 /// A place to keep state. Its calls may block: they are made on a thread of their own.
 pub trait Store: Send {
-    /// Applies the writes in order, and returns when all of them are durable.
-    fn commit(&mut self, writes: Vec<Write>) -> Result<(), StoreError>;
+    /// Applies the writes in order, and returns when all of them are durable. After an error some
+    /// may have been applied, and the same writes can be given again.
+    fn commit(&mut self, writes: &[Write]) -> Result<(), StoreError>;
 
     /// Everything kept, with each application before its attempts.
-    fn load(&self) -> Result<Vec<(Key, Vec<u8>)>, StoreError>;
+    fn load(&mut self) -> Result<Vec<(Key, Vec<u8>)>, StoreError>;
+
+    /// Copies a record to where an operator can get it and no recovery looks, and says where.
+    fn keep_aside(&mut self, key: &Key, value: &[u8]) -> Result<String, StoreError>;
+
+    /// Finds out, without a write, whether the store is still there and still ours.
+    fn probe(&mut self) -> Result<(), StoreError> {
+        Ok(())
+    }
+}
+
+/// A store that has been claimed for one activation.
+pub struct Opened {
+    pub store: Box<dyn Store>,
+    /// This activation's. The next one is already stored.
+    pub epoch: u64,
+    /// Whether the previous activation was ryarn's, so that our own records are up to date.
+    pub follows_ryarn: bool,
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Application { id, attempt } => attempt.as_ref().unwrap_or(id),
+            Self::AmRmKeys => "AMRMTokenSecretManagerRoot",
+            Self::Labels => "Labels",
+            Self::KnownNodes => "KnownNodes",
+        })
+    }
 }

@@ -9,18 +9,22 @@ use crate::{Key, Store, StoreError, Write};
 pub struct MemoryStore(BTreeMap<Key, Vec<u8>>);
 
 impl Store for MemoryStore {
-    fn commit(&mut self, writes: Vec<Write>) -> Result<(), StoreError> {
+    fn commit(&mut self, writes: &[Write]) -> Result<(), StoreError> {
         for write in writes {
             match write {
-                Write::Put(key, value) => drop(self.0.insert(key, value)),
-                Write::Remove(key) => self.remove(&key),
+                Write::Put(key, value) => drop(self.0.insert(key.clone(), value.clone())),
+                Write::Remove(key) => self.remove(key),
             }
         }
         Ok(())
     }
 
-    fn load(&self) -> Result<Vec<(Key, Vec<u8>)>, StoreError> {
+    fn load(&mut self) -> Result<Vec<(Key, Vec<u8>)>, StoreError> {
         Ok(self.0.clone().into_iter().collect())
+    }
+
+    fn keep_aside(&mut self, _: &Key, _: &[u8]) -> Result<String, StoreError> {
+        Ok("nowhere".to_owned())
     }
 }
 
@@ -57,8 +61,8 @@ mod tests {
             Key::AmRmKeys,
         ];
         let mut store = MemoryStore::default();
-        store.commit(keys.iter().map(|key| Write::Put(key.clone(), vec![7])).collect()).unwrap();
-        store.commit(vec![Write::Remove(key("a1", None))]).unwrap();
+        store.commit(&keys.clone().map(|key| Write::Put(key, vec![7]))).unwrap();
+        store.commit(&[Write::Remove(key("a1", None))]).unwrap();
         let left: Vec<_> = store.load().unwrap().into_iter().map(|(key, _)| key).collect();
         assert_eq!(left, keys[2..]);
     }
