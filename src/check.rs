@@ -6,7 +6,8 @@ mod text;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use ryarn_conf::{Origin, Problem, SchedulerKind, Settings};
+use ryarn_conf::{Configuration, Origin, Problem, SchedulerKind, Settings, StoreSettings};
+use ryarn_server::{StoredState, stored_state};
 use serde_json::{Value, json};
 
 use self::shares::Tree;
@@ -19,6 +20,10 @@ pub struct Args {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
+    /// Judge a takeover from a running stock ResourceManager too. This reads its state in
+    /// ZooKeeper, and fails if anything blocks the takeover
+    #[arg(long)]
+    takeover: bool,
 }
 
 /// What `check` has found.
@@ -27,17 +32,22 @@ struct Report {
     notices: Vec<Problem>,
     /// Only if there are no errors.
     settings: Option<Settings>,
+    /// What the files show would not come through a takeover. Listed for a site that recovers its
+    /// applications, or on request.
+    blockers: Option<Vec<Problem>>,
+    stored: Option<StoredState>,
+}
+
+impl Report {
+    fn blocks_takeover(&self) -> bool {
+        !self.errors.is_empty()
+            || self.blockers.as_ref().is_some_and(|blockers| !blockers.is_empty())
+            || self.stored.as_ref().is_some_and(|stored| !stored.blockers.is_empty())
+    }
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let report = match ryarn_conf::check(args.conf.dir(), &args.conf.overrides) {
-        Ok(loaded) => {
-            Report { errors: Vec::new(), notices: loaded.notices, settings: Some(loaded.settings) }
-        }
-        Err(refused) => {
-            Report { errors: refused.errors.0, notices: refused.notices, settings: None }
-        }
-    };
+    let report = examine(args)?;
     let output = match args.json {
         true => format!("{:#}\n", report_json(&report)),
         false => text::report(&report),
@@ -45,9 +55,35 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     match std::io::stdout().write_all(output.as_bytes()) {
         // A reader such as `head` may leave early, which changes no verdict.
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ if args.takeover && report.blocks_takeover() => Ok(ExitCode::FAILURE),
         _ if report.errors.is_empty() => Ok(ExitCode::SUCCESS),
         _ => Ok(ExitCode::FAILURE),
     }
+}
+
+fn examine(args: &Args) -> anyhow::Result<Report> {
+    let (dir, overrides) = (args.conf.dir(), &args.conf.overrides);
+    let (errors, notices, settings, configuration) = match ryarn_conf::check(dir, overrides) {
+        Ok(loaded) => {
+            (Vec::new(), loaded.notices, Some(loaded.settings), Some(loaded.configuration))
+        }
+        Err(refused) => {
+            (refused.errors.0, refused.notices, None, Configuration::read(dir, overrides).ok())
+        }
+    };
+    let blockers = configuration
+        .filter(|configuration| args.takeover || configuration.recovers())
+        .map(|configuration| configuration.takeover_blockers());
+    let stored = match &settings {
+        Some(settings)
+            if args.takeover && matches!(settings.recovery.store, StoreSettings::ZooKeeper(_)) =>
+        {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            Some(runtime.block_on(stored_state(settings)))
+        }
+        _ => None,
+    };
+    Ok(Report { errors, notices, settings, blockers, stored })
 }
 
 fn report_json(report: &Report) -> Value {
@@ -59,6 +95,15 @@ fn report_json(report: &Report) -> Value {
         "notices": problems(&report.notices),
         "scheduler": settings.map(|settings| policy_name(settings.scheduler.kind)),
         "queues": settings.map_or(json!([]), |settings| Tree::new(settings).json()),
+        "takeover": report.blockers.as_ref().map(|blockers| json!({
+            "is_blocked": report.blocks_takeover(),
+            "blockers": problems(blockers),
+            "store": report.stored.as_ref().map(|stored| json!({
+                "applications": stored.applications,
+                "running": stored.running,
+                "blockers": stored.blockers,
+            })),
+        })),
     })
 }
 

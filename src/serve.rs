@@ -3,12 +3,15 @@
 use std::process::ExitCode;
 
 use anyhow::anyhow;
-use ryarn_server::{BoundAddresses, ConfSource, Server};
+use ryarn_server::{BoundAddresses, ConfSource, Server, starts_waiting};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
 
 use crate::conf_args::ConfArgs;
 use crate::logging;
+
+/// The stores' libraries narrate every step, and we log the failures that they report.
+const LOG_LEVELS: &str = "info,fjall=warn,lsm_tree=warn,zookeeper_client=error";
 
 #[derive(clap::Args, Debug)]
 pub struct Args {
@@ -18,7 +21,7 @@ pub struct Args {
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    logging::start("info")?;
+    logging::start(LOG_LEVELS)?;
     let source =
         ConfSource { dir: args.conf.dir().map(Into::into), overrides: args.conf.overrides.clone() };
     let loaded =
@@ -33,10 +36,15 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         warn!("cannot raise the limit on open files: {error}");
     }
+    let is_waiting = starts_waiting(&loaded.settings);
     let mut server = Server::start_from(loaded.settings, source)?;
     drop(loaded.configuration);
     let BoundAddresses { client, scheduler, tracker, admin } = server.addresses();
-    info!(%client, %scheduler, %tracker, %admin, "ryarn {} is serving", env!("CARGO_PKG_VERSION"));
+    let version = env!("CARGO_PKG_VERSION");
+    match is_waiting {
+        true => info!(%admin, "ryarn {version} has started"),
+        false => info!(%client, %scheduler, %tracker, %admin, "ryarn {version} is serving"),
+    }
     tokio::select! {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}

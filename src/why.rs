@@ -32,14 +32,25 @@ pub struct Args {
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     // Only the addresses are judged: a client's copy of the queues may be stale or broken.
     let addresses = Configuration::read(args.conf.dir(), &args.conf.overrides)
-        .and_then(|configuration| configuration.addresses())
+        .and_then(|configuration| configuration.all_addresses())
         .map_err(|errors| anyhow!("cannot read this configuration:\n{errors}"))?;
-    let (id, address) = (args.application, &addresses.client.advertised);
     let user = ryarn_server::own_user().context("cannot tell who you are; set HADOOP_USER_NAME")?;
-    let report = fetch(address, &user, id).await;
-    let report = report.map_err(|error| anyhow!(printable(&explain(&error, address, id))))?;
-    std::io::stdout().write_all(describe(&report).as_bytes())?;
-    Ok(ExitCode::SUCCESS)
+    let (id, mut faults) = (args.application, Vec::new());
+    for address in addresses.iter().map(|member| &member.client.advertised) {
+        let error = match fetch(address, &user, id).await {
+            Ok(report) => {
+                std::io::stdout().write_all(describe(&report).as_bytes())?;
+                return Ok(ExitCode::SUCCESS);
+            }
+            Err(error) => error,
+        };
+        let fault = printable(&explain(&error, address, id));
+        if !error.is_connection_failure() && error.exception() != Some(Exception::Standby) {
+            return Err(anyhow!(fault));
+        }
+        faults.push(fault);
+    }
+    Err(anyhow!(faults.join("\n")))
 }
 
 async fn fetch(
@@ -97,7 +108,7 @@ fn describe(report: &ApplicationReportProto) -> String {
 }
 
 /// Escapes what could drive a terminal, or reorder the text around it.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     let mut shown = String::new();
     for c in text.chars() {
         let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

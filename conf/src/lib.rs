@@ -103,6 +103,11 @@ impl Configuration {
         read::addresses(self)
     }
 
+    /// Whether applications survive a restart, so that a takeover is worth judging.
+    pub fn recovers(&self) -> bool {
+        read::takeover::recovers(self)
+    }
+
     /// The settings under which running jobs would not come unharmed through a takeover from a
     /// stock ResourceManager.
     pub fn takeover_blockers(&self) -> Vec<Problem> {

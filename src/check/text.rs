@@ -19,11 +19,31 @@ pub fn report(report: &Report) -> String {
     }
     lines.extend(report.notices.iter().map(|notice| format!("notice: {notice}")));
     lines.extend(report.errors.iter().map(|error| format!("error: {error}")));
+    lines.extend(takeover(report));
     let verdict = if report.errors.is_empty() { "would start" } else { "would not start" };
     let (errors, notices) =
         (count(report.errors.len(), "error"), count(report.notices.len(), "notice"));
     lines.push(format!("ryarn {verdict}: {errors}, {notices}.\n"));
     lines.join("\n")
+}
+
+fn takeover(report: &Report) -> Vec<String> {
+    let Some(blockers) = &report.blockers else { return Vec::new() };
+    let mut lines: Vec<_> = blockers.iter().map(|problem| format!("takeover: {problem}")).collect();
+    let stored = report.stored.iter().flat_map(|stored| &stored.blockers);
+    lines.extend(stored.map(|cause| format!("takeover: {}", crate::why::printable(cause))));
+    lines.push(match &report.stored {
+        _ if report.blocks_takeover() => "A takeover with jobs running is blocked.".to_owned(),
+        Some(stored) => format!(
+            "Nothing blocks a takeover of {}, {} of them running.",
+            count(stored.applications, "application"),
+            stored.running
+        ),
+        None => {
+            "Nothing in the files blocks a takeover; --takeover looks at ZooKeeper too.".to_owned()
+        }
+    });
+    lines
 }
 
 fn table(columns: &[&str], rows: &[Row]) -> Vec<String> {

@@ -17,6 +17,10 @@ const FEATURES: &[(&str, &[&str], &str)] = &[
     ("hadoop.security.secret-manager.key-length", &["64"], "keys of another length are replaced, which locks running AMs out"),
 ];
 
+pub(crate) fn recovers(configuration: &Configuration) -> bool {
+    Reader::new(configuration).flag(ENABLED) == Some(true)
+}
+
 pub(crate) fn blockers(configuration: &Configuration) -> Vec<Problem> {
     let reader = &mut Reader::new(configuration);
     let mut found = Vec::new();

@@ -2,75 +2,127 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use hadoop_proto::ipc::server::AuthMethod::{Simple, Token};
 use hadoop_proto::methods::{APPLICATION_CLIENT, APPLICATION_MASTER, RESOURCE_TRACKER};
-use ryarn_cluster::{Activation, Cluster, MasterKey};
-use ryarn_conf::{HostPort, Settings};
-use ryarn_store::MemoryStore;
+use ryarn_cluster::{Activation, MasterKey};
+use ryarn_conf::{Address, HostPort, Settings};
+use ryarn_store::zookeeper::{Lease, Session};
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
-use crate::ServerError;
 use crate::core_loop::{Core, CoreLoop, random, wall_ms};
 use crate::ports::{Port, options};
 use crate::racks::Racks;
+use crate::recovery::{Recovered, recover};
+use crate::reload::Reloader;
 use crate::services::{ClientService, MasterService, TrackerService};
+use crate::store_writer::StoreClosed;
 use crate::users::Users;
 use crate::wire::Wire;
+use crate::{ConfSource, ServerError};
+
+/// How long the end of a term waits for writes that nobody was promised.
+const LAST_WRITES: Duration = Duration::from_secs(2);
 
 /// Dropping it closes the ports and forgets the state.
 pub struct Active {
     /// The client's, the AMs' and the NodeManagers'.
     pub addresses: [SocketAddr; 3],
-    pub core: Core,
+    pub serving: Serving,
+    pub users: Arc<Users>,
     core_task: JoinSet<ServerError>,
-    _ports: JoinSet<()>,
+    tasks: JoinSet<()>,
+    store_closed: StoreClosed,
+}
+
+/// What administrators' calls act on.
+#[derive(Clone)]
+pub struct Serving {
+    pub core: Core,
+    pub reloader: Arc<Reloader>,
 }
 
 impl Active {
-    /// Runs the core on the calling runtime, and everything around it on `io`.
-    pub fn start(
-        settings: &Arc<Settings>,
-        users: &Arc<Users>,
+    /// Recovers, then runs the core on the calling runtime and everything around it on `io`.
+    pub async fn start(
+        settings: Arc<Settings>,
+        source: Option<ConfSource>,
+        session: Option<Session>,
+        lease: Option<Lease>,
         io: &Handle,
     ) -> Result<Self, ServerError> {
-        let addresses = &settings.addresses;
-        let client = Port::bind("yarn.resourcemanager.address", &addresses.client, io)?;
-        let master =
-            Port::bind("yarn.resourcemanager.scheduler.address", &addresses.scheduler, io)?;
-        let tracker =
-            Port::bind("yarn.resourcemanager.resource-tracker.address", &addresses.tracker, io)?;
-        let bound = [client.address, master.address, tracker.address];
+        // A peer that comes during the recovery waits in the backlog. If it were refused, it would
+        // sleep for up to 45 s.
+        let [client, master, tracker] =
+            port_keys(&settings).map(|(key, address)| Port::bind(key, address, io));
+        let ports = [client?, master?, tracker?];
+        let users = Arc::new(Users::new(&settings));
+        let recovered = recover_aside(&settings, session, &users).await?;
+        let wire = recovered.wire.clone();
+        let (core_loop, core, store_closed) = CoreLoop::new(recovered, lease, io)?;
+        let reloader = Arc::new(Reloader::new(&settings, source, core.clone(), Arc::clone(&users)));
+        let mut active = Self {
+            addresses: ports.each_ref().map(|port| port.address),
+            serving: Serving { core, reloader: Arc::clone(&reloader) },
+            users,
+            core_task: JoinSet::new(),
+            tasks: JoinSet::new(),
+            store_closed,
+        };
+        active.core_task.spawn(core_loop.run());
+        active.tasks.spawn_on(reloader.watch_fair_file(), io);
+        active.serve(ports, wire, io);
+        Ok(active)
+    }
 
-        let activation = activation(settings)?;
-        let wire = Wire::new(Arc::clone(settings), activation.cluster_timestamp);
-        let cluster = Cluster::new(Arc::clone(settings), activation);
-        let (core_loop, core) =
-            CoreLoop::new(cluster, Box::new(MemoryStore::default()), &wire, io)?;
-        let mut core_task = JoinSet::new();
-        core_task.spawn(core_loop.run());
-
-        let (mut ports, ipc) = (JoinSet::new(), &settings.ipc);
-        let racks = Racks::start(&settings.topology, &mut ports, io);
+    fn serve(&mut self, [client, master, tracker]: [Port; 3], wire: Wire, io: &Handle) {
+        let (core, tasks) = (&self.serving.core, &mut self.tasks);
+        let settings = Arc::clone(&wire.settings);
+        let ipc = &settings.ipc;
+        let racks = Racks::start(&settings.topology, tasks, io);
         let service = TrackerService { core: core.clone(), wire: wire.clone(), racks };
-        tracker.serve(options(ipc, &[RESOURCE_TRACKER], &[Simple]), service, &mut ports, io);
+        tracker.serve(options(ipc, &[RESOURCE_TRACKER], &[Simple]), service, tasks, io);
         let service = MasterService { core: core.clone(), wire: wire.clone() };
-        master.serve(options(ipc, &[APPLICATION_MASTER], &[Token]), service, &mut ports, io);
-        let service = ClientService { core: core.clone(), wire, users: Arc::clone(users) };
-        client.serve(
-            options(ipc, &[APPLICATION_CLIENT], &[Token, Simple]),
-            service,
-            &mut ports,
-            io,
-        );
-        Ok(Self { addresses: bound, core, core_task, _ports: ports })
+        master.serve(options(ipc, &[APPLICATION_MASTER], &[Token]), service, tasks, io);
+        let service = ClientService { core: core.clone(), wire, users: Arc::clone(&self.users) };
+        client.serve(options(ipc, &[APPLICATION_CLIENT], &[Token, Simple]), service, tasks, io);
     }
 
     /// Waits until the core cannot go on.
     pub async fn failure(&mut self) -> ServerError {
         self.core_task.join_next().await.and_then(Result::ok).unwrap_or(ServerError::Crashed)
     }
+
+    /// Returns when the ports and the store are free for the next term.
+    pub async fn close(mut self) {
+        self.core_task.abort_all();
+        self.tasks.shutdown().await;
+        self.core_task.shutdown().await;
+        let _ = tokio::time::timeout(LAST_WRITES, self.store_closed).await;
+    }
+}
+
+/// The ports of the client, the AMs and the NodeManagers, with their keys.
+pub fn port_keys(settings: &Settings) -> [(&'static str, &Address); 3] {
+    let addresses = &settings.addresses;
+    [
+        ("yarn.resourcemanager.address", &addresses.client),
+        ("yarn.resourcemanager.scheduler.address", &addresses.scheduler),
+        ("yarn.resourcemanager.resource-tracker.address", &addresses.tracker),
+    ]
+}
+
+/// On another thread, so that the admin port answers meanwhile.
+async fn recover_aside(
+    settings: &Arc<Settings>,
+    session: Option<Session>,
+    users: &Arc<Users>,
+) -> Result<Recovered, ServerError> {
+    let (settings, users, runtime) = (Arc::clone(settings), Arc::clone(users), Handle::current());
+    let recover = move || recover(settings, session, |user| runtime.block_on(users.owner(user)));
+    tokio::task::spawn_blocking(recover).await.map_err(|_| ServerError::Crashed)?
 }
 
 pub(crate) fn activation(settings: &Settings) -> Result<Activation, ServerError> {

@@ -5,15 +5,16 @@ use std::time::{Duration, SystemTime};
 
 use hadoop_proto::{Exception, RemoteError};
 use ryarn_cluster::{Call, CallError, CallId, Caller, Cluster, Effect, Event, Reply, Request};
-use ryarn_store::Store;
+use ryarn_store::zookeeper::Lease;
 use slab::Slab;
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, Sleep};
 
 use crate::launcher::Launcher;
-use crate::store_writer::StoreWriter;
-use crate::wire::{Wire, remote_error};
+use crate::recovery::Recovered;
+use crate::store_writer::{StoreClosed, StoreWriter};
+use crate::wire::remote_error;
 use crate::{ServerError, notices};
 
 /// The calls that may wait for the loop. Beyond that, callers wait to get in.
@@ -30,13 +31,18 @@ pub type Answers = mpsc::UnboundedSender<Result<Event, ServerError>>;
 
 /// The way into the loop.
 #[derive(Clone)]
-pub struct Core(mpsc::Sender<(Caller, Request, ReplyTo)>);
+pub struct Core {
+    calls: mpsc::Sender<(Caller, Request, ReplyTo)>,
+    lease: Option<Lease>,
+}
 
 pub struct CoreLoop {
     cluster: Cluster,
     inbox: mpsc::Receiver<(Caller, Request, ReplyTo)>,
     answers: mpsc::UnboundedReceiver<Result<Event, ServerError>>,
     outside: Outside,
+    /// Only an elected active has one.
+    lease: Option<Lease>,
 }
 
 /// What effects act on.
@@ -53,41 +59,52 @@ struct Outside {
 impl Core {
     /// Has the core answer a call.
     pub async fn call<C: Call>(&self, caller: Caller, call: C) -> Result<C::Answer, RemoteError> {
-        let stopping = || Exception::Standby.with("the ResourceManager is stopping");
+        let stopping = || Exception::Standby.with("this ResourceManager is no longer active");
         let (reply_to, reply) = oneshot::channel();
-        self.0.send((caller, call.into(), reply_to)).await.map_err(|_| stopping())?;
-        let reply = reply.await.map_err(|_| stopping())?.map_err(remote_error)?;
+        self.calls.send((caller, call.into(), reply_to)).await.map_err(|_| stopping())?;
+        // The process may have stood still since the loop answered.
+        let reply = reply.await.ok().filter(|_| self.is_entitled()).ok_or_else(stopping)?;
+        let reply = reply.map_err(remote_error)?;
         C::answer(reply)
             .ok_or_else(|| Exception::YarnRuntime.with("the core answered another call"))
+    }
+
+    /// False as soon as another ResourceManager may have been elected.
+    pub fn is_entitled(&self) -> bool {
+        self.lease.as_ref().is_none_or(Lease::holds)
     }
 }
 
 impl CoreLoop {
     pub fn new(
-        cluster: Cluster,
-        store: Box<dyn Store>,
-        wire: &Wire,
+        Recovered { cluster, store, wire }: Recovered,
+        lease: Option<Lease>,
         io: &Handle,
-    ) -> Result<(Self, Core), ServerError> {
+    ) -> Result<(Self, Core, StoreClosed), ServerError> {
         let (calls, inbox) = mpsc::channel(INBOX_CALLS);
         let (answer_to, answers) = mpsc::unbounded_channel();
+        let (store, closed) = StoreWriter::start(store, wire.clone(), answer_to.clone())?;
         let outside = Outside {
             open_calls: Slab::new(),
             tick: Box::pin(tokio::time::sleep(Duration::ZERO)),
-            store: StoreWriter::start(store, wire.clone(), answer_to.clone())?,
-            launcher: Launcher::new(wire.clone(), answer_to.clone(), io.clone()),
+            store,
+            launcher: Launcher::new(wire, answer_to.clone(), io.clone()),
             answers: answer_to,
             last_issued: 0,
             last_stored: 0,
         };
-        Ok((Self { cluster, inbox, answers, outside }, Core(calls)))
+        let core = Core { calls, lease: lease.clone() };
+        Ok((Self { cluster, inbox, answers, outside, lease }, core, closed))
     }
 
     /// Runs until the core cannot go on.
     pub async fn run(mut self) -> ServerError {
         let mut batch = Vec::with_capacity(BATCH_CALLS);
-        self.carry_out_effects();
         loop {
+            if self.lease.as_ref().is_some_and(|lease| !lease.holds()) {
+                return ServerError::Deposed("its session may have expired".to_owned());
+            }
+            self.carry_out_effects();
             let takes_calls =
                 self.outside.last_issued - self.outside.last_stored < MOST_PENDING_WRITES;
             tokio::select! {
@@ -105,7 +122,6 @@ impl CoreLoop {
                 // While no peer can be heard, none may expire.
                 () = &mut self.outside.tick, if takes_calls => self.cluster.handle(wall_ms(), Event::Tick),
             }
-            self.carry_out_effects();
         }
     }
 
@@ -174,12 +190,9 @@ mod tests {
     async fn no_node_is_lost_while_a_slow_store_keeps_its_heartbeats_out() {
         let expiry = ("yarn.nm.liveness-monitor.expiry-interval-ms", "3000");
         let settings = Arc::new(Settings::from_pairs([expiry]).unwrap());
-        let wire = Wire::new(Arc::clone(&settings), 0);
-        let activation = crate::active::activation(&settings).unwrap();
-        let (cluster, store) =
-            (Cluster::new(settings, activation), Box::new(ryarn_store::MemoryStore::default()));
-        let (mut core_loop, core) =
-            CoreLoop::new(cluster, store, &wire, &Handle::current()).unwrap();
+        let recovered = crate::recovery::recover(settings, None, |_| Arc::default()).unwrap();
+        let wire = recovered.wire.clone();
+        let (mut core_loop, core, _) = CoreLoop::new(recovered, None, &Handle::current()).unwrap();
         let node = RegisterNodeManagerRequestProto {
             node_id: Some(NodeIdProto::new("n1", 1)),
             resource: Some(hadoop_proto::resource(8192, 8)),

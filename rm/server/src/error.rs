@@ -2,10 +2,11 @@
 
 use std::io;
 
-use ryarn_conf::HostPort;
+use ryarn_cluster::RecoveryError;
+use ryarn_conf::{Errors, HostPort};
 use ryarn_store::StoreError;
 
-/// A fault that ends the server.
+/// A fault that ends the server, or in a highly available group its term as active.
 #[derive(Debug, thiserror::Error)]
 pub enum ServerError {
     #[error("cannot listen on {address} ({key}): {cause}")]
@@ -16,6 +17,12 @@ pub enum ServerError {
     Randomness(getrandom::Error),
     #[error(transparent)]
     Store(#[from] StoreError),
+    #[error(transparent)]
+    Recovery(#[from] RecoveryError),
+    #[error("cannot become active on this configuration:\n{0}")]
+    Configuration(#[from] Errors),
+    #[error("it is no longer elected: {0}")]
+    Deposed(String),
     #[error("the ResourceManager's loop crashed")]
     Crashed,
 }

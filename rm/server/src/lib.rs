@@ -11,9 +11,12 @@ mod launcher;
 mod notices;
 mod ports;
 mod racks;
+mod recovery;
 mod reload;
+mod role;
 mod services;
 mod store_writer;
+mod takeover;
 mod users;
 mod wire;
 
@@ -21,21 +24,21 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
+use hadoop_proto::Protocol;
 use hadoop_proto::ipc::server::AuthMethod;
-use hadoop_proto::methods::ADMINISTRATION;
-use ryarn_conf::Settings;
+use hadoop_proto::methods::{ADMINISTRATION, HA_SERVICE};
+use ryarn_conf::{Settings, StoreSettings};
 use tokio::runtime::{Builder, Handle, Runtime};
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
-use self::active::Active;
-use self::core_loop::Core;
+use self::active::{Active, port_keys};
 pub use self::error::ServerError;
 use self::ports::{Port, options};
 pub use self::reload::ConfSource;
-use self::reload::Reloader;
+use self::role::{Order, Role};
 use self::services::AdminService;
-use self::users::Users;
+pub use self::takeover::{StoredState, stored_state};
 pub use self::users::own_user;
 pub use self::wire::remote_error;
 
@@ -61,8 +64,8 @@ pub struct BoundAddresses {
 }
 
 impl Server {
-    /// Starts on threads of its own, and returns when the ports accept connections. It has no
-    /// files, so it refuses the refresh calls.
+    /// Starts on threads of its own, and returns when the ports accept connections, or at once if
+    /// it [`starts_waiting`]. It has no files, so it refuses the refresh calls.
     pub fn start(settings: Settings) -> Result<Self, ServerError> {
         Self::spawn(settings, None)
     }
@@ -133,44 +136,64 @@ fn run(
     let io = (threads > 0)
         .then(|| runtime(Builder::new_multi_thread().worker_threads(threads).thread_name("io")));
     let io = io.transpose()?;
-    let result = own.block_on(async {
-        let io = io.as_ref().unwrap_or(&own).handle();
-        // The admin port is outside the active part, because a standby listens on it too.
-        let key = "yarn.resourcemanager.admin.address";
-        let admin_port = Port::bind(key, &settings.addresses.admin, io)?;
-        let (admin, users) = (admin_port.address, Arc::new(Users::new(&settings)));
-        let mut active = Active::start(&settings, &users, io)?;
-        let core = active.core.clone();
-        let _admin_tasks = serve_admin(admin_port, &settings, source, core, users, io);
-        let [client, scheduler, tracker] = active.addresses;
-        let _ = ready.send(BoundAddresses { client, scheduler, tracker, admin });
-        tokio::select! {
-            error = active.failure() => Err(error),
-            _ = stopped => Ok(()),
-        }
-    });
+    let zookeeper = (!settings.zookeeper.address.is_empty())
+        .then(|| runtime(Builder::new_multi_thread().worker_threads(1).thread_name("zookeeper")));
+    let zookeeper = zookeeper.transpose()?;
+    let [io_handle, zookeeper_handle] =
+        [&io, &zookeeper].map(|runtime| runtime.as_ref().unwrap_or(&own).handle().clone());
+    let (role, orders) =
+        Role::new(Arc::clone(&settings), source, [io_handle.clone(), zookeeper_handle], stopped);
+    let result = own.block_on(serve(&settings, role, orders, ready, &io_handle));
     // A name look-up cannot be cancelled, and must not hold up the exit.
-    for runtime in io.into_iter().chain([own]) {
+    for runtime in io.into_iter().chain([own]).chain(zookeeper) {
         runtime.shutdown_timeout(std::time::Duration::from_secs(1));
     }
     result
 }
 
-/// Serves the admin port and watches the Fair Scheduler's file, until the tasks are dropped.
-fn serve_admin(
-    port: Port,
+/// The admin port is outside the active part, because a standby listens on it too.
+async fn serve(
     settings: &Settings,
-    source: Option<ConfSource>,
-    core: Core,
-    users: Arc<Users>,
+    role: Role,
+    orders: mpsc::Sender<Order>,
+    ready: std::sync::mpsc::Sender<BoundAddresses>,
     io: &Handle,
-) -> JoinSet<()> {
-    let reloader = Arc::new(Reloader::new(settings, source, core.clone(), Arc::clone(&users)));
+) -> Result<(), ServerError> {
+    let port = Port::bind("yarn.resourcemanager.admin.address", &settings.addresses.admin, io)?;
+    let admin = port.address;
+    let report = |[client, scheduler, tracker]: [SocketAddr; 3]| {
+        let _ = ready.send(BoundAddresses { client, scheduler, tracker, admin });
+    };
+    if starts_waiting(settings) {
+        let [client, scheduler, tracker] =
+            port_keys(settings).map(|(key, address)| ports::resolve(key, address));
+        report([client?, scheduler?, tracker?]);
+    }
+    let election = settings.ha.as_ref().and_then(|ha| ha.election.as_ref());
+    let service = AdminService { stages: role.stage(), orders, has_election: election.is_some() };
     let mut tasks = JoinSet::new();
-    tasks.spawn_on(Arc::clone(&reloader).watch_fair_file(), io);
-    let options = options(&settings.ipc, &[ADMINISTRATION], &[AuthMethod::Simple]);
-    port.serve(options, AdminService { core, users, reloader }, &mut tasks, io);
-    tasks
+    let serve_admin = |protocols: &[Protocol]| {
+        let options = options(&settings.ipc, protocols, &[AuthMethod::Simple]);
+        port.serve(options, service, &mut tasks, io);
+    };
+    let Some(ha) = &settings.ha else {
+        let started = |active: &Active| {
+            serve_admin(&[ADMINISTRATION]);
+            report(active.addresses);
+        };
+        return role.run_alone(started).await;
+    };
+    serve_admin(&[ADMINISTRATION, HA_SERVICE]);
+    match election {
+        Some(election) => role.run_by_election(&ha.id, election).await,
+        None => role.run_by_orders().await,
+    }
+    Ok(())
+}
+
+/// Whether becoming active depends on others: on ZooKeeper, or on an administrator.
+pub fn starts_waiting(settings: &Settings) -> bool {
+    settings.ha.is_some() || matches!(settings.recovery.store, StoreSettings::ZooKeeper(_))
 }
 
 fn runtime(builder: &mut Builder) -> Result<Runtime, ServerError> {

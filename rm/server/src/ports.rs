@@ -23,13 +23,10 @@ impl Port {
     /// Binds the address that `key` configures.
     pub fn bind(key: &'static str, address: &Address, io: &Handle) -> Result<Self, ServerError> {
         let _runtime = io.enter();
+        let resolved = resolve(key, address)?;
         let address = &address.bind;
         let bind = || {
-            let resolved = (address.host.as_str(), address.port).to_socket_addrs()?;
-            // Java takes a name's IPv4 address where it has both kinds.
-            let preferred =
-                resolved.min_by_key(SocketAddr::is_ipv6).ok_or(io::ErrorKind::NotFound)?;
-            let listener = server::bind(preferred)?;
+            let listener = server::bind(resolved)?;
             Ok(Self { address: listener.local_addr()?, listener })
         };
         bind().map_err(|cause| ServerError::Listen { key, address: address.clone(), cause })
@@ -45,6 +42,16 @@ impl Port {
     ) {
         tasks.spawn_on(server::serve(self.listener, options, service), io);
     }
+}
+
+/// Where the port that `key` configures would listen.
+pub fn resolve(key: &'static str, address: &Address) -> Result<SocketAddr, ServerError> {
+    let address = &address.bind;
+    let resolved = (address.host.as_str(), address.port).to_socket_addrs().and_then(|resolved| {
+        // Java takes a name's IPv4 address where it has both kinds.
+        resolved.min_by_key(SocketAddr::is_ipv6).ok_or(io::ErrorKind::NotFound.into())
+    });
+    resolved.map_err(|cause| ServerError::Listen { key, address: address.clone(), cause })
 }
 
 /// A port's options, with the configured limits.

@@ -1,30 +1,40 @@
 //! ResourceManagerAdministrationProtocol: what `yarn rmadmin` calls.
 
-use std::sync::Arc;
-
 use hadoop_proto::ipc::server::{self, Call, Service};
 use hadoop_proto::yarn::GetGroupsForUserResponseProto;
 use hadoop_proto::{Exception, Message, Method, RemoteError, methods as m};
 use ryarn_cluster::{Caller, CheckAdmin};
-use tracing::{info, warn};
+use tokio::sync::{mpsc, watch};
+use tracing::{debug, info, warn};
 
 use super::{Response, unsupported};
-use crate::core_loop::Core;
-use crate::reload::{Part, Reloader};
+use crate::active::Serving;
+use crate::reload::Part;
+use crate::role::{Order, Stage};
 use crate::users::{Rules, Users};
 use crate::wire::labels;
 
 pub struct AdminService {
-    pub core: Core,
-    pub users: Arc<Users>,
-    pub reloader: Arc<Reloader>,
+    pub stages: watch::Receiver<Stage>,
+    pub orders: mpsc::Sender<Order>,
+    pub has_election: bool,
 }
 
 impl Service for AdminService {
     async fn call(&self, call: Call) -> Response {
-        let response = self.answer(&call).await;
+        let response = match self.stage() {
+            _ if call.protocol() == m::HA_SERVICE.name => self.answer_ha(&call).await,
+            Stage { users, serving: Some(serving) } => serving.administer(&users, &call).await,
+            Stage { serving: None, .. } => {
+                Err(Exception::Standby.with("this ResourceManager is not active"))
+            }
+        };
         let (user, method) = (&call.caller.user, call.method());
         match &response {
+            // Monitors ask all the time.
+            Ok(_) if matches!(method, m::GetServiceStatus::NAME | m::MonitorHealth::NAME) => {
+                debug!(?user, "{method} is done")
+            }
             Ok(_) => info!(?user, "{method} is done"),
             Err(error) => warn!(?user, cause = ?error.message, "{method} is refused"),
         }
@@ -32,13 +42,19 @@ impl Service for AdminService {
     }
 
     async fn authorize(&self, caller: &server::Caller) -> Result<(), RemoteError> {
-        self.users.authorize(caller).await
+        self.stage().users.authorize(caller).await
     }
 }
 
 impl AdminService {
-    async fn answer(&self, call: &Call) -> Response {
-        let caller = self.users.caller(call, Rules::Admins).await?;
+    pub(super) fn stage(&self) -> Stage {
+        self.stages.borrow().clone()
+    }
+}
+
+impl Serving {
+    async fn administer(&self, users: &Users, call: &Call) -> Response {
+        let caller = users.caller(call, Rules::Admins).await?;
         // First, so that nobody else has files read, or sees their text in an error.
         self.core.call(caller.clone(), CheckAdmin).await?;
         match call.method() {
@@ -62,7 +78,7 @@ impl AdminService {
             m::RefreshUserToGroupsMappings::NAME => {
                 self.refresh::<m::RefreshUserToGroupsMappings>(call, caller, Part::Groups).await
             }
-            m::GetGroupsForUser::NAME => self.groups(call).await,
+            m::GetGroupsForUser::NAME => Self::groups(users, call).await,
             m::AddToClusterNodeLabels::NAME => {
                 let request = labels::add(call.decode::<m::AddToClusterNodeLabels>()?)?;
                 self.core.call(caller, request).await.map(|()| Vec::new())
@@ -85,12 +101,12 @@ impl AdminService {
         Ok(Vec::new())
     }
 
-    async fn groups(&self, call: &Call) -> Response {
+    async fn groups(users: &Users, call: &Call) -> Response {
         let user = call.decode::<m::GetGroupsForUser>()?.user;
         if user.is_empty() {
             return Err(Exception::IllegalArgument.with("the request names no user"));
         }
-        let groups = self.users.groups.of(&user).await?;
+        let groups = users.groups.of(&user).await?;
         let groups = groups.iter().map(|group| group.to_string()).collect();
         Ok(GetGroupsForUserResponseProto { groups }.encode_to_vec())
     }

@@ -4,6 +4,7 @@ mod admin;
 mod changes;
 mod client;
 mod cluster;
+mod ha;
 mod master;
 mod tracker;
 

@@ -91,6 +91,26 @@ impl Users {
         )))
     }
 
+    /// Refuses a caller whom `yarn.admin.acl` does not name. A standby has no core to ask.
+    pub async fn check_admin(&self, call: &Call) -> Result<(), RemoteError> {
+        let user = self.principal(call, Rules::Admins).await?;
+        if self.read(|current| current.admins.allows(&user)) {
+            return Ok(());
+        }
+        let message = format!("user {:?} is not an administrator (yarn.admin.acl)", user.name);
+        Err(Exception::AccessControl.with(message))
+    }
+
+    /// The owner of a recovered application, with their groups if the queues may need them. A
+    /// look-up that fails must not stop the recovery.
+    pub async fn owner(&self, name: &str) -> Arc<Principal> {
+        let mut owner = Principal::new(name, &[]);
+        if self.read(|current| current.queues_name_groups) {
+            owner.groups = self.groups.of(name).await.unwrap_or_default();
+        }
+        Arc::new(owner)
+    }
+
     pub fn set_admins(&self, admins: Acl) {
         self.write(|current| current.admins = admins);
     }

@@ -25,6 +25,7 @@ pub use self::cluster::{cluster_metrics, node_states};
 pub use self::errors::{remote_error, required, short};
 pub use self::master::refuse_updates;
 pub use self::queues::queue_acls;
+pub use self::records::BadRecord;
 pub use self::tracker::shutdown_order;
 
 /// What reports show for a text that is not known.

@@ -1,6 +1,5 @@
 //! The core's records as Hadoop's recovery messages.
 
-#[allow(dead_code, reason = "the server does not load its store yet")]
 mod read;
 #[cfg(test)]
 mod tests;
@@ -15,6 +14,7 @@ use ryarn_cluster::{
 };
 use ryarn_store::{Key, Write};
 
+pub use self::read::BadRecord;
 use super::applications::{final_status, url};
 use super::resources::saturate;
 use super::tracker::key_proto;
