@@ -7,4 +7,5 @@ mod jobs;
 mod key_rolling;
 mod nodes;
 mod preemption;
+mod recovery;
 mod support;

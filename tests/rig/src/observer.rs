@@ -56,6 +56,12 @@ impl Observer {
         attempts
     }
 
+    /// The running containers of an attempt.
+    pub fn containers(&self, attempt: ApplicationAttemptIdProto) -> Vec<ContainerReportProto> {
+        let request = GetContainersRequestProto { application_attempt_id: Some(attempt) };
+        self.call::<methods::GetContainers>(request).containers
+    }
+
     /// A queue with all that is below it.
     pub fn queue(&self, name: &str) -> QueueInfoProto {
         let request = GetQueueInfoRequestProto {
