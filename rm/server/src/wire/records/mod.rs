@@ -107,7 +107,6 @@ impl Wire {
             preempted_vcore_seconds: Some(record.preempted_seconds.vcores()),
             preempted_resource_usage_map: self.seconds_map(&record.preempted_seconds),
             total_allocated_containers: Some(saturate(record.containers_granted)),
-            ..Default::default()
         }
     }
 }
