@@ -42,6 +42,8 @@ impl Cluster {
         // The shuffle service and MapReduce's AM have no setting for the address they listen on.
         let mut jvm_flags = quick_jvm_flags(&setup.sandbox);
         jvm_flags.push(format!("-javaagent:{}", hadoop.test_programs().display()));
+        // The agent's library, which Spark's JVMs do not have.
+        jvm_flags.push(format!("-Xbootclasspath/a:{}", hadoop.jar("asm").display()));
         let class_path = class_path(&setup, &hadoop);
         mapreduce_defaults(&mut setup.conf, &setup.sandbox, &class_path);
         Self::launch(setup, nodes, hadoop, jvm_flags)
