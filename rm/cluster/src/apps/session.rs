@@ -84,6 +84,15 @@ impl Session {
         }
     }
 
+    /// The completions that a node has reported, and that the AM is not known to have seen.
+    pub fn unconfirmed_from(&self, node: NodeKey) -> impl Iterator<Item = ContainerId> {
+        let sent = self.last_reply.iter().flat_map(|reply| &reply.completed).zip(&self.reporters);
+        let all =
+            sent.chain(self.completed.iter().map(|(completion, reporter)| (completion, reporter)));
+        all.filter(move |(_, reporter)| **reporter == Some(node))
+            .map(|(completion, _)| completion.id)
+    }
+
     /// The AM may have missed the last reply, so its completions are sent again.
     pub(super) fn take_back_last_reply(&mut self) {
         let Some(reply) = self.last_reply.take() else {

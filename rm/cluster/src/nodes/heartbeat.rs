@@ -1,5 +1,6 @@
 //! A node's heartbeat.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ryarn_scheduler::{Key, NodeKey};
@@ -66,7 +67,8 @@ impl Cluster {
         launched.clear();
         let node = &mut self.nodes.table[key];
         let backlog = node.backlog.take();
-        if backlog.is_some() || !running.is_same_as(&node.running) {
+        let follows_registration = backlog.is_some();
+        if follows_registration || !running.is_same_as(&node.running) {
             match backlog {
                 Some(_) => launched.extend(running.ids()),
                 None => launched.extend(running.without(&node.running)),
@@ -76,6 +78,9 @@ impl Cluster {
             node.running = running;
         }
         let is_usable = node.state == NodeState::Running;
+        if follows_registration {
+            self.drop_repeated_ends(key, &mut completed);
+        }
         if self.settings.applications.log_aggregation.enabled {
             let seen =
                 launched.iter().copied().chain(completed.iter().map(|completion| completion.id));
@@ -89,6 +94,16 @@ impl Cluster {
             completed.iter().for_each(|completion| self.unknown_completion(key, completion.id));
         }
         self.nodes.launched_ids = launched;
+    }
+
+    /// A node that has registered reports again the ends that it may not forget yet. Those that are
+    /// on their way to an AM must stay so, or a restart could lose them.
+    fn drop_repeated_ends(&self, key: NodeKey, completed: &mut Vec<Completion>) {
+        let applications: BTreeSet<_> = completed.iter().map(|end| end.id.application()).collect();
+        let sessions = applications.iter().filter_map(|id| self.apps.live.get(id));
+        let under_way: BTreeSet<_> =
+            sessions.flat_map(|&app| self.apps.sessions[app].unconfirmed_from(key)).collect();
+        completed.retain(|end| !under_way.contains(&end.id));
     }
 
     /// A node runs a container that nobody holds.

@@ -342,3 +342,24 @@ fn without_work_preservation_a_new_attempt_starts_and_nothing_waits() {
     w.resync("n2");
     assert_eq!(w.beat("n2").kill_containers, [task.id]);
 }
+
+#[test]
+fn an_end_that_a_node_repeats_is_not_forgotten_before_the_am_has_seen_it() {
+    for restarts in [true, false] {
+        let (mut w, mut am, task) = running(&[], job(1));
+        if restarts {
+            w.restart(&[]);
+            w.node("n2").end(task.id, 0);
+            w.resync_all();
+            w.rejoin(&mut am);
+        } else {
+            w.exit(&task, 0);
+            w.node("n2").end(task.id, 0);
+            w.register("n2");
+        }
+        assert_eq!(w.exit(&task, 0).forget_containers, []);
+        assert_eq!(exits(&w.pull(&mut am)), [(task.id, 0)]);
+        w.pull(&mut am);
+        assert_eq!(w.beat("n2").forget_containers, [task.id]);
+    }
+}
