@@ -51,7 +51,7 @@ pub trait Call: Into<Request> {
 macro_rules! calls {
     ($($reply:ident($answer:ty) for $($call:ident),+;)*) => {
         /// Any call.
-        #[derive(Debug)]
+        #[derive(Clone, Debug)]
         pub enum Request {
             $($($call($call),)+)*
         }

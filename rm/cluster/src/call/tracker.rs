@@ -135,7 +135,8 @@ impl RunningSet {
         Self { ids, digest }
     }
 
-    pub(crate) fn ids(&self) -> &[ContainerId] {
+    /// In order.
+    pub fn ids(&self) -> &[ContainerId] {
         &self.ids
     }
 

@@ -1,0 +1,58 @@
+//! The administrator, who labels the nodes, refreshes the queues and watches the cluster.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use ryarn_cluster::*;
+use ryarn_conf::Principal;
+
+use super::network::Peer;
+use super::{Answer, World};
+use crate::Scenario;
+
+const PAUSE_MS: u64 = 2000;
+
+pub(super) struct Admin {
+    /// Each is made once the one before has succeeded.
+    errands: VecDeque<Request>,
+    pub wants_refresh: bool,
+}
+
+impl Admin {
+    pub fn new(scenario: &Scenario) -> Self {
+        let labelled = scenario.nodes.iter().filter_map(|node| {
+            Some((NodeId { host: node.host.clone(), port: 0 }, node.label.clone()?))
+        });
+        let mut errands = VecDeque::new();
+        if !scenario.labels.is_empty() {
+            errands.push_back(AddLabels { labels: scenario.labels.clone() }.into());
+            errands.push_back(
+                ReplaceLabels { nodes: labelled.collect(), fail_on_unknown_nodes: false }.into(),
+            );
+        }
+        Self { errands, wants_refresh: false }
+    }
+}
+
+impl World<'_> {
+    pub(super) fn admin_acts(&mut self) {
+        let request = self.admin.errands.pop_front().unwrap_or_else(|| {
+            if !std::mem::take(&mut self.admin.wants_refresh) {
+                return GetQueue { name: "root".into(), depth: 0 }.into();
+            }
+            let settings = &self.scenario.configurations[self.manager.configuration].settings;
+            RefreshQueues { settings: Arc::clone(settings) }.into()
+        });
+        let user = Arc::new(Principal::new("admin", &[]));
+        self.call(Peer::Admin, Caller::User { user, address: None }, request);
+    }
+
+    pub(super) fn admin_hears(&mut self, request: Request, answer: Answer) {
+        match (request, answer) {
+            // A queue that is in use cannot be removed.
+            (_, Ok(_)) | (Request::RefreshQueues(_), Err(CallError::InvalidChange(_))) => {}
+            (request, answer) => return self.fail(format!("{request:?} got {answer:?}")),
+        }
+        self.pause(Peer::Admin, if self.admin.errands.is_empty() { PAUSE_MS } else { 0 });
+    }
+}

@@ -1,0 +1,123 @@
+//! The clients, which submit a job each and follow it for the rest of the run.
+
+use std::sync::Arc;
+
+use ryarn_cluster::*;
+use ryarn_conf::Principal;
+
+use super::network::Peer;
+use super::{Answer, World};
+use crate::{Change, Job};
+
+const POLL_MS: u64 = 2000;
+const POLL_ENDED_MS: u64 = 10_000;
+
+pub(super) struct Client {
+    pub id: Option<ApplicationId>,
+    /// For each group, the tasks that have yet to succeed. A new attempt carries on from here.
+    pub tasks_left: Vec<u32>,
+    is_submitted: bool,
+    change: Option<(u64, Change)>,
+    has_started_am: bool,
+    has_ended: bool,
+}
+
+impl Client {
+    pub fn new(job: &Job) -> Self {
+        Self {
+            id: None,
+            tasks_left: job.tasks.iter().map(|tasks| tasks.count).collect(),
+            is_submitted: false,
+            change: job.change.clone(),
+            has_started_am: false,
+            has_ended: false,
+        }
+    }
+}
+
+impl World<'_> {
+    pub(super) fn client_acts(&mut self, index: usize) {
+        let (job, client) = (&self.scenario.jobs[index], &mut self.clients[index]);
+        let user = Arc::new(Principal::new(&job.user, &[]));
+        let request: Request = match client.id {
+            None => GetNewApplication.into(),
+            Some(id) if !client.is_submitted => submit(id, index, job, &user).into(),
+            Some(id) => match client.change.take_if(|(at_ms, _)| *at_ms <= self.now_ms) {
+                Some((_, Change::Kill)) => Kill { id, reason: String::new() }.into(),
+                Some((_, Change::Move(queue))) => Move { id, queue }.into(),
+                Some((_, Change::Priority(priority))) => SetPriority { id, priority }.into(),
+                None => GetApplication { id }.into(),
+            },
+        };
+        self.call(Peer::Client(index), Caller::User { user, address: None }, request);
+    }
+
+    pub(super) fn client_hears(&mut self, index: usize, request: Request, answer: Answer) {
+        let client = &mut self.clients[index];
+        let pause_ms = match (request, answer) {
+            (_, Ok(Reply::NewApplication(new))) => {
+                client.id = Some(new.id);
+                0
+            }
+            (Request::Submit(_), Ok(_)) => {
+                client.is_submitted = true;
+                0
+            }
+            (_, Ok(Reply::Application(report))) => self.follow(index, &report),
+            (_, Ok(_) | Err(CallError::StoreUnavailable { .. } | CallError::InvalidChange(_))) => {
+                POLL_MS
+            }
+            (request, answer) => return self.fail(format!("{request:?} got {answer:?}")),
+        };
+        self.pause(Peer::Client(index), pause_ms);
+    }
+
+    /// Gives the time until the next report.
+    fn follow(&mut self, index: usize, report: &ApplicationReport) -> u64 {
+        let client = &mut self.clients[index];
+        if report.state >= ApplicationState::Finished {
+            self.jobs_ended += usize::from(!std::mem::replace(&mut client.has_ended, true));
+            return POLL_ENDED_MS;
+        }
+        if let (Some(key), Some(attempt)) = (report.am_rm_key, &report.attempt)
+            && !std::mem::replace(&mut client.has_started_am, true)
+        {
+            self.start_master(attempt.id, key.id, None);
+        }
+        POLL_MS
+    }
+}
+
+/// The application is named by its job's index.
+fn submit(id: ApplicationId, index: usize, job: &Job, owner: &Arc<Principal>) -> Submit {
+    let am_ask = |size| Ask {
+        key: AskKey { priority: 0, request_id: 0 },
+        place: None,
+        size,
+        count: 1,
+        relax_locality: true,
+        label: None,
+    };
+    let submission = Submission {
+        id,
+        user: Arc::clone(&owner.name),
+        real_user: None,
+        owner: Arc::clone(owner),
+        name: index.to_string(),
+        kind: "SIMULATED".into(),
+        queue: job.queue.clone(),
+        priority: Some(job.priority),
+        tags: Default::default(),
+        am_asks: job.am_size.map(|size| vec![am_ask(size)]),
+        label: None,
+        max_attempts: Some(job.max_attempts),
+        failure_window_ms: None,
+        keeps_containers: job.keeps_containers,
+        lifetime_ms: job.lifetime_ms,
+        view_acl: None,
+        modify_acl: None,
+        log_aggregation_context: None,
+        caller_context: None,
+    };
+    Submit { submission: submission.into(), context: Default::default() }
+}
