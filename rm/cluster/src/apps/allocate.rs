@@ -78,6 +78,19 @@ impl Cluster {
         grants
     }
 
+    /// Those that nodes have brought back from a restart since then.
+    #[cold]
+    fn hand_over_adopted(&mut self, app: AppKey) -> Box<Grants> {
+        let mut grants = Box::new(self.no_grants(app));
+        let session = &mut self.apps.sessions[app];
+        for id in std::mem::take(&mut session.kept) {
+            if let Some(container) = self.scheduler.ledger().container_of(app, id) {
+                session.hand_over(container.node, grant_of(container, &self.nodes), &mut grants);
+            }
+        }
+        grants
+    }
+
     /// Cancels what an attempt asks for, and gives back what it has not pulled.
     pub(super) fn withdraw_asks(&mut self, app: AppKey) {
         let cancel = |key| ResourceRequest {
@@ -150,6 +163,9 @@ impl Cluster {
         reply.preemption = self.preemption_warning(app);
         reply.am_rm_key = self.due_am_rm_key(app, key_id);
         self.retire_nm_tokens(app);
+        if !self.apps.sessions[app].kept.is_empty() {
+            reply.kept = Some(self.hand_over_adopted(app));
+        }
         let session = &mut self.apps.sessions[app];
         session.confirm_last_reply(&mut self.nodes);
         reply.completed.reserve_exact(session.completed.len());
@@ -196,6 +212,7 @@ impl Cluster {
         Allocation {
             response_id,
             grants: self.no_grants(app),
+            kept: None,
             completed: Vec::new(),
             updated_nodes: Vec::new(),
             headroom: self.scheduler.headroom(app),

@@ -44,6 +44,7 @@ impl Cluster {
         session.last_seen_ms = Some(self.clock.now.steady_ms);
         session.take_back_last_reply();
         session.has_nm_token.clear();
+        session.kept.clear();
         self.am_launched(id, Ok(()));
         if let Some((attempt, _)) = self.apps.open_attempt(id) {
             attempt.rpc_address = Some((call.host, call.rpc_port));

@@ -19,6 +19,8 @@ pub(crate) struct Session {
     pub progress: f32,
     /// The allocation buffer.
     pub granted: Vec<(ContainerKey, ContainerId)>,
+    /// Containers of earlier attempts, adopted since the AM registered or last called.
+    pub kept: Vec<ContainerId>,
     /// Not yet sent to the AM, each with the node that reported it, if one did.
     pub completed: Vec<(Completion, Option<NodeKey>)>,
     /// Sent again if the AM missed it.
@@ -62,6 +64,7 @@ impl Session {
             last_seen_ms: None,
             progress: 0.0,
             granted: Vec::new(),
+            kept: Vec::new(),
             completed: Vec::new(),
             last_reply: None,
             reporters: Vec::new(),

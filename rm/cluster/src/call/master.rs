@@ -65,6 +65,8 @@ pub struct Ask {
 pub struct Allocation {
     pub response_id: i32,
     pub grants: Grants,
+    /// Containers of earlier attempts that came back from a restart after the AM had registered.
+    pub kept: Option<Box<Grants>>,
     pub completed: Vec<Completion>,
     pub updated_nodes: Vec<NodeReport>,
     pub headroom: Resource,

@@ -48,13 +48,16 @@ impl Cluster {
         self.scheduler.withhold(key, size);
     }
 
-    /// Carries out the releases that came before the node did.
+    /// Tells AMs of what earlier attempts left them, and carries out the releases that came before
+    /// the node did.
     pub(crate) fn note_adoptions(&mut self, adoptions: &[Adoption]) {
         for &Adoption { id, app, .. } in adoptions {
             let Some(inherited) = self.inheritance.apps.get_mut(&id.application()) else {
                 continue;
             };
             inherited.reported.insert(id);
+            let session = &mut self.apps.sessions[app];
+            session.kept.extend((session.attempt != id.attempt()).then_some(id));
             if inherited.released.remove(&id) {
                 let update = AskUpdate { releases: &[id], ..AskUpdate::default() };
                 self.schedule(SchedulerEvent::Allocate { app, update });

@@ -363,3 +363,19 @@ fn an_end_that_a_node_repeats_is_not_forgotten_before_the_am_has_seen_it() {
         assert_eq!(w.beat("n2").forget_containers, [task.id]);
     }
 }
+
+#[test]
+fn a_kept_container_whose_node_is_late_comes_with_the_next_allocation() {
+    let (mut w, first, task) = running(&[], Submission { keeps_containers: true, ..job(1) });
+    w.restart(&[]);
+    w.node("n1").end(first.container().id, 1);
+    w.resync("n1");
+    w.pass(10_000);
+    w.beat("n1");
+    let mut second = w.launch();
+    assert_eq!(ids(&w.register_am(&second).unwrap().kept), []);
+    w.resync("n2");
+    let kept = w.pull(&mut second).kept.clone().unwrap();
+    assert_eq!((ids(&kept), &kept.new_nodes[..]), (vec![task.id], &[task.node][..]));
+    assert!(w.pull(&mut second).kept.is_none());
+}

@@ -115,11 +115,17 @@ impl Wire {
         allocation: &Allocation,
         update_errors: Vec<UpdateContainerErrorProto>,
     ) -> Vec<u8> {
-        let grants = &allocation.grants;
+        let (grants, kept) = (&allocation.grants, || allocation.kept.iter());
         let response = AllocateResponseProto {
             response_id: Some(allocation.response_id),
             allocated_containers: self.containers(grants).collect(),
-            nm_tokens: self.nm_tokens(grants).collect(),
+            containers_from_previous_attempts: kept()
+                .flat_map(|kept| self.containers(kept))
+                .collect(),
+            nm_tokens: self
+                .nm_tokens(grants)
+                .chain(kept().flat_map(|kept| self.nm_tokens(kept)))
+                .collect(),
             completed_container_statuses: allocation
                 .completed
                 .iter()

@@ -150,6 +150,7 @@ impl World<'_> {
     }
 
     fn take_allocation(&mut self, index: usize, allocation: &Allocation) {
+        allocation.kept.iter().for_each(|kept| self.take_over(index, kept));
         let master = &mut self.masters[index];
         master.response_id = Some(allocation.response_id);
         master.key_id = allocation.am_rm_key.map_or(master.key_id, |key| key.id);
