@@ -94,10 +94,15 @@ impl Cluster {
         }
         self.set_attempt_state(id.application, AttemptState::Launched);
         self.apps.sessions[app].last_seen_ms = Some(self.clock.now.steady_ms);
-        let application = self.apps.get_mut(id.application);
+        self.note_launch(id.application);
+    }
+
+    /// Stores when an application's first AM was known to have started.
+    pub(super) fn note_launch(&mut self, id: ApplicationId) {
+        let application = self.apps.get_mut(id);
         if application.launch_ms == 0 {
             application.launch_ms = self.clock.now.wall_ms;
-            self.store_application(id.application);
+            self.store_application(id);
         }
     }
 

@@ -46,6 +46,8 @@ impl Cluster {
         session.has_nm_token.clear();
         session.kept.clear();
         self.am_launched(id, Ok(()));
+        // The news of the launch may have gone to an earlier ResourceManager.
+        self.note_launch(id.application);
         if let Some((attempt, _)) = self.apps.open_attempt(id) {
             attempt.rpc_address = Some((call.host, call.rpc_port));
             attempt.tracking_url = call.tracking_url;

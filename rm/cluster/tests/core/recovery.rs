@@ -379,3 +379,20 @@ fn a_kept_container_whose_node_is_late_comes_with_the_next_allocation() {
     assert_eq!((ids(&kept), &kept.new_nodes[..]), (vec![task.id], &[task.node][..]));
     assert!(w.pull(&mut second).kept.is_none());
 }
+
+#[test]
+fn a_launch_that_a_restart_did_not_hear_of_is_noted_when_the_am_registers() {
+    let mut w = World::durable(&[], 1);
+    let id = w.submit(Submission { max_attempts: Some(1), ..job(1) });
+    let mut am = w.take_launch();
+    w.node("n1").running.insert(am.container().id);
+    w.restart(&[]);
+    w.resync_all();
+    w.rejoin(&mut am);
+    assert_eq!(w.report(id).launch_ms, w.now_ms);
+    // So it is not taken for one that never ran.
+    w.restart(&[]);
+    w.node("n1").running.clear();
+    w.resync_all();
+    assert_eq!(w.state(id), ApplicationState::Failed);
+}
