@@ -95,9 +95,25 @@ fn the_layout_is_stocks_and_what_is_not_ours_stays() {
     assert_eq!(site.data("AMRMTokenSecretManagerRoot"), None);
     assert_eq!(site.data("RMDTSecretManagerRoot/RMDTSequentialNumber"), None);
 
+    // As after a commit whose answer was lost, a node is there that the store does not know of.
+    let unknown = format!("{ROOT}/{parent}/43");
+    site.runtime.block_on(site.client.create(&unknown, &[], &OPEN)).unwrap();
+    let writes = [Write::Put(application(43), vec![3]), Write::Put(attempt(43, 1), vec![4])];
+    assert!(matches!(store.commit(&writes), Err(StoreError::Unavailable(_))));
+    store.commit(&writes).unwrap();
+    assert_eq!(site.data(&format!("{parent}/43")).unwrap(), [3]);
+
+    let aside = "RyarnRoot/v1/SetAside/application_17_0043";
+    assert_eq!(
+        store.keep_aside(&application(43), &[5; 30_000]).unwrap(),
+        format!("{ROOT}/{aside}")
+    );
+    let parts = [site.data(aside).unwrap(), site.data(&format!("{aside}.2")).unwrap()];
+    assert!(parts.concat() == [5; 30_000]);
+
     let oversized = store.commit(&[Write::Put(application(1), vec![0; 32_768])]).unwrap_err();
     assert!(oversized.to_string().contains("application_17_0001 has 32768 bytes"), "{oversized}");
-    store.commit(&[Write::Remove(application(42))]).unwrap();
+    store.commit(&[42, 43].map(|number| Write::Remove(application(number)))).unwrap();
     assert_eq!(site.data(parent), None);
     assert!(site.data("ProxyCARoot/caCert").is_some());
 
@@ -125,4 +141,10 @@ fn whoever_opens_the_store_fences_the_one_before() {
     let lock = format!("{ROOT}/RM_ZK_FENCING_LOCK");
     let created = site.runtime.block_on(site.client.create(&lock, &[], &OPEN));
     assert_eq!(created.unwrap_err(), zookeeper_client::Error::NoAuth);
+
+    // And this is all that it has done when it starts to read.
+    let mut ours = site.open(PAIR).unwrap().store;
+    site.runtime.block_on(site.client.set_acl(ROOT, &Acls::anyone_read(), None)).unwrap();
+    assert_eq!(ours.probe(), Err(StoreError::Fenced));
+    assert_eq!(ours.commit(&[Write::Put(Key::AmRmKeys, vec![1])]), Err(StoreError::Fenced));
 }
