@@ -33,7 +33,7 @@ fn jobs_run_from_stock_to_ryarn_and_back() {
 }
 
 #[test]
-#[ignore = "takes a minute and a half"]
+#[ignore = "takes two minutes"]
 fn jobs_run_through_crashes_from_stock_to_ryarn_and_back_under_curator() {
     let (_zookeeper, mut setup) = pair("takeover-by-crash", Implementation::Stock);
     setup.conf.yarn.set("yarn.resourcemanager.ha.curator-leader-elector.enabled", true);
@@ -41,7 +41,7 @@ fn jobs_run_through_crashes_from_stock_to_ryarn_and_back_under_curator() {
 }
 
 #[test]
-#[ignore = "takes a minute and a half"]
+#[ignore = "takes two minutes"]
 fn jobs_run_through_failovers() {
     let (_zookeeper, setup) = pair("failover", under_test());
     through_two_failovers(setup);

@@ -1,7 +1,7 @@
 //! Reading the whole store, with many requests under way at once.
 
 use futures_util::stream::{self, StreamExt, TryStreamExt};
-use zookeeper_client::{Client, Error};
+use zookeeper_client::{Client, Error, MultiReadResult};
 
 use super::layout::{
     APPLICATION_PREFIX, ATTEMPT_PREFIX, Application, Index, Layout, MAX_SPLIT_INDEX,
@@ -10,8 +10,11 @@ use crate::Key;
 
 /// Below the 1,000 at which a server starts to hold its clients back.
 const READS_UNDER_WAY: usize = 512;
+const NODES_IN_A_REQUEST: usize = 64;
 
 pub type Entries = Vec<(Key, Vec<u8>)>;
+/// A node's data and its number of children.
+type Node = (Vec<u8>, i32);
 
 /// Every record, and where the applications are.
 pub async fn everything(client: &Client, layout: &Layout) -> Result<(Entries, Index), Error> {
@@ -22,12 +25,26 @@ pub async fn everything(client: &Client, layout: &Layout) -> Result<(Entries, In
     }
     places.sort();
     places.dedup_by(|a, b| a.0 == b.0);
-    let nodes = in_order(places.iter().map(|(id, at)| data(client, layout.application(id, *at))));
-    let nodes = nodes.await?;
+    let paths: Vec<_> = places.iter().map(|(id, at)| layout.application(id, *at)).collect();
+    let nodes = many(client, &paths).await?;
     let found = places.into_iter().zip(nodes).filter_map(|(place, node)| Some((place, node?)));
-    let applications = in_order(found.map(|((id, split_index), (value, count))| async move {
-        let attempts = attempts(client, layout.application(&id, split_index), &id, count).await?;
-        Ok((id, split_index, value, attempts))
+    let found: Vec<_> = found.collect();
+
+    // An only child is nearly always the first attempt, which saves asking for its name.
+    let guesses = found.iter().filter(|(_, (_, count))| *count == 1);
+    let guesses = guesses
+        .map(|((id, at), _)| format!("{}/{}", layout.application(id, *at), first_attempt(id)));
+    let mut guessed = many(client, &guesses.collect::<Vec<_>>()).await?.into_iter();
+    let applications = in_order(found.into_iter().map(|((id, split_index), (value, count))| {
+        let guess = if count == 1 { guessed.next().flatten() } else { None };
+        async move {
+            let attempts = match guess {
+                Some((attempt, _)) => vec![(first_attempt(&id), attempt)],
+                None if count == 0 => Vec::new(),
+                None => attempts(client, layout.application(&id, split_index)).await?,
+            };
+            Ok((id, split_index, value, attempts))
+        }
     }));
 
     let (mut entries, mut index) = (Vec::new(), Index::new());
@@ -75,8 +92,8 @@ pub async fn children(client: &Client, path: String) -> Result<Vec<String>, Erro
     }
 }
 
-/// A node's data and its number of children.
-pub async fn data(client: &Client, path: String) -> Result<Option<(Vec<u8>, i32)>, Error> {
+/// A node, unless it is missing.
+pub async fn data(client: &Client, path: String) -> Result<Option<Node>, Error> {
     match client.get_data(&path).await {
         Ok((value, stat)) => Ok(Some((value, stat.num_children))),
         Err(Error::NoNode) => Ok(None),
@@ -121,27 +138,43 @@ async fn application_ids(
     Ok(ids.collect())
 }
 
-/// An application's `count` children, with their data.
-async fn attempts(
-    client: &Client,
-    path: String,
-    id: &str,
-    count: i32,
-) -> Result<Vec<(String, Vec<u8>)>, Error> {
-    if count == 0 {
-        return Ok(Vec::new());
-    }
-    // An only child is nearly always the first attempt, which saves asking for its name.
-    let first = format!("{ATTEMPT_PREFIX}{}_000001", &id[APPLICATION_PREFIX.len()..]);
-    if count == 1
-        && let Some((value, _)) = data(client, format!("{path}/{first}")).await?
-    {
-        return Ok(vec![(first, value)]);
-    }
+fn first_attempt(id: &str) -> String {
+    format!("{ATTEMPT_PREFIX}{}_000001", &id[APPLICATION_PREFIX.len()..])
+}
+
+/// An application's children, with their data.
+async fn attempts(client: &Client, path: String) -> Result<Vec<(String, Vec<u8>)>, Error> {
     let mut names = children(client, path.clone()).await?;
     names.sort();
     let values = in_order(names.iter().map(|name| data(client, format!("{path}/{name}")))).await?;
     Ok(names.into_iter().zip(values).filter_map(|(name, node)| Some((name, node?.0))).collect())
+}
+
+/// The nodes at `paths`. A request costs a server far more than a node in it does.
+async fn many(client: &Client, paths: &[String]) -> Result<Vec<Option<Node>>, Error> {
+    let requests = paths.chunks(NODES_IN_A_REQUEST).map(|paths| in_one_request(client, paths));
+    let requests = stream::iter(requests).buffered(READS_UNDER_WAY / NODES_IN_A_REQUEST);
+    match requests.try_concat().await {
+        // A server before 3.6 does not know the request. Any other fault will show again.
+        Err(_) => in_order(paths.iter().map(|path| data(client, path.clone()))).await,
+        nodes => nodes,
+    }
+}
+
+async fn in_one_request(client: &Client, paths: &[String]) -> Result<Vec<Option<Node>>, Error> {
+    let mut request = client.new_multi_reader();
+    paths.iter().try_for_each(|path| request.add_get_data(path))?;
+    let results = request.commit().await?;
+    if results.len() != paths.len() {
+        return Err(Error::Unimplemented);
+    }
+    let node = |result| match result {
+        MultiReadResult::Data { data, stat } => Ok(Some((data, stat.num_children))),
+        MultiReadResult::Error { err: Error::NoNode } => Ok(None),
+        MultiReadResult::Error { err } => Err(err),
+        _ => Err(Error::Unimplemented),
+    };
+    results.into_iter().map(node).collect()
 }
 
 async fn in_order<T>(
