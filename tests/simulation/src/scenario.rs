@@ -39,6 +39,8 @@ pub struct Configuration {
     pub limits: Vec<QueueLimits>,
     pub counts_vcores: bool,
     pub preempts: bool,
+    /// A queue from which nothing may be preempted.
+    pub protected: Option<String>,
 }
 
 /// What a queue and those below it are held to. Shares are fractions of the cluster.

@@ -98,6 +98,14 @@ impl Auditor<'_> {
         }
     }
 
+    pub(super) fn is_protected(&self, id: ApplicationId) -> bool {
+        let application = &self.applications[&id];
+        let queue = application.queue.as_deref().filter(|_| application.moved.is_none());
+        queue
+            .zip(self.site().protected.as_deref())
+            .is_some_and(|(queue, top)| queue.starts_with(top))
+    }
+
     pub(super) fn check_not_over(&self, id: ApplicationId) -> Verdict {
         let application = &self.applications[&id];
         if application.must_be_over || application.outcome.is_some() {

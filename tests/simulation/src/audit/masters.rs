@@ -212,6 +212,8 @@ impl Auditor<'_> {
             "was forgotten by its node before its AM heard of its end"
         } else if is_preempted && !self.site().preempts {
             "is preempted, though preemption is off"
+        } else if is_preempted && self.is_protected(id.application()) {
+            "is preempted from a queue that forbids it"
         } else if !is_preempted
             && diagnostics != NODES_WORDS
             && !is_left_behind

@@ -16,6 +16,8 @@ const LONGEST_TROUBLE_MS: u64 = 20_000;
 const CALM_MS: u64 = FAULTS_END_MS + LONGEST_TROUBLE_MS;
 /// By then every expiry that a fault set off has passed.
 const SETTLED_MS: u64 = CALM_MS + 20_000;
+/// Time enough to run every task alone, which the limits on users can come close to.
+const LIMIT_MS: u64 = 6 * 3_600_000;
 const MOST_JOBS: usize = 9;
 const LABEL: &str = "gpu";
 const RACKS: [&str; 2] = ["/r1", "/r2"];
@@ -50,7 +52,7 @@ impl Scenario {
             jobs,
             network,
             calm_ms: CALM_MS,
-            limit_ms: 1_800_000,
+            limit_ms: LIMIT_MS,
         }
     }
 }

@@ -13,6 +13,7 @@ const SCHEDULERS: &str = "org.apache.hadoop.yarn.server.resourcemanager.schedule
 const LEAVES: [&str; 3] = ["root.default", "root.a.etl", "root.b.etl"];
 /// Only the first configuration has it.
 const SPARE: &str = "root.spare";
+const PROTECTED: &str = "root.a";
 const ON_DEMAND: [&str; 2] = ["root.made.x", "root.made.y.etl"];
 
 /// What stays the same when the files change.
@@ -20,6 +21,8 @@ pub(super) struct Site {
     kind: SchedulerKind,
     is_dominant: bool,
     pub preempts: bool,
+    /// Whether nothing may be preempted from [`PROTECTED`].
+    protects: bool,
     pub has_label: bool,
     keys: Keys,
 }
@@ -35,6 +38,7 @@ impl Site {
             kind,
             is_dominant: rng.bool(),
             preempts: kind != Fifo && rng.bool(),
+            protects: rng.u8(..3) == 0,
             has_label: rng.u8(..4) == 0,
             keys: Keys::common(rng),
         };
@@ -85,6 +89,7 @@ impl Site {
                 kind => kind == SchedulerKind::Fair,
             },
             preempts: self.preempts,
+            protected: self.protects.then(|| PROTECTED.into()),
         }
     }
 
@@ -107,6 +112,22 @@ impl Site {
             set("total_preemption_per_round", pick(rng, &["0.1", "1"]));
             set("natural_termination_factor", pick(rng, &["0.2", "1"]));
             set("intra-queue-preemption.enabled", pick(rng, &["true", "false"]));
+            set(
+                "preemption-to-balance-queue-after-satisfied.enabled",
+                pick(rng, &["true", "false"]),
+            );
+            set("preemption-to-balance-queue-after-satisfied.max-wait-before-kill", "5000");
+            for name in ["disable_preemption", "intra-queue-preemption.disable_preemption"] {
+                keys.capacity(&format!("{PROTECTED}.{name}"), self.protects);
+            }
+            if rng.u8(..3) == 0 {
+                let by_priority = "ordering-policy.priority-utilization.underutilized-preemption";
+                keys.capacity("root.ordering-policy", "priority-utilization");
+                keys.capacity("root.b.priority", 1);
+                keys.capacity(&format!("{by_priority}.enabled"), true);
+                keys.capacity(&format!("{by_priority}.reserved-container-delay-ms"), 2000);
+                keys.capacity(&format!("{by_priority}.allow-move-reservation"), rng.bool());
+            }
         }
     }
 
@@ -200,6 +221,9 @@ impl Site {
             let most_running = pick(rng, &[None, None, Some(1), Some(2)]);
             most_running
                 .inspect(|most| _ = write!(file, "<maxRunningApps>{most}</maxRunningApps>"));
+            if self.protects && PROTECTED.ends_with(&format!(".{top}")) {
+                *file += "<allowPreemptionFrom>false</allowPreemptionFrom>";
+            }
             if ["a", "b"].contains(top) {
                 let policy = pick(rng, &[policy, "fifo"]);
                 let _ = write!(
