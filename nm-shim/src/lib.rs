@@ -5,12 +5,12 @@
 mod error;
 pub mod exit_status;
 mod launch;
-mod link;
 mod node;
 mod real;
 mod service;
 mod sim;
 mod stats;
+mod tracker;
 mod updater;
 
 pub use error::Error;

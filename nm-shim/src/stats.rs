@@ -38,6 +38,9 @@ pub struct Stats {
     pub containers_killed: u64,
     /// Starts that were refused.
     pub containers_refused: u64,
+    /// Starts that took a node beyond its memory. The release of a running container allows that,
+    /// until its node has heard of it.
+    pub containers_overcommitted: u64,
     /// From a heartbeat's intended time to its reply; a skipped one counts until that reply too.
     /// Includes up to a millisecond of the timer's rounding.
     pub heartbeat_latency_us: Histogram<u64>,
@@ -69,6 +72,7 @@ impl Stats {
             containers_completed: count(|s| s.containers_completed),
             containers_killed: count(|s| s.containers_killed),
             containers_refused: count(|s| s.containers_refused),
+            containers_overcommitted: count(|s| s.containers_overcommitted),
             heartbeat_latency_us: times(|s| &s.heartbeat_latency_us),
             heartbeat_round_trip_us: times(|s| &s.heartbeat_round_trip_us),
             send_lateness_us: times(|s| &s.send_lateness_us),
@@ -92,6 +96,7 @@ impl Default for Stats {
             containers_completed: 0,
             containers_killed: 0,
             containers_refused: 0,
+            containers_overcommitted: 0,
             heartbeat_latency_us: histogram(),
             heartbeat_round_trip_us: histogram(),
             send_lateness_us: histogram(),
@@ -105,6 +110,7 @@ pub(crate) struct Recorder {
     pub completed: Counter,
     pub killed: Counter,
     pub refused: Counter,
+    pub overcommitted: Counter,
     calls: Mutex<Calls>,
 }
 
@@ -137,6 +143,7 @@ impl Recorder {
             completed: Counter::default(),
             killed: Counter::default(),
             refused: Counter::default(),
+            overcommitted: Counter::default(),
             calls: Mutex::new(Calls {
                 stats: Stats::default(),
                 last_answer: Instant::now(),
@@ -185,6 +192,7 @@ impl Recorder {
             containers_completed: completed,
             containers_killed: self.killed.get(),
             containers_refused: self.refused.get(),
+            containers_overcommitted: self.overcommitted.get(),
             ..self.calls().stats.clone()
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use hadoop_proto::ipc::client;
+use hadoop_proto::ipc::client::{self, Backoff, Link};
 use hadoop_proto::methods::{NodeHeartbeat, RegisterNodeManager, UnRegisterNodeManager};
 use hadoop_proto::yarn::{
     NodeActionProto, NodeHeartbeatResponseProto, RegisterNodeManagerResponseProto,
@@ -13,9 +13,9 @@ use hadoop_proto::{Message, Method};
 use tokio::time::{Instant, sleep_until};
 
 use crate::Error;
-use crate::link::Link;
 use crate::node::Node;
 use crate::stats::{Beat, Recorder};
+use crate::tracker::Tracker;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
@@ -30,11 +30,14 @@ pub(crate) struct Pace {
     pub phase: f64,
     /// Overrides the interval that the ResourceManager asks for.
     pub interval: Option<Duration>,
+    /// Between the tries of a call. By default the heartbeat interval.
+    pub retry_interval: Option<Duration>,
 }
 
 #[derive(Clone)]
 pub(crate) struct Updater {
     pub node: Arc<Node>,
+    pub tracker: Arc<Tracker>,
     pub link: Arc<Link>,
     pub pace: Pace,
 }
@@ -44,18 +47,20 @@ impl Updater {
     pub async fn run(self) {
         let mut interval = self.pace.interval(None);
         self.node.recorder.calls().interval = interval;
+        let mut is_resync = false;
         let diagnostics = loop {
             if let Err(diagnostics) = Box::pin(self.register(interval)).await {
                 break diagnostics;
             }
             self.node.recorder.calls().stats.nodes_registered += 1;
-            let (action, diagnostics) = self.heartbeat(&mut interval).await;
+            let (action, diagnostics) = self.heartbeat(&mut interval, is_resync).await;
             let stats = &mut self.node.recorder.calls().stats;
             stats.nodes_registered -= 1;
             if action == NodeActionProto::Shutdown {
                 break diagnostics;
             }
             stats.resyncs += 1;
+            is_resync = true;
         };
         self.node.close();
         let mut calls = self.node.recorder.calls();
@@ -66,20 +71,19 @@ impl Updater {
     /// Takes the node out of the cluster. The task of [`Self::run`] must have ended.
     pub async fn unregister(&self) -> Result<(), client::Error> {
         let node_id = Some(self.node.id.clone());
-        let request = UnRegisterNodeManagerRequestProto { node_id }.encode_to_vec();
-        self.link.call(UnRegisterNodeManager::NAME, &request).await
+        let request = UnRegisterNodeManagerRequestProto { node_id };
+        self.link.call_any::<UnRegisterNodeManager>(&request).await.map(drop)
     }
 
     /// Tries until there is an answer. Fails with the diagnostics of a refusal.
     async fn register(&self, interval: Duration) -> Result<(), String> {
+        let mut backoff = self.pace.backoff(interval);
         loop {
-            let request = self.node.registration().encode_to_vec();
-            let call = self.link.call(RegisterNodeManager::NAME, &request);
-            match call.await {
+            match self.link.call::<RegisterNodeManager>(&self.node.registration()).await {
                 Ok(reply) => return self.accept(reply),
                 Err(error) => self.failed(&error),
             }
-            sleep_until(self.pace.next(Instant::now(), interval)).await;
+            backoff.pause().await;
         }
     }
 
@@ -95,10 +99,17 @@ impl Updater {
         Ok(())
     }
 
-    /// Sends heartbeats until one is answered with RESYNC or SHUTDOWN.
-    async fn heartbeat(&self, interval: &mut Duration) -> (NodeActionProto, String) {
+    /// Sends heartbeats until one is answered with RESYNC or SHUTDOWN. The first goes `at_once`,
+    /// or at the node's point of the interval.
+    async fn heartbeat(
+        &self,
+        interval: &mut Duration,
+        mut at_once: bool,
+    ) -> (NodeActionProto, String) {
+        let mut backoff = self.pace.backoff(*interval);
         loop {
-            let due = self.pace.next(Instant::now(), *interval);
+            let now = Instant::now();
+            let due = if at_once { now } else { self.pace.next(now, *interval) };
             let intended = tokio::select! {
                 biased;
                 () = sleep_until(due) => due,
@@ -106,15 +117,18 @@ impl Updater {
             };
             let request = self.node.heartbeat(Instant::now());
             let sent = Instant::now();
-            let call = self.link.call(NodeHeartbeat::NAME, &request);
-            let mut reply: NodeHeartbeatResponseProto = match call.await {
+            let reply = self.link.call_raw(NodeHeartbeat::NAME, &request).await.and_then(decode);
+            at_once = reply.is_err();
+            let mut reply = match reply {
                 Ok(reply) => reply,
                 Err(error) => {
                     self.node.heartbeat_failed();
                     self.failed(&error);
+                    backoff.pause().await;
                     continue;
                 }
             };
+            backoff = self.pace.backoff(*interval);
             self.node.recorder.heartbeat(&Beat {
                 intended,
                 sent,
@@ -141,13 +155,22 @@ impl Updater {
         let first_line = text.lines().next().unwrap_or_default();
         let first_of_a_row = self.node.recorder.error(first_line.to_owned());
         if first_of_a_row && self.node.has_processes() {
-            let tracker = self.link.address();
+            let tracker = &self.tracker.address;
             tracing::warn!("the ResourceManager at {tracker} will be tried again: {first_line}");
         }
     }
 }
 
+fn decode(reply: impl prost::bytes::Buf) -> Result<NodeHeartbeatResponseProto, client::Error> {
+    NodeHeartbeatResponseProto::decode(reply)
+        .map_err(|error| client::Error::Protocol(format!("bad response to a heartbeat: {error}")))
+}
+
 impl Pace {
+    fn backoff(&self, interval: Duration) -> Backoff {
+        Backoff::new(self.retry_interval.unwrap_or(interval))
+    }
+
     fn interval(&self, asked_ms: Option<i64>) -> Duration {
         let asked_ms = asked_ms.filter(|&ms| ms > 0);
         let asked = asked_ms.map(|ms| Duration::from_millis(ms.unsigned_abs()));
@@ -224,7 +247,8 @@ mod tests {
     #[test]
     fn due_times_keep_their_phase_however_late_the_node_is() {
         let ms = Duration::from_millis;
-        let pace = Pace { epoch: Instant::now(), phase: 0.25, interval: None };
+        let pace =
+            Pace { epoch: Instant::now(), phase: 0.25, interval: None, retry_interval: None };
         for (now, due) in [(0, 250), (250, 1250), (1249, 1250), (7300, 8250)] {
             let next = pace.next(pace.epoch + ms(now), ms(1000));
             assert_eq!(next - pace.epoch, ms(due));

@@ -135,6 +135,10 @@ impl Node {
 
     fn add(&self, state: &mut State, key: Key, container: Container) {
         state.applications.entry(key.application).or_default();
+        state.used_mb = state.used_mb.wrapping_add(container.memory_mb);
+        if state.used_mb > state.capability.memory() {
+            self.recorder.overcommitted.add_one();
+        }
         state.running.insert(key, container);
         self.recorder.started.add_one();
     }
@@ -148,6 +152,11 @@ impl State {
     fn check_start(&self, id: &ContainerIdProto) -> Result<(), RemoteError> {
         if self.standing == Standing::Closed {
             return Err(Exception::Yarn.with(format!("{id} cannot start: the node has shut down")));
+        }
+        if self.standing == Standing::Registering {
+            // The registration under way does not list it, so its room would be granted again.
+            let message = format!("{id} cannot start: the node is registering");
+            return Err(Exception::NmNotYetReady.with(message));
         }
         if self.knows(&id.into()) {
             return Err(Exception::Yarn.with(format!("{id} has been started before")));

@@ -50,6 +50,8 @@ struct State {
     nm_keys: Keys,
     applications: FxHashMap<ApplicationIdProto, Application>,
     running: FxHashMap<Key, Container>,
+    /// The memory of the running containers.
+    used_mb: i64,
     /// Kept for registrations, until the ResourceManager says that the AM knows.
     completed: FxHashMap<Key, Container>,
     /// The encoded COMPLETE statuses that the next heartbeat carries.
@@ -195,6 +197,7 @@ impl Node {
 
     fn complete(&self, state: &mut State, key: Key, mut container: Container) {
         self.recorder.completed.add_one();
+        state.used_mb = state.used_mb.wrapping_sub(container.memory_mb);
         if container.killed {
             self.recorder.killed.add_one();
         }

@@ -141,6 +141,8 @@ impl Node {
         {
             let updated = Container::new(&grant, &token.identifier, &self.attributes);
             let grew = updated.memory_mb > container.memory_mb || updated.vcores > container.vcores;
+            let more_mb = updated.memory_mb.wrapping_sub(container.memory_mb);
+            state.used_mb = state.used_mb.wrapping_add(more_mb);
             container.update(updated);
             if grew {
                 state.increased.push(order);
@@ -158,14 +160,13 @@ impl Node {
             ..NodeStatusProto::default()
         };
         head.encode_raw(&mut out);
-        let (mut memory_mb, mut vcores) = (0i64, 0f32);
+        let mut vcores = 0f32;
         for container in state.running.values() {
             container.put_running(&mut out);
-            memory_mb = memory_mb.saturating_add(container.memory_mb);
             vcores += container.vcores as f32;
         }
         out.extend_from_slice(&state.unreported);
-        let mut tail = status_tail(memory_mb, vcores);
+        let mut tail = status_tail(state.used_mb, vcores);
         tail.increased_containers.clone_from(&state.increased);
         tail.encode_raw(&mut out);
         out

@@ -18,9 +18,9 @@ use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout};
 
-use crate::link::Tracker;
 use crate::node::{Node, Processes};
 use crate::stats::Recorder;
+use crate::tracker::Tracker;
 use crate::updater::{self, Pace, Updater};
 use crate::{Error, LaunchedContainer, Stats, service};
 use files::WorkDir;
@@ -88,7 +88,8 @@ impl NodeOptions {
 }
 
 impl RealNode {
-    /// Opens the port, and starts to register with the resource tracker at `tracker` (`host:port`).
+    /// Opens the port, and starts to register with the resource tracker at `tracker` (`host:port`;
+    /// under HA one for each ResourceManager, with commas between them).
     pub fn spawn(tracker: impl ToString, options: NodeOptions) -> Result<Self, Error> {
         let (host, port) = (&options.host, options.port);
         let (listener, id) =
@@ -104,10 +105,12 @@ impl RealNode {
         let processes = Processes { news: Notify::new(), finished_applications };
         let size = resource(options.memory_mb, options.vcores);
         let node = Node::new(id, size, Arc::new(Recorder::new()), Some(processes));
+        let tracker = Tracker::new(tracker.to_string());
         let updater = Updater {
             node: Arc::clone(&node),
-            link: Tracker::new(tracker.to_string()).link(),
-            pace: Pace { epoch: Instant::now(), phase: 0.0, interval: None },
+            link: tracker.link(),
+            tracker,
+            pace: Pace { epoch: Instant::now(), phase: 0.0, interval: None, retry_interval: None },
         };
         let (sender, launches) = mpsc::unbounded_channel();
         let (mut protocols, mut supervisor) = (JoinSet::new(), JoinSet::new());
@@ -119,8 +122,8 @@ impl RealNode {
 
     /// Waits until it is registered. Fails if it is refused, or has no answer for `patience`.
     pub async fn registered(&self, patience: Duration) -> Result<(), Error> {
-        let Updater { node, link, .. } = &self.updater;
-        updater::all_registered(&node.recorder, 1, link.address(), patience).await
+        let Updater { node, tracker, .. } = &self.updater;
+        updater::all_registered(&node.recorder, 1, &tracker.address, patience).await
     }
 
     /// The host and port that it registers under.
@@ -141,8 +144,8 @@ impl RealNode {
     /// Waits until the node has had no answer for a heartbeat interval plus `patience`, or was told
     /// to shut down. Cancel safe.
     pub async fn resource_manager_lost(&self, patience: Duration) -> Error {
-        let Updater { node, link, .. } = &self.updater;
-        updater::lost(&node.recorder, 1, link.address(), patience).await
+        let Updater { node, tracker, .. } = &self.updater;
+        updater::lost(&node.recorder, 1, &tracker.address, patience).await
     }
 
     /// Kills the containers, removes all files but the logs, and unregisters. Each of the two waits

@@ -16,9 +16,9 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use crate::link::Tracker;
 use crate::node::Node;
 use crate::stats::Recorder;
+use crate::tracker::Tracker;
 use crate::updater::{self, Pace, Updater};
 use crate::{Error, LaunchedContainer, Stats, service};
 pub use options::{SimNode, SimOptions, raise_descriptor_limit};
@@ -64,7 +64,8 @@ impl Run {
 
 impl SimulatedCluster {
     /// Starts the nodes and waits until all are registered with the resource tracker at `tracker`
-    /// (`host:port`). On failure it unregisters those that were.
+    /// (`host:port`; under HA one for each ResourceManager, with commas between them). On failure
+    /// it unregisters those that were.
     pub async fn start(tracker: impl ToString, options: SimOptions) -> Result<Self, Error> {
         let cluster = Self::spawn(tracker, options)?;
         if let Err(error) = cluster.registered().await {
@@ -97,9 +98,10 @@ impl SimulatedCluster {
                 epoch,
                 phase: index as f64 / options.nodes.len() as f64,
                 interval: options.heartbeat_interval,
+                retry_interval: options.retry_interval,
             };
             let link = Arc::clone(link);
-            updaters.push(Updater { node, link, pace });
+            updaters.push(Updater { node, tracker: Arc::clone(&tracker), link, pace });
         }
 
         let mut tasks = JoinSet::new();

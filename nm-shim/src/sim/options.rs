@@ -37,6 +37,8 @@ pub struct SimOptions {
     pub port: u16,
     /// By default, what the ResourceManager asks for.
     pub heartbeat_interval: Option<Duration>,
+    /// Between the tries of a call that fails. By default the heartbeat interval.
+    pub retry_interval: Option<Duration>,
     /// How many nodes, from the first, take launches over RPC; each needs a descriptor. By default
     /// as many as fit. With unmanaged AMs, `Some(0)` leaves all descriptors to the connections.
     pub listening_nodes: Option<usize>,
@@ -86,6 +88,7 @@ impl SimOptions {
             nodes,
             port: 0,
             heartbeat_interval: None,
+            retry_interval: None,
             listening_nodes: None,
             max_connections: None,
             reserved_descriptors: 2000,

@@ -52,6 +52,16 @@ impl Error {
         matches!(self, Self::Connection(_) | Self::Timeout(_))
     }
 
+    /// Whether another server of the same service may fare better.
+    pub fn calls_for_failover(&self) -> bool {
+        self.is_connection_failure() || self.exception() == Some(Exception::Standby)
+    }
+
+    /// Whether Hadoop's clients would try the call again.
+    pub fn is_transient(&self) -> bool {
+        self.calls_for_failover() || self.exception() == Some(Exception::Retriable)
+    }
+
     pub(super) fn remote(header: RpcResponseHeaderProto) -> Self {
         Self::Remote {
             code: header.error_detail(),

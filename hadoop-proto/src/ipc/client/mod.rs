@@ -1,8 +1,10 @@
 //! Calls a Hadoop IPC server. A [`Client`] is one connection; it neither reconnects nor retries.
+//! A [`Link`] does both, and fails over.
 
 mod connection;
 mod error;
 mod handshake;
+mod link;
 
 use std::fmt;
 use std::sync::Arc;
@@ -20,6 +22,7 @@ use crate::common::TokenProto;
 use crate::{Method, Protocol};
 use connection::Connection;
 pub use error::Error;
+pub use link::{Backoff, Link, Servers};
 
 /// A connection on which any number of calls can be open at once. Clones share it, and it closes
 /// with the last of them.
