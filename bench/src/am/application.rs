@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::asks::AskTable;
-use super::{Action, AskKey, Assigned, ContainerId, LocalityCounts, Master};
+use super::{Action, AskKey, Assigned, ContainerId, Level, LocalityCounts, Master};
 use super::{NodeIndex, Row, TaskId, Topology};
 
 /// One application's AM.
@@ -145,6 +145,11 @@ impl Application {
     pub fn resync(&mut self) {
         self.asks.resend();
         self.to_release = self.releasing.iter().copied().collect();
+    }
+
+    /// Changes how hard a churning master works.
+    pub fn set_level(&mut self, level: Level) {
+        self.master.set_level(level);
     }
 
     /// Whether the job is done.

@@ -22,10 +22,19 @@ pub struct ChurnJob {
     pub request_ids: u32,
 }
 
+/// The part of a [`ChurnJob`] that can change while it runs. Containers that have started keep
+/// their lifetimes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Level {
+    pub containers: u32,
+    pub lifetime: Option<Duration>,
+}
+
 pub(super) struct Churn {
     job: ChurnJob,
     random: fastrand::Rng,
-    to_ask: u32,
+    /// Running or asked for.
+    kept: u32,
     /// By request id, which also serves as the task id.
     open: Vec<u32>,
     /// The first containers run for a random part of a turn, or all would end together.
@@ -39,7 +48,7 @@ impl Churn {
         Self {
             job,
             random,
-            to_ask: job.containers,
+            kept: 0,
             open: vec![0; job.request_ids.max(1) as usize],
             to_stagger: job.containers,
             turnaround: 2 * poll,
@@ -57,7 +66,8 @@ impl Master for Churn {
             size: self.job.size,
             nodes: Vec::new(),
         };
-        let count = std::mem::take(&mut self.to_ask);
+        let count = self.job.containers.saturating_sub(self.kept);
+        self.kept += count;
         self.open[id] += count;
         actions.extend(std::iter::repeat_n(Action::Ask(request), count as usize));
     }
@@ -73,7 +83,7 @@ impl Master for Churn {
     }
 
     fn ended(&mut self, _now: Duration, _task: TaskId, _succeeded: bool) {
-        self.to_ask += 1;
+        self.kept -= 1;
     }
 
     fn progress(&self) -> f32 {
@@ -86,6 +96,10 @@ impl Master for Churn {
 
     fn take_locality(&mut self) -> LocalityCounts {
         LocalityCounts::default()
+    }
+
+    fn set_level(&mut self, Level { containers, lifetime }: Level) {
+        (self.job.containers, self.job.lifetime) = (containers, lifetime);
     }
 }
 
@@ -112,6 +126,18 @@ mod tests {
         assert!((400..=440).contains(&world.starts.len()));
         assert!(world.starts.iter().all(|run| run.waited == seconds(1)));
         assert_eq!(world.surplus, 0);
+    }
+
+    #[test]
+    fn a_new_level_changes_the_number_and_the_lifetime() {
+        let mut world = run(Some(seconds(10)), 2);
+        for containers in [90, 5] {
+            world.application.set_level(Level { containers, lifetime: Some(seconds(1)) });
+            (0..15).for_each(|_| world.step());
+            let before = world.starts.len();
+            (0..30).for_each(|_| world.step());
+            assert_eq!(world.starts.len() - before, 10 * containers as usize);
+        }
     }
 
     #[test]

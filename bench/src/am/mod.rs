@@ -23,7 +23,7 @@ use std::time::Duration;
 
 pub use application::{Application, Call, Ended, Grant, Start};
 pub use asks::{AskKey, Place, Row};
-pub use churn::ChurnJob;
+pub use churn::{ChurnJob, Level};
 pub use mapreduce::{Input, MAP_PRIORITY, MapReduceJob, REDUCE_PRIORITY, Tasks};
 pub use spark::SparkJob;
 pub use topology::{Locality, LocalityCounts, NodeIndex, RackIndex, Topology};
@@ -66,6 +66,8 @@ pub trait Master: Send {
     fn is_finished(&self) -> bool;
     /// How near to their data the tasks have run since the last call.
     fn take_locality(&mut self) -> LocalityCounts;
+    /// Changes how hard a churning master works. The others take no notice.
+    fn set_level(&mut self, _level: Level) {}
 }
 
 /// What a master wants of the ResourceManager.

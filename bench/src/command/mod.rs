@@ -14,7 +14,7 @@ use tokio::sync::oneshot;
 
 use crate::load::{self, Options, Target};
 use crate::report::{Outcome, Report};
-use crate::workload::{Flags, Span, Workload};
+use crate::workload::{Flags, Interval, Span, Workload};
 pub use progress::Progress;
 
 /// What a shell reports for a command that Ctrl-C has ended.
@@ -23,7 +23,7 @@ const INTERRUPTED: u8 = 130;
 /// The arguments of `ryarn load`, apart from the configuration.
 #[derive(Debug, clap::Args)]
 pub struct LoadArgs {
-    /// A preset (steady, peak, large, mixed), a TOML file, or a Scheduler Load Simulator trace
+    /// A preset (steady, peak, large, wide, mixed), a TOML file, or a Scheduler Load Simulator trace
     workload: Option<PathBuf>,
     /// Write the report as JSON
     #[arg(long, value_name = "FILE")]
@@ -53,6 +53,12 @@ pub struct LoadArgs {
     /// How long it may be silent, and how long each step of cleaning up may take
     #[arg(long, value_name = "TIME", default_value = "15s", help_heading = "Target")]
     patience: Span,
+    /// The pause between the tries of a call that finds no active ResourceManager
+    #[arg(long, value_name = "TIME", default_value = "200ms", help_heading = "Target")]
+    retry_interval: Interval,
+    /// Fail if it loses a submission, grants a container id twice, or overfills a node
+    #[arg(long, help_heading = "Target")]
+    audit: bool,
 
     #[command(flatten)]
     flags: Flags,
@@ -71,6 +77,8 @@ impl LoadArgs {
             allow_existing_nodes: self.allow_existing_nodes,
             patience: self.patience.0,
             threads: self.threads.into(),
+            retry_interval: self.retry_interval.0,
+            audit: self.audit,
         };
         let mut progress = Progress::new(&workload);
         let report = runtime(options.threads)?.block_on(async {

@@ -1,5 +1,6 @@
 //! Takes one synthetic AM through its life, from submission to unregistering.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,11 +16,14 @@ use super::Context;
 use super::metrics::{Holdings, Metrics};
 use super::session::Session;
 use super::target::first_line;
-use crate::am::{Application, AskKey, Call, Grant, Job, Place, Row, Size};
+use crate::am::{Application, AskKey, Call, ContainerId, Grant, Job, Place, Row, Size};
 use crate::workload::Workload;
 
 /// Its multiples fall evenly between whole numbers, however many of them are taken.
 const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
+
+/// A container's number has its ResourceManager's epoch in the bits from here up.
+const EPOCH_SHIFT: u32 = 40;
 
 /// One application of a workload.
 pub(super) struct Plan {
@@ -41,6 +45,9 @@ struct Driver<'a> {
     application: Application,
     /// Its part of the run's gauges.
     holdings: Holdings,
+    has_registered_again: bool,
+    /// Under an audit, every container that it was ever granted.
+    granted: Option<HashSet<ContainerId>>,
 }
 
 /// The applications of a workload, by their start.
@@ -96,7 +103,7 @@ async fn live(context: &Context, plan: &Plan, id: &mut Option<ApplicationIdProto
     drop(turn);
     context.recorder.lock().counts.applications_submitted += 1;
     let id = *id.insert(submitted.id);
-    let token = submitter.token(plan, submitted);
+    let token = submitter.token(plan, submitted, &context.recorder);
     let Some((token, launch)) = context.unless_stopping(token).await.transpose()? else {
         return Ok(());
     };
@@ -135,6 +142,8 @@ impl<'a> Driver<'a> {
             session,
             application: Application::new(master, Arc::clone(&context.topology)),
             holdings: Holdings::default(),
+            has_registered_again: false,
+            granted: context.options.audit.then(HashSet::new),
         };
         driver.poll_to_the_end().await.context("allocate failed")?;
         driver.finish().await.context("its AM cannot unregister")
@@ -151,8 +160,17 @@ impl<'a> Driver<'a> {
             let Some(()) = self.context.unless_stopping(sleep_until(due)).await else {
                 break;
             };
+            if let Some(level) = *self.context.level.borrow() {
+                self.application.set_level(level);
+            }
             let call = self.application.poll(due - epoch);
             self.allocate(call, due).await?;
+            // As `AMRMClient` does, it repeats its asks as soon as it has registered again.
+            while std::mem::take(&mut self.has_registered_again) {
+                let now = Instant::now();
+                let call = self.application.poll(now - epoch);
+                self.allocate(call, now).await?;
+            }
         }
         Ok(())
     }
@@ -164,7 +182,13 @@ impl<'a> Driver<'a> {
         self.allocate(call, now).await?;
         let is_done = self.application.is_finished() || !self.plan.job.ends();
         let status = if is_done { AppSucceeded } else { AppKilled };
-        self.session.finish(status).await?;
+        if let Err(error) = self.session.finish(status).await {
+            // If a crash took the reply, the next ResourceManager knows the attempt only as ended.
+            let id = self.attempt.application_id.unwrap_or_default();
+            if !self.context.submitter.has_finished(self.plan, id).await {
+                return Err(error.into());
+            }
+        }
         self.context.recorder.lock().counts.applications_finished += u64::from(is_done);
         Ok(())
     }
@@ -185,7 +209,10 @@ impl<'a> Driver<'a> {
         metrics.allocate(sent - due, answered - due, self.context.poll);
         match reply {
             Some(reply) => self.take_reply(now, &reply, metrics),
-            None => self.application.resync(),
+            None => {
+                self.application.resync();
+                self.has_registered_again = true;
+            }
         }
         if let Some(since) = self.application.waiting_since() {
             metrics.still_waiting(now.saturating_sub(since));
@@ -198,6 +225,10 @@ impl<'a> Driver<'a> {
     fn take_reply(&mut self, now: Duration, reply: &AllocateResponseProto, metrics: &mut Metrics) {
         for container in &reply.allocated_containers {
             let grant = self.grant(container);
+            if self.granted.as_mut().is_some_and(|granted| !granted.insert(grant.container)) {
+                metrics.counts.ids_reused += 1;
+            }
+            metrics.saw_epoch(grant.container >> EPOCH_SHIFT, now);
             let start = self.application.grant(now, grant);
             metrics.granted(start);
             let Some(start) = start else { continue };

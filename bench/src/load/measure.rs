@@ -41,6 +41,13 @@ struct Snapshot {
     memory_mb_seconds: f64,
 }
 
+pub(super) struct Unwatched;
+
+impl Watcher for Unwatched {
+    fn phase(&mut self, _phase: Phase) {}
+    fn sample(&mut self, _sample: &Sample) {}
+}
+
 impl<'a> Measurement<'a> {
     pub fn new(context: &'a Context, workload: &'a Workload) -> Self {
         let start = Arc::new(Snapshot::take(context, None));
@@ -69,6 +76,17 @@ impl<'a> Measurement<'a> {
         self.sample_for(self.workload.duration, watcher).await;
     }
 
+    /// Samples with no warm-up and no end.
+    pub async fn run_for_ever(&mut self) -> std::convert::Infallible {
+        self.sample_for(None, &mut Unwatched).await;
+        std::future::pending().await
+    }
+
+    /// The figures from its start until now.
+    pub fn so_far(&self) -> Window {
+        Snapshot::take(self.context, Some(&self.latest)).since(&self.window_start, self.workload)
+    }
+
     /// Ends the window, before cleaning up begins.
     pub fn close(&mut self, outcome: &Outcome) {
         if !matches!(outcome, Outcome::ResourceManagerLost(_)) {
@@ -91,7 +109,9 @@ impl<'a> Measurement<'a> {
             notes.push("the run ended during its warm-up, which the figures include".to_owned());
         }
         notes.extend(last.troubles());
+        let violations = if self.context.options.audit { last.violations(end) } else { Vec::new() };
         Report {
+            violations,
             verdict: Verdict::judge(&setup, &window),
             setup,
             outcome,
@@ -195,6 +215,19 @@ impl Snapshot {
         }
     }
 
+    /// Overfull nodes count only `until` cleaning up begins, since the room of an application that
+    /// ends is granted again before its nodes have heard.
+    fn violations(&self, until: &Self) -> Vec<String> {
+        let counts = &self.masters.counts;
+        let all = [
+            (counts.resubmissions, "acknowledged applications were lost"),
+            (counts.ids_reused, "container ids were granted twice"),
+            (until.nodes.containers_overcommitted, "containers took a node beyond its memory"),
+        ];
+        let found = all.into_iter().filter(|(count, _)| *count > 0);
+        found.map(|(count, what)| format!("{count} {what}")).collect()
+    }
+
     /// What went wrong without ending the run or an application.
     fn troubles(&self) -> impl Iterator<Item = String> {
         let (nodes, counts) = (&self.nodes, &self.masters.counts);
@@ -208,6 +241,7 @@ impl Snapshot {
             (nodes.resyncs, "nodes were told to register again"),
             (nodes.nodes_shut_down, "nodes were told to shut down"),
             (counts.reregistrations, "AMs had to register again"),
+            (counts.resubmissions, "applications had to be submitted again"),
         ];
         let events = events.into_iter().filter(|(count, _)| *count > 0);
         let events = events.map(|(count, what)| format!("{count} {what}"));

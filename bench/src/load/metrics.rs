@@ -34,6 +34,8 @@ pub(super) struct Metrics {
     /// The first few.
     pub failures: Vec<String>,
     pub last_refusal: Option<String>,
+    /// The highest epoch among the grants, and when its first one came.
+    pub newest_epoch: Option<(i64, Duration)>,
 }
 
 /// What AMs have, and have asked for, at one moment.
@@ -77,6 +79,13 @@ impl Metrics {
         match start {
             Some(start) => self.ask_to_grant.record(start.waited),
             None => self.counts.surplus += 1,
+        }
+    }
+
+    pub fn saw_epoch(&mut self, epoch: i64, now: Duration) {
+        if self.newest_epoch.is_none_or(|(newest, _)| epoch > newest) {
+            self.newest_epoch = Some((epoch, now));
+            self.counts.epochs += 1;
         }
     }
 

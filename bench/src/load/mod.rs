@@ -5,6 +5,7 @@ mod measure;
 mod metrics;
 mod prepare;
 mod session;
+mod steered;
 mod submit;
 mod target;
 
@@ -14,17 +15,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use hadoop_proto::Method;
+use hadoop_proto::ipc::client::{Backoff, ClientOptions, Error, Link, Servers};
+use hadoop_proto::methods::APPLICATION_MASTER;
 use nm_shim::SimulatedCluster;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use crate::am::{NodeIndex, Topology};
+use crate::am::{Level, NodeIndex, Topology};
 use crate::report::{Outcome, Report, Sample, Setup};
 use crate::workload::Workload;
 use driver::Plan;
 use measure::Measurement;
 use metrics::Recorder;
+pub use steered::Steered;
 use submit::Submitter;
 pub use target::Target;
 
@@ -40,6 +45,10 @@ pub struct Options {
     pub patience: Duration,
     /// The threads of the runtime that runs the load.
     pub threads: usize,
+    /// Between the tries of a call that finds no active ResourceManager.
+    pub retry_interval: Duration,
+    /// Look for lost submissions, container ids that are granted twice, and overfull nodes.
+    pub audit: bool,
 }
 
 /// Follows a run. The calls come from the runtime, and must be quick.
@@ -62,6 +71,8 @@ pub enum Phase {
 /// What the AMs of a run share.
 struct Context {
     target: Target,
+    options: Options,
+    schedulers: Arc<Servers>,
     cluster: Arc<SimulatedCluster>,
     topology: Arc<Topology>,
     node_indexes: HashMap<String, NodeIndex>,
@@ -72,7 +83,8 @@ struct Context {
     /// When the scheduler had all the nodes. Times are counted from here.
     epoch: Instant,
     poll: Duration,
-    patience: Duration,
+    /// What the churning AMs are to keep, where that is no longer what the workload says.
+    level: watch::Sender<Option<Level>>,
     stopping: watch::Sender<bool>,
 }
 
@@ -86,39 +98,8 @@ pub async fn run(
     interrupt: impl Future<Output = ()>,
 ) -> Result<Report> {
     let mut interrupt = pin!(interrupt);
-    let survey = prepare::survey(target, workload, options);
-    let (foreign_hosts, leaves) = unless(&mut interrupt, survey).await?;
-    watcher.phase(Phase::Registering);
-    let nodes = prepare::node_options(workload, options, &foreign_hosts);
-    let cluster = Arc::new(SimulatedCluster::spawn(&target.tracker, nodes)?);
-    let topology = async {
-        let topology = prepare::await_topology(target, &cluster, options.patience).await?;
-        prepare::await_scheduler(target, workload, options.patience).await?;
-        Ok(topology)
-    };
-    let topology = match unless(&mut interrupt, topology).await {
-        Ok(topology) => Arc::new(topology),
-        Err(error) => {
-            cluster.shutdown(options.patience).await;
-            return Err(error);
-        }
-    };
-    let hosts = cluster.node_ids().map(|id| id.host().to_owned());
-    let context = Arc::new(Context {
-        target: target.clone(),
-        node_indexes: hosts.zip(0..).collect(),
-        cluster,
-        topology,
-        foreign_hosts,
-        submitter: Submitter::new(target.clone()),
-        recorder: Recorder::default(),
-        epoch: Instant::now(),
-        poll: workload.poll,
-        patience: options.patience,
-        stopping: watch::Sender::new(false),
-    });
-
-    let plans = driver::plans(workload, &leaves);
+    let (context, plans) =
+        Context::prepare(target, workload, options, watcher, &mut interrupt).await?;
     let setup = context.setup(workload, options, &plans);
     let mut applications = tokio::spawn(run_applications(Arc::clone(&context), plans));
     let mut measurement = Measurement::new(&context, workload);
@@ -176,7 +157,68 @@ async fn unless<T>(interrupt: impl Future, work: impl Future<Output = Result<T>>
     done.context("interrupted before the load began")?
 }
 
+impl Options {
+    /// Repeats a call through a restart or a failover. It holds out for longer than the nodes do,
+    /// so that a dead ResourceManager is reported as that.
+    async fn call<M: Method>(
+        &self,
+        link: &Link,
+        request: &M::Request,
+    ) -> Result<M::Response, Error> {
+        let patience = 2 * self.patience + Duration::from_secs(5);
+        link.call_patiently::<M>(request, Backoff::new(self.retry_interval), patience).await
+    }
+}
+
 impl Context {
+    /// Registers the nodes, and plans the applications.
+    async fn prepare(
+        target: &Target,
+        workload: &Workload,
+        options: &Options,
+        watcher: &mut impl Watcher,
+        interrupt: &mut (impl Future + Unpin),
+    ) -> Result<(Arc<Self>, Vec<Plan>)> {
+        let survey = prepare::survey(target, workload, options);
+        let (foreign_hosts, leaves) = unless(&mut *interrupt, survey).await?;
+        watcher.phase(Phase::Registering);
+        let nodes = prepare::node_options(workload, options, &foreign_hosts);
+        let cluster = Arc::new(SimulatedCluster::spawn(&target.tracker, nodes)?);
+        let topology = async {
+            let topology = prepare::await_topology(target, &cluster, options.patience).await?;
+            prepare::await_scheduler(target, workload, options.patience).await?;
+            Ok(topology)
+        };
+        let topology = match unless(&mut *interrupt, topology).await {
+            Ok(topology) => Arc::new(topology),
+            Err(error) => {
+                cluster.shutdown(options.patience).await;
+                return Err(error);
+            }
+        };
+        let hosts = cluster.node_ids().map(|id| id.host().to_owned());
+        let context = Arc::new(Self {
+            target: target.clone(),
+            options: options.clone(),
+            schedulers: Servers::new(
+                &target.scheduler,
+                APPLICATION_MASTER,
+                ClientOptions::default(),
+            ),
+            node_indexes: hosts.zip(0..).collect(),
+            cluster,
+            topology,
+            foreign_hosts,
+            submitter: Submitter::new(target, options),
+            recorder: Recorder::default(),
+            epoch: Instant::now(),
+            poll: workload.poll,
+            level: watch::Sender::new(None),
+            stopping: watch::Sender::new(false),
+        });
+        Ok((context, driver::plans(workload, &leaves)))
+    }
+
     /// The outcome of `work`, or `None` once the run is stopping.
     async fn unless_stopping<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         let mut stopping = self.stopping.subscribe();

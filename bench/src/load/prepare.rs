@@ -60,6 +60,7 @@ pub(super) fn node_options(
     let defaults = SimOptions::with_nodes(nodes);
     SimOptions {
         heartbeat_interval: workload.heartbeat,
+        retry_interval: Some(options.retry_interval),
         listening_nodes: Some(if launches { defaults.nodes.len() } else { 0 }),
         max_connections: workload.connections.map(|count| count as usize),
         reserved_descriptors: defaults.reserved_descriptors + workload.applications() as usize,

@@ -1,31 +1,29 @@
-//! An AM's connection to the scheduler port, which outlasts new keys and restarts.
+//! An AM's connection to the scheduler port, which outlasts new keys, restarts and failovers.
 
 use std::time::Duration;
 
 use hadoop_proto::common::TokenProto;
-use hadoop_proto::ipc::client::{Auth, Client, ClientOptions, Error};
-use hadoop_proto::methods::{
-    APPLICATION_MASTER, Allocate, FinishApplicationMaster, RegisterApplicationMaster,
-};
+use hadoop_proto::ipc::client::{Auth, Error, Link};
+use hadoop_proto::methods::{Allocate, FinishApplicationMaster, RegisterApplicationMaster};
 use hadoop_proto::yarn::*;
 use hadoop_proto::{Exception, Method};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::Context;
 
-const RETRY_PAUSE: Duration = Duration::from_millis(200);
+const FINISH_PAUSE: Duration = Duration::from_millis(100);
 
 pub(super) struct Session<'a> {
     context: &'a Context,
-    token: TokenProto,
-    client: Option<Client>,
+    link: Link,
     response_id: i32,
 }
 
 impl<'a> Session<'a> {
     /// Connects and registers.
     pub async fn open(context: &'a Context, token: TokenProto) -> Result<Self, Error> {
-        let mut session = Self { context, token, client: None, response_id: 0 };
+        let link = context.schedulers.link(Auth::Token(token));
+        let mut session = Self { context, link, response_id: 0 };
         session.register().await?;
         Ok(session)
     }
@@ -50,7 +48,7 @@ impl<'a> Session<'a> {
         self.response_id = reply.response_id();
         if let Some(token) = reply.am_rm_token.take() {
             // The token is offered in every reply until the connection is made with it.
-            (self.token, self.client) = (token, None);
+            self.link.set_auth(Auth::Token(token));
             self.context.recorder.lock().counts.token_renewals += 1;
         }
         Ok(Some(reply))
@@ -67,7 +65,7 @@ impl<'a> Session<'a> {
             if reply.await?.is_some_and(|reply| reply.is_unregistered()) {
                 return Ok(());
             }
-            sleep(RETRY_PAUSE / 2).await;
+            sleep(FINISH_PAUSE).await;
         }
     }
 
@@ -96,30 +94,8 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Repeats a call whose connection failed; response ids make that safe. It holds out for
-    /// longer than the nodes do, so that a dead ResourceManager is reported as that.
-    async fn call<M: Method>(&mut self, request: &M::Request) -> Result<M::Response, Error> {
-        let deadline = Instant::now() + 2 * self.context.patience + Duration::from_secs(5);
-        loop {
-            match self.call_once::<M>(request).await {
-                Err(error) if error.is_connection_failure() && Instant::now() < deadline => {
-                    self.client = None;
-                    sleep(RETRY_PAUSE).await;
-                }
-                other => return other,
-            }
-        }
-    }
-
-    async fn call_once<M: Method>(&mut self, request: &M::Request) -> Result<M::Response, Error> {
-        let client = match self.client.take().filter(|client| !client.is_closed()) {
-            Some(client) => client,
-            None => {
-                let address = &self.context.target.scheduler;
-                let (auth, options) = (Auth::Token(self.token.clone()), ClientOptions::default());
-                Client::connect(address, APPLICATION_MASTER, auth, options).await?
-            }
-        };
-        self.client.insert(client).call::<M>(request).await
+    /// Response ids make it safe to repeat a call.
+    async fn call<M: Method>(&self, request: &M::Request) -> Result<M::Response, Error> {
+        self.context.options.call::<M>(&self.link, request).await
     }
 }

@@ -1,13 +1,13 @@
 //! The client's part: submits applications, waits for their AMs' tokens, and kills what is left.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use futures_util::StreamExt;
 use hadoop_proto::common::TokenProto;
-use hadoop_proto::ipc::client::{Client, Error};
+use hadoop_proto::ipc::client::{Auth, Error, Link, Servers};
 use hadoop_proto::methods::{
     ForceKillApplication, GetApplicationReport, GetNewApplication, SubmitApplication,
 };
@@ -17,9 +17,10 @@ use nm_shim::{LaunchedContainer, SimulatedCluster};
 use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 use tokio::time::{sleep, timeout};
 
-use super::Target;
 use super::driver::Plan;
+use super::metrics::Recorder;
 use super::target::first_line;
+use super::{Options, Target};
 
 /// Well within the call queue of a stock ResourceManager.
 const CALLS_AT_ONCE: usize = 16;
@@ -27,10 +28,11 @@ const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 pub(super) struct Submitter {
-    target: Target,
+    servers: Arc<Servers>,
+    options: Options,
     turns: Semaphore,
     /// By user.
-    clients: tokio::sync::Mutex<HashMap<String, Client>>,
+    links: Mutex<HashMap<String, Arc<Link>>>,
     /// Submitted, and not known to have ended.
     live: Mutex<HashMap<ApplicationIdProto, Live>>,
 }
@@ -47,11 +49,12 @@ struct Live {
 }
 
 impl Submitter {
-    pub fn new(target: Target) -> Self {
+    pub fn new(target: &Target, options: &Options) -> Self {
         Self {
-            target,
+            servers: target.client_ports(),
+            options: options.clone(),
             turns: Semaphore::new(CALLS_AT_ONCE),
-            clients: Default::default(),
+            links: Default::default(),
             live: Default::default(),
         }
     }
@@ -68,10 +71,7 @@ impl Submitter {
         let (sender, launch) = oneshot::channel();
         let live = Live { user: user.clone(), launch: Some(sender) };
         self.live().insert(id, live);
-        let request = SubmitApplicationRequestProto {
-            application_submission_context: Some(submission(id, plan)),
-        };
-        self.call::<SubmitApplication>(user, &request).await?;
+        self.send(id, plan).await?;
         Ok(Submitted { id, launch })
     }
 
@@ -80,13 +80,14 @@ impl Submitter {
         &self,
         plan: &Plan,
         submitted: Submitted,
+        recorder: &Recorder,
     ) -> Result<(TokenProto, Option<LaunchedContainer>)> {
         tokio::select! {
             Ok(launch) = submitted.launch => {
                 let token = launch.amrm_token().context("the AM was launched without a token")?;
                 Ok((token, Some(launch)))
             }
-            token = self.watch_report(plan, submitted.id) => Ok((token?, None)),
+            token = self.watch_report(plan, submitted.id, recorder) => Ok((token?, None)),
         }
     }
 
@@ -101,6 +102,12 @@ impl Submitter {
             }
         }
         std::future::pending().await
+    }
+
+    /// Whether the ResourceManager has taken an AM's word that its application is over.
+    pub async fn has_finished(&self, plan: &Plan, id: ApplicationIdProto) -> bool {
+        let report = self.report(plan, id).await;
+        report.is_ok_and(|it| it.yarn_application_state() == YarnApplicationStateProto::Finished)
     }
 
     /// Notes that an application has ended.
@@ -136,13 +143,24 @@ impl Submitter {
     }
 
     /// Polls until the report of an unmanaged AM has its token, or the application has ended.
-    async fn watch_report(&self, plan: &Plan, id: ApplicationIdProto) -> Result<TokenProto> {
+    async fn watch_report(
+        &self,
+        plan: &Plan,
+        id: ApplicationIdProto,
+        recorder: &Recorder,
+    ) -> Result<TokenProto> {
         use YarnApplicationStateProto::{Failed, Finished, Killed};
-        let request = GetApplicationReportRequestProto { application_id: Some(id) };
         let mut pause = FIRST_PAUSE;
         loop {
-            let reply = self.call::<GetApplicationReport>(&plan.user, &request);
-            let report = reply.await?.application_report.unwrap_or_default();
+            let report = match self.report(plan, id).await {
+                // The stock one answers a submission before storing it, so `YarnClient` does this.
+                Err(error) if error.exception() == Some(Exception::ApplicationNotFound) => {
+                    recorder.lock().counts.resubmissions += 1;
+                    self.send(id, plan).await?;
+                    ApplicationReportProto::default()
+                }
+                report => report?,
+            };
             if let Failed | Finished | Killed = report.yarn_application_state() {
                 self.forget(id);
                 bail!("it ended early: {}", first_line(&report.diagnostics()));
@@ -155,19 +173,29 @@ impl Submitter {
         }
     }
 
+    async fn send(&self, id: ApplicationIdProto, plan: &Plan) -> Result<(), Error> {
+        let application_submission_context = Some(submission(id, plan));
+        let request = SubmitApplicationRequestProto { application_submission_context };
+        self.call::<SubmitApplication>(&plan.user, &request).await.map(drop)
+    }
+
+    async fn report(
+        &self,
+        plan: &Plan,
+        id: ApplicationIdProto,
+    ) -> Result<ApplicationReportProto, Error> {
+        let request = GetApplicationReportRequestProto { application_id: Some(id) };
+        let reply = self.call::<GetApplicationReport>(&plan.user, &request).await?;
+        Ok(reply.application_report.unwrap_or_default())
+    }
+
     async fn call<M: Method>(&self, user: &str, body: &M::Request) -> Result<M::Response, Error> {
-        let client = {
-            let mut clients = self.clients.lock().await;
-            match clients.get(user).filter(|client| !client.is_closed()) {
-                Some(client) => client.clone(),
-                None => {
-                    let client = self.target.connect(user).await?;
-                    clients.insert(user.to_owned(), client.clone());
-                    client
-                }
-            }
+        let link = {
+            let mut links = self.links.lock().unwrap_or_else(PoisonError::into_inner);
+            let new = || Arc::new(self.servers.link(Auth::simple(user)));
+            Arc::clone(links.entry(user.to_owned()).or_insert_with(new))
         };
-        client.call::<M>(body).await
+        self.options.call::<M>(&link, body).await
     }
 
     fn live(&self) -> MutexGuard<'_, HashMap<ApplicationIdProto, Live>> {

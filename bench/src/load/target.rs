@@ -1,18 +1,20 @@
 //! The ResourceManager under load, and what it says about itself.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
-use hadoop_proto::ipc::client::{Auth, Client, ClientOptions, Error};
+use anyhow::{Context, Result, anyhow};
+use hadoop_proto::ipc::client::{Auth, ClientOptions, Error, Servers};
 use hadoop_proto::yarn::{
     GetClusterNodesRequestProto, GetQueueInfoRequestProto, NodeReportProto, NodeStateProto,
     QueueInfoProto, QueueStateProto,
 };
 use hadoop_proto::{Method, methods};
-use ryarn_conf::{Address, Configuration};
+use ryarn_conf::{Address, Addresses, Configuration};
 
-/// A ResourceManager's ports, each as `host:port`.
+/// A ResourceManager's ports, each as `host:port`. Under HA each is a list with commas, in the
+/// order of the rm-ids.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
     pub client: String,
@@ -24,15 +26,22 @@ impl Target {
     /// Takes the addresses from a configuration, and judges nothing else in it. Without a
     /// directory they default to loopback.
     pub fn configured(conf_dir: Option<&Path>, overrides: &[(String, String)]) -> Result<Self> {
-        let configuration = Configuration::read(conf_dir, overrides)?;
-        let ha = configuration.get("yarn.resourcemanager.ha.enabled")?;
-        if ha.is_some_and(|ha| ha.trim().eq_ignore_ascii_case("true")) {
-            bail!(
-                "the configuration has several ResourceManagers; name the active one with --host \
-                 or the address flags, in place of --conf"
-            );
+        let managers = Configuration::read(conf_dir, overrides)?.all_addresses()?;
+        Ok(Self::any_of(&managers.into_iter().map(Self::single).collect::<Vec<_>>()))
+    }
+
+    /// Whichever of `managers` is active.
+    pub fn any_of(managers: &[Self]) -> Self {
+        let list =
+            |port: fn(&Self) -> &str| managers.iter().map(port).collect::<Vec<_>>().join(",");
+        Self {
+            client: list(|manager| &manager.client),
+            scheduler: list(|manager| &manager.scheduler),
+            tracker: list(|manager| &manager.tracker),
         }
-        let addresses = configuration.addresses()?;
+    }
+
+    fn single(addresses: Addresses) -> Self {
         let dial = |address: Address| {
             let mut address = address.advertised;
             if matches!(&*address.host, "0.0.0.0" | "::") {
@@ -40,11 +49,11 @@ impl Target {
             }
             address.to_string()
         };
-        Ok(Self {
+        Self {
             client: dial(addresses.client),
             scheduler: dial(addresses.scheduler),
             tracker: dial(addresses.tracker),
-        })
+        }
     }
 
     /// The nodes that are in the cluster, whatever their health.
@@ -75,10 +84,9 @@ impl Target {
         Ok(parts.into_iter().fold(0, i64::saturating_add))
     }
 
-    /// A connection to the client port.
-    pub(super) async fn connect(&self, user: &str) -> Result<Client, Error> {
-        let (auth, options) = (Auth::simple(user), ClientOptions::default());
-        Client::connect(&self.client, methods::APPLICATION_CLIENT, auth, options).await
+    /// The client ports.
+    pub(super) fn client_ports(&self) -> Arc<Servers> {
+        Servers::new(&self.client, methods::APPLICATION_CLIENT, ClientOptions::default())
     }
 
     async fn root_queue(&self, with_tree: bool, patience: Duration) -> Result<QueueInfoProto> {
@@ -92,9 +100,14 @@ impl Target {
         Ok(reply.await?.queue_info.unwrap_or_default())
     }
 
-    async fn ask<M: Method>(&self, request: &M::Request, limit: Duration) -> Result<M::Response> {
-        let call = async { self.connect("load").await?.call::<M>(request).await };
-        let reply = tokio::time::timeout(limit, call).await;
+    /// Makes one call to the active ResourceManager's client port, on a connection of its own.
+    pub async fn ask<M: Method>(
+        &self,
+        request: &M::Request,
+        limit: Duration,
+    ) -> Result<M::Response> {
+        let link = self.client_ports().link(Auth::simple("load"));
+        let reply = tokio::time::timeout(limit, link.call_any::<M>(request)).await;
         let reply = reply.unwrap_or(Err(Error::Timeout(limit)));
         reply
             .map_err(|error| anyhow!(first_line(&error)))
@@ -143,6 +156,21 @@ mod tests {
         let Target { client, tracker, .. } = target.unwrap();
         assert_eq!([client, tracker], ["127.0.0.9:1", "127.0.0.1:8031"]);
         assert!(configured(&[("address", "a:b")]).is_err());
-        assert!(configured(&[("ha.enabled", "true")]).is_err());
+    }
+
+    #[test]
+    fn under_ha_each_port_is_listed_for_every_rm_id() {
+        let pairs = [
+            ("ha.enabled", "true"),
+            ("ha.rm-ids", "b, a"),
+            ("hostname.a", "127.0.0.2"),
+            ("hostname.b", "127.0.0.3"),
+            ("address.b", "127.0.0.3:1"),
+        ];
+        let Target { client, tracker, .. } = configured(&pairs).unwrap();
+        assert_eq!(client, "127.0.0.3:1,127.0.0.2:8032");
+        assert_eq!(tracker, "127.0.0.3:8031,127.0.0.2:8031");
+        assert!(configured(&pairs[..1]).is_err());
+        assert!(configured(&pairs[..3]).is_err());
     }
 }

@@ -33,6 +33,8 @@ pub struct Report {
     /// What could not be removed from the ResourceManager.
     pub applications_left: usize,
     pub nodes_left: usize,
+    /// The promises that an audit found broken.
+    pub violations: Vec<String>,
     pub notes: Vec<String>,
     pub timeline: Vec<Sample>,
 }
@@ -125,6 +127,12 @@ counts! {
     allocates_skipped,
     token_renewals,
     reregistrations,
+    /// Submissions that were acknowledged, and then unknown.
+    resubmissions,
+    /// The epochs that granted containers. Each restart or failover begins one.
+    epochs,
+    /// Grants whose id the AM had been given before. Counted only under an audit.
+    ids_reused,
 }
 
 /// Each is `None` if nothing of its kind happened. Calls count from when they were due.
@@ -184,6 +192,7 @@ impl Report {
                 problems.push(format!("{cause}; this report is partial"));
             }
         }
+        problems.extend(self.violations.iter().cloned());
         problems.extend(self.failures.iter().cloned());
         let failed = self.totals.applications_failed;
         if failed > self.failures.len() as u64 {

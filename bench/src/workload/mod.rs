@@ -19,13 +19,14 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use crate::am::{Job, Size};
 pub use apps::Apps;
 pub use settings::Settings;
-pub use values::Span;
+pub use values::{Interval, Span};
 
 /// The named workloads, as TOML.
-pub const PRESETS: [(&str, &str); 4] = [
+pub const PRESETS: [(&str, &str); 5] = [
     ("steady", include_str!("../../workloads/steady.toml")),
     ("peak", include_str!("../../workloads/peak.toml")),
     ("large", include_str!("../../workloads/large.toml")),
+    ("wide", include_str!("../../workloads/wide.toml")),
     ("mixed", include_str!("../../workloads/mixed.toml")),
 ];
 
