@@ -2,6 +2,7 @@
 
 mod endings;
 mod jobs;
+mod kills;
 mod refusals;
 mod sessions;
 mod support;

@@ -47,12 +47,20 @@ impl Load {
 
     /// Waits until its progress lines show that it holds so many containers.
     pub fn wait_until_holding(&mut self, containers: u32) {
+        self.wait_for_progress(&format!(" {containers} held"));
+    }
+
+    /// Waits until it has run for a second.
+    pub fn wait_until_running(&mut self) {
+        self.wait_for_progress(" held");
+    }
+
+    fn wait_for_progress(&mut self, text: &str) {
         let log = || {
             self.process.assert_running();
             self.process.log()
         };
-        let held = format!(" {containers} held");
-        wait_until("the containers", log, |log| log.contains(&held));
+        wait_until("the containers", log, |log| log.contains(text));
     }
 
     pub fn wait(&mut self) -> Outcome {
