@@ -158,6 +158,10 @@ impl Scheduler {
         } else if row.count > 0 {
             self.start_asking(app);
         }
+        let (until_ms, smallest) = &mut self.ledger.partitions[partition].respite;
+        if self.now.steady_ms < *until_ms && row.count > 0 {
+            *smallest = smallest.min_each(row.size);
+        }
         self.ledger.add_demand(app, &Demand { partition, size: row.size, count: row.count }, 1);
     }
 

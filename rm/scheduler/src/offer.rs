@@ -13,6 +13,10 @@ use crate::{
 /// The most containers for one heartbeat, whatever the policy allows.
 const MOST_PER_HEARTBEAT: u32 = 10_000;
 
+/// An offer that this many asks refuse, all too large for the node, is not repeated at once.
+const LONG_OFFER_ASKS: u32 = 256;
+const RESPITE_MS: u64 = 250;
+
 /// A container that may be granted or reserved, as things stand.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Placement {
@@ -37,6 +41,8 @@ pub(crate) struct Offer {
     pub was_choosy: bool,
     /// The smallest container that did not fit the node.
     pub smallest_wanted: Option<Resource>,
+    /// How many asks have refused, for whatever reason, and the smallest of their sizes.
+    pub refused: (u32, Resource),
     /// The room that the queue just tried keeps from those tried after it.
     pub withheld: Option<Resource>,
 }
@@ -70,6 +76,7 @@ impl Offer {
             last_served,
             placement,
             was_choosy: false,
+refused: (0, Resource::ZERO),
             smallest_wanted,
             withheld,
         }
@@ -122,11 +129,20 @@ impl Scheduler {
         let mut offer = Offer { last_served, ..Offer::new(node, partition, OfferKind::Heartbeat) };
         self.offer_to_queue(&mut offer, QueueKey::ROOT, &Resource::ZERO);
         if offer.placement.is_none() {
-            let wanted = offer.smallest_wanted.unwrap_or(Resource::ZERO.map(|_| i64::MAX));
-            self.ledger.partitions[partition].smallest_wanted =
-                (!offer.was_choosy).then_some(wanted);
+self.remember_failure(&offer);
         }
         offer.placement.filter(|placement| self.policy.confirms(&self.ledger, placement))
+    }
+
+    fn remember_failure(&mut self, offer: &Offer) {
+        let (ledger, (refusals, smallest)) = (&mut self.ledger, offer.refused);
+        let is_too_small = !ledger.calculator.fits(&smallest, &ledger.nodes[offer.node].free);
+        let partition = &mut ledger.partitions[offer.partition];
+        let wanted = offer.smallest_wanted.unwrap_or(Resource::ZERO.map(|_| i64::MAX));
+        partition.smallest_wanted = (!offer.was_choosy).then_some(wanted);
+        if refusals >= LONG_OFFER_ASKS && is_too_small {
+            partition.respite = (self.now.steady_ms + RESPITE_MS, smallest);
+        }
     }
 
     /// Constant work, which is all that a heartbeat costs when nothing can be placed.
@@ -134,9 +150,12 @@ impl Scheduler {
     fn is_worth_offering(&self, node: NodeKey, partition: PartitionKey) -> bool {
         let ledger = &self.ledger;
         let least = (!ledger.traits.offers_full_nodes).then_some(&ledger.minimum_allocation);
-        let wanted = ledger.partitions[partition].smallest_wanted.as_ref().or(least);
-        !ledger.queues[QueueKey::ROOT].accounts[partition].order.is_empty()
-            && wanted.is_none_or(|wanted| ledger.calculator.fits(wanted, &ledger.nodes[node].free))
+let known = &ledger.partitions[partition];
+let (until_ms, smallest) = &known.respite;
+let has_room = |size| ledger.calculator.fits(size, &ledger.nodes[node].free);
+!ledger.queues[QueueKey::ROOT].accounts[partition].order.is_empty()
+ && known.smallest_wanted.as_ref().or(least).is_none_or(has_room)
+ && (self.now.steady_ms >= *until_ms || has_room(smallest))
     }
 
     fn offer_to_queue(

@@ -26,6 +26,9 @@ pub struct Partition {
     /// Set when an offer found no taker for reasons that hold on any node: until something
     /// changes, a node with less free room than this is not worth offering.
     pub(crate) smallest_wanted: Option<Resource>,
+    /// The same until this steady time, whatever changes. On a full cluster something always does,
+    /// and each heartbeat would go through every waiting ask in the hope of a reservation.
+    pub(crate) respite: (u64, Resource),
 }
 
 impl Partition {

@@ -89,6 +89,9 @@ impl OfferPolicy for CapacityPolicy {
         if !self.settings.reservations_continue_looking {
             return Err(Refusal::AllReserved { moves_on: true });
         }
+        if has_excess && !candidate.fits_node {
+            return Err(Refusal::NodeRoom { size: candidate.size });
+        }
         // The container can run here only in place of one that is reserved elsewhere.
         let needed = if has_excess { &candidate.excess } else { &candidate.size };
         let mut reserved = app.reserved_nodes(candidate.key).filter(|_| candidate.fits_node);
