@@ -118,6 +118,11 @@ impl Cluster {
 
     /// A node reports the end of a container that has left the ledger, or was never in it.
     pub(crate) fn unknown_completion(&mut self, node: NodeKey, id: ContainerId) {
+        // After a failed heartbeat a node reports its ends twice. The AM may not have seen them yet.
+        let session = self.apps.live.get(&id.application()).map(|&app| &self.apps.sessions[app]);
+        if session.is_some_and(|session| session.unconfirmed_from(node).any(|other| other == id)) {
+            return;
+        }
         self.nodes.forget(Some(node), id);
         if !self.apps.live.contains_key(&id.application()) {
             self.application_seen_on(node, id.application());
