@@ -2,37 +2,20 @@
 
 use std::sync::Arc;
 
-use ryarn_conf::{FairSettings, ResourceTypes, Settings};
+use ryarn_conf::{ResourceTypes, Settings};
 
 use crate::{CallError, Cluster, RefreshQueues, SetMaxPriority};
 
 impl Cluster {
     pub(crate) fn refresh_queues(&mut self, call: &RefreshQueues) -> Result<(), CallError> {
         check_fixed_settings(&self.settings, &call.settings).map_err(CallError::InvalidChange)?;
-        let (mut next, read) = (Settings::clone(&self.settings), &call.settings.scheduler);
-        next.scheduler.maximum_allocation = read.maximum_allocation;
-        next.scheduler.capacity = read.capacity.clone();
-        // The `yarn.scheduler.fair.*` keys hold until a restart, as in YARN.
-        next.scheduler.fair = FairSettings {
-            allocation_file: read.fair.allocation_file.clone(),
-            user_max_apps: read.fair.user_max_apps.clone(),
-            defaults: read.fair.defaults.clone(),
-            placement_rules: read.fair.placement_rules.clone(),
-            root: read.fair.root.clone(),
-            ..next.scheduler.fair
-        };
-        self.adopt(next)
+        // Only the scheduler reads the queues and the maximum allocation, so `settings` stays.
+        self.scheduler.refresh(&call.settings).map_err(CallError::InvalidChange)
     }
 
     pub(crate) fn set_max_priority(&mut self, call: &SetMaxPriority) -> Result<(), CallError> {
-        let mut next = Settings::clone(&self.settings);
-        next.applications.cluster_max_priority = call.priority;
-        self.adopt(next)
-    }
-
-    fn adopt(&mut self, settings: Settings) -> Result<(), CallError> {
-        self.scheduler.refresh(&settings).map_err(CallError::InvalidChange)?;
-        self.settings = Arc::new(settings);
+        Arc::make_mut(&mut self.settings).applications.cluster_max_priority = call.priority;
+        self.scheduler.set_highest_priority(call.priority);
         Ok(())
     }
 }

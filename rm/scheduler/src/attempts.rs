@@ -71,14 +71,14 @@ impl Scheduler {
     /// Changes an attempt, and the counts that follow from it.
     pub(crate) fn change_attempt(&mut self, key: AppKey, change: impl FnOnce(&mut Attempt)) {
         let leaf = self.ledger.apps[key].queue;
-        let (was_stale, was_busy) =
-            (self.shares_are_stale, self.ledger.queues[leaf].runnable_attempts > 0);
+        let (stirred, was_busy) =
+            (self.stirred_leaves.len(), self.ledger.queues[leaf].runnable_attempts > 0);
         self.count_attempt(key, false);
         self.ledger.apps[key].attempt.as_mut().map(change);
         self.count_attempt(key, true);
         // A leaf's only attempt was just taken out and put back, which is no change of activity.
         if was_busy == (self.ledger.queues[leaf].runnable_attempts > 0) {
-            self.shares_are_stale = was_stale;
+            self.stirred_leaves.truncate(stirred);
         }
     }
 
@@ -104,8 +104,9 @@ impl Scheduler {
             user.inactive_attempts = user.inactive_attempts.wrapping_add_signed(sign);
         }
         leaf.inactive_users += u32::from(user.is_inactive());
-        self.shares_are_stale |=
-            ledger.traits.shares_follow_activity && leaf.runnable_attempts == u32::from(!enter);
+        if ledger.traits.shares_follow_activity && leaf.runnable_attempts == u32::from(!enter) {
+            self.stirred_leaves.push(leaf_key);
+        }
         let running = ledger.runnable_by_user.entry(Arc::clone(&user.name)).or_default();
         *running = running.wrapping_add_signed(sign);
         if *running == 0 {

@@ -73,6 +73,8 @@ pub struct Scheduler {
     /// Whether nodes or queues have changed since the shares were computed. Computing them only
     /// when they are needed keeps a cluster's start from costing nodes times queues.
     shares_are_stale: bool,
+    /// The leaves that have got their first running application since then, or lost their last.
+    stirred_leaves: Vec<QueueKey>,
     /// The most that any node has of each type, as of the last time that the shares were computed.
     largest_node: Resource,
     arrivals: u64,
@@ -128,6 +130,7 @@ impl Scheduler {
             now: Now::default(),
             restart: Restart::Over,
             shares_are_stale: true,
+            stirred_leaves: Vec::new(),
             largest_node: Resource::ZERO,
             arrivals: 0,
             next_round_ms: 0,

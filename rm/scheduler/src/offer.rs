@@ -76,7 +76,7 @@ impl Offer {
             last_served,
             placement,
             was_choosy: false,
-refused: (0, Resource::ZERO),
+            refused: (0, Resource::ZERO),
             smallest_wanted,
             withheld,
         }
@@ -129,7 +129,7 @@ impl Scheduler {
         let mut offer = Offer { last_served, ..Offer::new(node, partition, OfferKind::Heartbeat) };
         self.offer_to_queue(&mut offer, QueueKey::ROOT, &Resource::ZERO);
         if offer.placement.is_none() {
-self.remember_failure(&offer);
+            self.remember_failure(&offer);
         }
         offer.placement.filter(|placement| self.policy.confirms(&self.ledger, placement))
     }
@@ -150,12 +150,12 @@ self.remember_failure(&offer);
     fn is_worth_offering(&self, node: NodeKey, partition: PartitionKey) -> bool {
         let ledger = &self.ledger;
         let least = (!ledger.traits.offers_full_nodes).then_some(&ledger.minimum_allocation);
-let known = &ledger.partitions[partition];
-let (until_ms, smallest) = &known.respite;
-let has_room = |size| ledger.calculator.fits(size, &ledger.nodes[node].free);
-!ledger.queues[QueueKey::ROOT].accounts[partition].order.is_empty()
- && known.smallest_wanted.as_ref().or(least).is_none_or(has_room)
- && (self.now.steady_ms >= *until_ms || has_room(smallest))
+        let known = &ledger.partitions[partition];
+        let (until_ms, smallest) = &known.respite;
+        let has_room = |size| ledger.calculator.fits(size, &ledger.nodes[node].free);
+        !ledger.queues[QueueKey::ROOT].accounts[partition].order.is_empty()
+            && known.smallest_wanted.as_ref().or(least).is_none_or(has_room)
+            && (self.now.steady_ms >= *until_ms || has_room(smallest))
     }
 
     fn offer_to_queue(

@@ -40,11 +40,11 @@ impl Scheduler {
             let verdict = self.try_ask(offer, &allowance, ask_key, ask, wait);
             let wait = counted(ask.wait, wait, verdict.as_ref().err());
             let names_places = !ask.places.is_empty();
-if verdict.is_err() && ask.partition == offer.partition {
-    let (count, smallest) = offer.refused;
-    let size = if count == 0 { ask.any.size } else { smallest.min_each(ask.any.size) };
-    offer.refused = (count.saturating_add(1), size);
-}
+            if verdict.is_err() && ask.partition == offer.partition {
+                let (count, smallest) = offer.refused;
+                let size = if count == 0 { ask.any.size } else { smallest.min_each(ask.any.size) };
+                offer.refused = (count.saturating_add(1), size);
+            }
             if !is_early {
                 self.ledger.apps[key].asks.set_wait(ask_key, wait);
             }

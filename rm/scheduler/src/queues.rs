@@ -34,9 +34,13 @@ impl Scheduler {
         }
         self.policy.configure(&mut self.ledger, settings)?;
         self.config.maximum_allocation = settings.scheduler.maximum_allocation;
-        self.ledger.highest_priority = settings.applications.cluster_max_priority;
         self.follow_new_rules();
         Ok(())
+    }
+
+    /// Later priorities are cut to this.
+    pub fn set_highest_priority(&mut self, priority: i32) {
+        self.ledger.highest_priority = priority;
     }
 
     /// Lets the policy do its periodic work.
@@ -79,6 +83,20 @@ impl Scheduler {
         while self.shares_are_stale && self.restart != Restart::Restoring {
             self.recompute_shares();
         }
+        if !self.stirred_leaves.is_empty() && self.restart != Restart::Restoring {
+            self.follow_activity();
+        }
+    }
+
+    /// A short job in a tree of thousands of queues must not cost a walk through all of them.
+    #[cold]
+    fn follow_activity(&mut self) {
+        for leaf in self.stirred_leaves.drain(..) {
+            self.policy.follow_activity(&self.ledger, leaf);
+        }
+        for partition in self.ledger.partitions.keys() {
+            self.ledger.partitions[partition].smallest_wanted = None;
+        }
     }
 
     /// Users' weights, orderings and limits may all have changed.
@@ -95,6 +113,7 @@ impl Scheduler {
     #[cold]
     fn recompute_shares(&mut self) {
         self.shares_are_stale = false;
+        self.stirred_leaves.clear();
         let partitions = || self.ledger.partitions.values();
         self.largest_node = partitions()
             .map(|partition| partition.largest_node())

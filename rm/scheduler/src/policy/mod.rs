@@ -77,6 +77,9 @@ pub(crate) trait QueuePolicy {
     /// Sets every queue's share, after the partitions or the queues have changed.
     fn compute_shares(&mut self, ledger: &mut Ledger);
 
+    /// Follows a leaf's getting its first running application, or losing its last.
+    fn follow_activity(&mut self, _ledger: &Ledger, _leaf: QueueKey) {}
+
     /// Does the periodic work, such as removing unused queues. Says whether anything changed.
     fn tick(&mut self, _ledger: &mut Ledger, _steady_ms: u64) -> bool {
         false

@@ -1,7 +1,6 @@
 package ryarn;
 
-import static ryarn.SteppedResourceManager.field;
-
+import java.lang.reflect.Field;
 import java.util.ArrayDeque;
 import java.util.Collection;
 import java.util.Map;
@@ -103,5 +102,9 @@ final class PreemptionClock implements Clock {
         };
     stepped.cancel();
     field(fairThread.getClass(), "preemptionTimer").set(fairThread, stepped);
+  }
+
+  private static Field field(Class<?> owner, String name) throws NoSuchFieldException {
+    return SteppedResourceManager.field(owner, name);
   }
 }

@@ -1,6 +1,6 @@
 //! Making the ledger's queues those of the configuration, at the start and on a refresh.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use ryarn_conf::{AutoCreate, CapacitySettings, QueueOrdering, QueueSettings, QueueState};
 
@@ -17,13 +17,13 @@ impl CapacityPolicy {
     ) -> Result<(), String> {
         let declared: HashMap<_, _> =
             settings.root.walk().map(|queue| (queue.path.as_str(), queue)).collect();
-        let mut doomed = Vec::new();
+        let (mut doomed, mut is_doomed) = (Vec::new(), HashSet::new());
         for key in ledger.queues_top_down() {
             let queue = &ledger.queues[key];
             let parent =
                 queue.parent.map(|parent| (parent, declared.get(&*ledger.queues[parent].path)));
             let is_orphan = parent.is_some_and(|(parent, now)| {
-                doomed.contains(&parent) || now.is_some_and(|now| now.is_leaf())
+                is_doomed.contains(&parent) || now.is_some_and(|now| now.is_leaf())
             });
             match declared.get(&*queue.path) {
                 Some(new) => self.check_change(ledger, key, new)?,
@@ -31,6 +31,7 @@ impl CapacityPolicy {
                 None => {
                     check_removal(ledger, key, settings)?;
                     doomed.push(key);
+                    is_doomed.insert(key);
                 }
             }
         }

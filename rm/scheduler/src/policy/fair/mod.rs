@@ -92,6 +92,13 @@ impl QueuePolicy for FairPolicy {
         self.share_out(ledger);
     }
 
+    fn follow_activity(&mut self, ledger: &Ledger, leaf: QueueKey) {
+        let path: Vec<_> = ledger.path_to_root(leaf).collect();
+        for partition in ledger.partitions.keys() {
+            self.share_among_busy(ledger, QueueKey::ROOT, partition, &path);
+        }
+    }
+
     fn tick(&mut self, ledger: &mut Ledger, steady_ms: u64) -> bool {
         self.clean_up(ledger, steady_ms)
     }

@@ -32,6 +32,62 @@ impl FairPolicy {
         self.recount_demand(ledger, &queues);
     }
 
+    /// Sets the instantaneous shares below a queue. It goes on down where one has changed, and
+    /// along `path`.
+    pub(super) fn share_among_busy(
+        &mut self,
+        ledger: &Ledger,
+        key: QueueKey,
+        partition: PartitionKey,
+        path: &[QueueKey],
+    ) {
+        let shares = self.children_shares(
+            ledger,
+            key,
+            partition,
+            self.rules[key].fair_share[partition],
+            true,
+        );
+        for (&child, share) in ledger.queues[key].children.iter().zip(shares) {
+            let before = std::mem::replace(&mut self.rules[child].fair_share[partition], share);
+            if !ledger.queues[child].is_leaf() && (before != share || path.contains(&child)) {
+                self.share_among_busy(ledger, child, partition, path);
+            }
+        }
+    }
+
+    /// `whole` divided among a queue's children, or among those with running applications.
+    fn children_shares(
+        &self,
+        ledger: &Ledger,
+        key: QueueKey,
+        partition: PartitionKey,
+        whole: Resource,
+        only_busy: bool,
+    ) -> Vec<Resource> {
+        let (children, label) = (&ledger.queues[key].children, &ledger.partitions[partition].label);
+        let types = if self.rules[key].policy == Ordering::Drf { self.types } else { 1 };
+        let mut shares = vec![Resource::ZERO; children.len()];
+        for i in (0..types).filter(|_| !children.is_empty()) {
+            let stake = |&child: &QueueKey| {
+                let (rules, queue) = (&self.rules[child], &ledger.queues[child]);
+                let has_stake =
+                    (!only_busy || queue.runnable_attempts > 0) && queue.rules.may_use(label);
+                Stake {
+                    weight: rules.weight.into(),
+                    minimum: if partition == PartitionKey::DEFAULT { rules.minimum[i] } else { 0 },
+                    maximum: if has_stake { queue.accounts[partition].share.maximum[i] } else { 0 },
+                }
+            };
+            let stakes: Vec<_> = children.iter().map(stake).collect();
+            shares
+                .iter_mut()
+                .zip(divide(whole[i], &stakes))
+                .for_each(|(share, amount)| share[i] = amount);
+        }
+        shares
+    }
+
     fn share_among_children(
         &mut self,
         ledger: &mut Ledger,
@@ -39,33 +95,16 @@ impl FairPolicy {
         partition: PartitionKey,
     ) {
         let (parent, total) = (&ledger.queues[key], ledger.partitions[partition].total);
-        let label = &ledger.partitions[partition].label;
-        let (children, types) = (
-            parent.children.clone(),
-            if self.rules[key].policy == Ordering::Drf { self.types } else { 1 },
+        let (children, guarantee) =
+            (parent.children.clone(), parent.accounts[partition].share.guarantee);
+        let steady = self.children_shares(ledger, key, partition, guarantee, false);
+        let fair = self.children_shares(
+            ledger,
+            key,
+            partition,
+            self.rules[key].fair_share[partition],
+            true,
         );
-        let (mut steady, mut fair) =
-            (vec![Resource::ZERO; children.len()], vec![Resource::ZERO; children.len()]);
-        for i in (0..types).filter(|_| !children.is_empty()) {
-            let stake = |&child: &QueueKey, counts: bool| {
-                let (rules, queue) = (&self.rules[child], &ledger.queues[child]);
-                let has_stake = counts && queue.rules.may_use(label);
-                Stake {
-                    weight: rules.weight.into(),
-                    minimum: if partition == PartitionKey::DEFAULT { rules.minimum[i] } else { 0 },
-                    maximum: if has_stake { queue.accounts[partition].share.maximum[i] } else { 0 },
-                }
-            };
-            let all: Vec<_> = children.iter().map(|child| stake(child, true)).collect();
-            let busy: Vec<_> = children
-                .iter()
-                .map(|child| stake(child, ledger.queues[*child].runnable_attempts > 0))
-                .collect();
-            let steady_amounts = divide(parent.accounts[partition].share.guarantee[i], &all);
-            steady.iter_mut().zip(steady_amounts).for_each(|(share, amount)| share[i] = amount);
-            let fair_amounts = divide(self.rules[key].fair_share[partition][i], &busy);
-            fair.iter_mut().zip(fair_amounts).for_each(|(share, amount)| share[i] = amount);
-        }
         let parents = parent.accounts[partition].share.clone();
         let of = |part: &Resource, whole: &Resource| {
             crate::Calculator::Default.divide(&total, part, whole)
