@@ -104,10 +104,20 @@ impl Submitter {
         std::future::pending().await
     }
 
-    /// Whether the ResourceManager has taken an AM's word that its application is over.
+    /// Whether the ResourceManager has taken an AM's word that its application is over. One that
+    /// has recovered the attempt's end may still have to store the application's.
     pub async fn has_finished(&self, plan: &Plan, id: ApplicationIdProto) -> bool {
-        let report = self.report(plan, id).await;
-        report.is_ok_and(|it| it.yarn_application_state() == YarnApplicationStateProto::Finished)
+        use YarnApplicationStateProto::{Failed, Finished, Killed};
+        let ended = async {
+            loop {
+                match self.report(plan, id).await.map(|report| report.yarn_application_state()) {
+                    Ok(Finished) => return true,
+                    Ok(Failed | Killed) | Err(_) => return false,
+                    Ok(_) => sleep(5 * FIRST_PAUSE).await,
+                }
+            }
+        };
+        timeout(self.options.patience, ended).await.unwrap_or(false)
     }
 
     /// Notes that an application has ended.
