@@ -42,10 +42,10 @@ pub struct Args {
     /// Let the stock one schedule asynchronously (under Fair: continuously)
     #[arg(long)]
     pub stock_async: bool,
-    /// Its heap. `large` tries each in turn until one serves [default: 1024,2048 for large, else 4096]
+    /// Its heap. `large` tries each in turn until one serves [default: 2048,4096 for large, else 4096]
     #[arg(long, value_name = "MB", value_delimiter = ',')]
     pub stock_heap_mb: Vec<u32>,
-    /// Its garbage collector
+    /// Its garbage collector. `large` always has the JVM's default
     #[arg(long, value_name = "NAME", default_value = "Parallel", value_parser = ["Parallel", "G1", "Serial"])]
     pub stock_collector: String,
     /// The longest that it warms up, if its cost does not level off before

@@ -114,7 +114,7 @@ impl<'a> Results<'a> {
         };
         format!(
             "Hadoop {} and ryarn run in turn on loopback, on the same files, with {} leaf queues \
-             on two levels.{} Stock logs at WARN and has the {} collector; ryarn logs at {}. Stock \
+             on two levels.{} Stock logs at WARN and has the {} collector (for the large load, the default one); ryarn logs at {}. Stock \
              warms up until its cost has levelled off, or for {:?}; ryarn needs only the time to \
              fill the cluster. CPU and memory come from /proc, over the measured time and at its \
              end. Latencies count from when a call was due, and include up to a millisecond of \

@@ -14,7 +14,8 @@ use crate::server::Server;
 use crate::table::{CPU_PER_HEARTBEAT, RESIDENT};
 use crate::trial::{Reading, Trial};
 
-const HEAPS_MB: [u32; 2] = [1024, 2048];
+/// On two cores, 1 GB fills up with a backlog before the cluster is full.
+const HEAPS_MB: [u32; 2] = [2048, 4096];
 /// The cluster is filled in this many parts.
 const STOCK_PARTS: u32 = 20;
 const RYARN_PARTS: u32 = 4;
@@ -66,7 +67,9 @@ fn on_smallest_heap(bench: &Bench, workload: &Workload) -> Result<Outcome> {
 fn measure(bench: &Bench, side: Side, heap_mb: u32, workload: &Workload) -> Result<Reading> {
     let job = super::churn_job(workload)?;
     let mut setup = bench.setup(side, bench.files());
-    setup.stock_jvm_flags = bench.jvm_flags(&setup.sandbox, heap_mb);
+    // Memory counts here, so the JVM has its default collector, and grows its heap as it must.
+    setup.stock_jvm_flags.retain(|flag| flag.starts_with("-D"));
+    setup.stock_jvm_flags.push(format!("-Xmx{heap_mb}m"));
     let server = Server::start(setup)?;
     bench.block_on(async {
         let trial = Trial::start(bench, &server, workload).await?;
