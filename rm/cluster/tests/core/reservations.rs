@@ -120,3 +120,29 @@ fn a_hold_ends_when_its_request_is_cancelled_or_its_node_is_lost_or_relabelled()
         assert_eq!(w.queue("root").usage.reserved_containers, 0);
     }
 }
+
+#[test]
+fn a_long_line_that_fits_no_node_keeps_nobody_from_room_that_fits() {
+    let mut w = World::new(&[FAIR, AS_SUBMITTED, AT_HEARTBEATS]);
+    w.join(Node { size: Resource::new(3072, 2), ..Node::new("n1", 0) });
+    let mut first = [w.job(1, "default", 1, 2)];
+    w.work(2, &mut first);
+    let mut line: Vec<_> = (2..300).map(|number| w.start(unmanaged(number))).collect();
+    // Too small to reserve the node, and one vcore too many for it.
+    for am in &mut line {
+        w.allocate(am, asking([sized(Resource::new(1024, 2), 1)]));
+    }
+    w.obey("n1");
+    assert_eq!(w.queue("root").usage.containers, 1);
+
+    // No time passes from here on.
+    let mut small = w.start(unmanaged(300));
+    w.allocate(&mut small, asking([anywhere(1)]));
+    w.obey("n1");
+    let grant = w.pull(&mut small).grants.containers[0].id;
+    w.allocate(&mut small, releasing(grant));
+    let held = first[0].held[0].id;
+    first[0].call(&mut w, releasing(held));
+    w.obey("n1");
+    assert_eq!(hosts(&w.pull(&mut line[0]).grants), ["n1"]);
+}
