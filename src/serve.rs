@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::anyhow;
 use ryarn_server::{BoundAddresses, ConfSource, Server, starts_waiting};
+use ryarn_web::WebPort;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
 
@@ -24,7 +25,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     logging::start(LOG_LEVELS)?;
     let source =
         ConfSource { dir: args.conf.dir().map(Into::into), overrides: args.conf.overrides.clone() };
-    let loaded =
+    let mut loaded =
         source.load().map_err(|errors| anyhow!("cannot start on this configuration:\n{errors}"))?;
     for notice in &loaded.notices {
         warn!("{notice}");
@@ -37,19 +38,23 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         warn!("cannot raise the limit on open files: {error}");
     }
     let is_waiting = starts_waiting(&loaded.settings);
+    let port = WebPort::bind(&mut loaded.settings)?;
     let mut server = Server::start_from(loaded.settings, source)?;
+    let site = port.serve(server.stages())?;
     drop(loaded.configuration);
     let BoundAddresses { client, scheduler, tracker, admin } = server.addresses();
+    let web = site.address();
     let version = env!("CARGO_PKG_VERSION");
     match is_waiting {
-        true => info!(%admin, "ryarn {version} has started"),
-        false => info!(%client, %scheduler, %tracker, %admin, "ryarn {version} is serving"),
+        true => info!(%admin, %web, "ryarn {version} has started"),
+        false => info!(%client, %scheduler, %tracker, %admin, %web, "ryarn {version} is serving"),
     }
     tokio::select! {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
         () = server.failed() => {}
     }
+    drop(site);
     server.stop()?;
     info!("stopped");
     Ok(ExitCode::SUCCESS)

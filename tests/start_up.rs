@@ -58,6 +58,7 @@ fn with_no_configuration_it_listens_on_loopback_only() {
         ("yarn.resourcemanager.resource-tracker.address", 8031),
         ("yarn.resourcemanager.address", 8032),
         ("yarn.resourcemanager.admin.address", 8033),
+        ("yarn.resourcemanager.webapp.address", 8088),
     ];
     let mut command = Command::new(RYARN);
     command.arg("serve").env_remove("HADOOP_CONF_DIR");

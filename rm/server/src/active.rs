@@ -37,11 +37,12 @@ pub struct Active {
     store_closed: StoreClosed,
 }
 
-/// What administrators' calls act on.
+/// What administrators' calls and HTTP act on.
 #[derive(Clone)]
 pub struct Serving {
     pub core: Core,
     pub reloader: Arc<Reloader>,
+    pub wire: Wire,
 }
 
 impl Active {
@@ -65,7 +66,7 @@ impl Active {
         let reloader = Arc::new(Reloader::new(&settings, source, core.clone(), Arc::clone(&users)));
         let mut active = Self {
             addresses: ports.each_ref().map(|port| port.address),
-            serving: Serving { core, reloader: Arc::clone(&reloader) },
+            serving: Serving { core, reloader: Arc::clone(&reloader), wire: wire.clone() },
             users,
             core_task: JoinSet::new(),
             tasks: JoinSet::new(),

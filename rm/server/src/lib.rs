@@ -18,7 +18,7 @@ mod services;
 mod store_writer;
 mod takeover;
 mod users;
-mod wire;
+pub mod wire;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -29,26 +29,33 @@ use hadoop_proto::ipc::server::AuthMethod;
 use hadoop_proto::methods::{ADMINISTRATION, HA_SERVICE};
 use ryarn_conf::{Settings, StoreSettings};
 use tokio::runtime::{Builder, Handle, Runtime};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 
+pub use self::active::Serving;
 use self::active::{Active, port_keys};
+pub use self::core_loop::{Core, wall_ms};
 pub use self::error::ServerError;
+pub use self::ports::resolve;
 use self::ports::{Port, options};
 pub use self::reload::ConfSource;
+pub use self::role::Stage;
 use self::role::{Order, Role};
 use self::services::AdminService;
 pub use self::takeover::{StoredState, stored_state};
-pub use self::users::own_user;
+pub use self::users::{Rules, Users, own_user};
 pub use self::wire::remote_error;
 
 /// Name look-ups block a thread each.
 const MOST_BLOCKING_THREADS: usize = 16;
 
+/// Where the loop's thread says that it has started.
+type Ready = std::sync::mpsc::Sender<(BoundAddresses, watch::Receiver<Stage>)>;
+
 /// A ResourceManager that is serving. Dropping it stops it.
-#[derive(Debug)]
 pub struct Server {
     addresses: BoundAddresses,
+    stages: watch::Receiver<Stage>,
     /// Sending, or dropping it, stops the thread; it is closed when the thread has ended.
     stop: Option<oneshot::Sender<()>>,
     thread: Option<JoinHandle<Result<(), ServerError>>>,
@@ -84,7 +91,9 @@ impl Server {
             .spawn(move || run(Arc::new(settings), source, ready, stopped))
             .map_err(ServerError::Thread)?;
         match started.recv() {
-            Ok(addresses) => Ok(Self { addresses, stop: Some(stop), thread: Some(thread) }),
+            Ok((addresses, stages)) => {
+                Ok(Self { addresses, stages, stop: Some(stop), thread: Some(thread) })
+            }
             Err(_) => Err(join(thread).err().unwrap_or(ServerError::Crashed)),
         }
     }
@@ -92,6 +101,11 @@ impl Server {
     /// The ports, with the numbers that were chosen where the settings said 0.
     pub fn addresses(&self) -> BoundAddresses {
         self.addresses
+    }
+
+    /// The way in for HTTP. It follows the server from standby to active and back.
+    pub fn stages(&self) -> watch::Receiver<Stage> {
+        self.stages.clone()
     }
 
     /// Waits until the server has stopped by itself. [`stop`](Self::stop) then gives the cause.
@@ -128,7 +142,7 @@ fn join(thread: JoinHandle<Result<(), ServerError>>) -> Result<(), ServerError> 
 fn run(
     settings: Arc<Settings>,
     source: Option<ConfSource>,
-    ready: std::sync::mpsc::Sender<BoundAddresses>,
+    ready: Ready,
     stopped: oneshot::Receiver<()>,
 ) -> Result<(), ServerError> {
     let own = runtime(&mut Builder::new_current_thread())?;
@@ -156,13 +170,13 @@ async fn serve(
     settings: &Settings,
     role: Role,
     orders: mpsc::Sender<Order>,
-    ready: std::sync::mpsc::Sender<BoundAddresses>,
+    ready: Ready,
     io: &Handle,
 ) -> Result<(), ServerError> {
     let port = Port::bind("yarn.resourcemanager.admin.address", &settings.addresses.admin, io)?;
-    let admin = port.address;
+    let (admin, stages) = (port.address, role.stage());
     let report = |[client, scheduler, tracker]: [SocketAddr; 3]| {
-        let _ = ready.send(BoundAddresses { client, scheduler, tracker, admin });
+        let _ = ready.send((BoundAddresses { client, scheduler, tracker, admin }, stages.clone()));
     };
     if starts_waiting(settings) {
         let [client, scheduler, tracker] =

@@ -19,7 +19,7 @@ use crate::{ConfSource, ServerError};
 /// After a failure, before contending again. It lets another member win.
 const REJOIN_PAUSE: Duration = Duration::from_secs(1);
 
-/// What the admin port sees of the role.
+/// What the admin port and HTTP see of the role.
 #[derive(Clone)]
 pub struct Stage {
     pub users: Arc<Users>,

@@ -63,13 +63,22 @@ impl Users {
         call: &Call,
         rules: Rules,
     ) -> Result<Arc<Principal>, RemoteError> {
+        self.principal_of(&call.caller, rules).await
+    }
+
+    /// The same for a caller who may not have come by RPC.
+    pub async fn principal_of(
+        &self,
+        caller: &server::Caller,
+        rules: Rules,
+    ) -> Result<Arc<Principal>, RemoteError> {
         let needs_groups = self.read(|current| match rules {
             Rules::None => false,
             Rules::Applications => self.acls_enabled && !current.admins.is_everyone(),
             Rules::Queues => self.acls_enabled || current.queues_name_groups,
             Rules::Admins => current.admins.names_groups(),
         });
-        Ok(Arc::new(self.identify(&call.caller, needs_groups).await?))
+        Ok(Arc::new(self.identify(caller, needs_groups).await?))
     }
 
     /// Admits a connection, unless it acts for a user whom `hadoop.proxyuser.*` does not let it.
