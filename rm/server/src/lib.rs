@@ -36,6 +36,7 @@ pub use self::active::Serving;
 use self::active::{Active, port_keys};
 pub use self::core_loop::{Core, wall_ms};
 pub use self::error::ServerError;
+pub use self::hosts::HADOOP_VERSION;
 pub use self::ports::resolve;
 use self::ports::{Port, options};
 pub use self::reload::ConfSource;

@@ -3,6 +3,7 @@
 //! It runs on a thread of its own, and knows only what it asks the loop through a [`Visit`].
 
 mod error;
+pub mod rest;
 mod visit;
 
 use std::net::{SocketAddr, TcpListener};
@@ -91,5 +92,5 @@ impl Drop for Web {
 }
 
 fn routes() -> Router<Site> {
-    Router::new()
+    Router::new().merge(rest::routes())
 }

@@ -28,6 +28,7 @@ mod observer;
 mod ports;
 mod process;
 mod procfs;
+mod python;
 mod recovery;
 mod resource_manager;
 mod rpc;
@@ -47,6 +48,7 @@ pub use observer::Observer;
 pub use ports::{free_address, free_address_on};
 pub use process::{Outcome, Process, kill, kill_tree};
 pub use procfs::{command_line, is_alive, listening_addresses};
+pub use python::python_packages;
 pub use resource_manager::{
     Addresses, Implementation, ResourceManager, Setup, wait_until_listening,
 };

@@ -36,7 +36,7 @@ const NOT_AVAILABLE: &str = "N/A";
 pub struct Wire {
     pub settings: Arc<Settings>,
     /// What NodeManagers know this ResourceManager by.
-    rm_identifier: i64,
+    pub rm_identifier: i64,
 }
 
 impl Wire {

@@ -1,0 +1,18 @@
+//! The HTTP port of the binary: REST, metrics, the pages and the proxy.
+
+mod http;
+#[allow(dead_code, reason = "it is shared with the differential suite")]
+#[path = "../differential/pretend.rs"]
+mod pretend;
+mod rest;
+
+use ryarn_rig::{Implementation, ResourceManager, Sandbox, Setup};
+
+/// ryarn on free loopback ports, with one queue unless `configure` gives it others.
+fn start(name: &str, configure: impl FnOnce(&mut Setup)) -> ResourceManager {
+    let ryarn = Implementation::Ryarn(env!("CARGO_BIN_EXE_ryarn").into());
+    let mut setup = Setup::new(&Sandbox::new(name), ryarn);
+    setup.ready_when_listening.push(setup.addresses.web);
+    configure(&mut setup);
+    ResourceManager::start(setup)
+}

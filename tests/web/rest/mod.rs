@@ -1,0 +1,3 @@
+//! REST under `/ws/v1/cluster`.
+
+mod formats;
