@@ -37,6 +37,7 @@ impl Cluster {
         self.schedule(SchedulerEvent::Preempt);
         self.end_lifetimes();
         self.roll_keys();
+        self.measure_grants();
         self.store_known_nodes();
         self.effects.push(Effect::WakeIn { ms: self.clock.tick_ms });
     }

@@ -28,7 +28,7 @@ use std::sync::Arc;
 use ryarn_conf::Settings;
 pub use ryarn_scheduler::{
     AppCounts, ApplicationId, AskKey, AttemptId, CapacityDetails, ContainerId, ExecutionType,
-    FairDetails, Fate, PartitionDetails, QueueDetails, QueueStatus, Resource, Share, Usage,
+    FairDetails, Fate, PartitionDetails, QueueDetails, QueueStatus, Resource, Share, Usage, Waits,
 };
 use ryarn_scheduler::{Decision, Scheduler};
 
@@ -56,6 +56,7 @@ pub struct Cluster {
     apps: Applications,
     writes: Writes,
     inheritance: Inheritance,
+    tally: reports::Tally,
     /// When expiries are next looked for, in steady time.
     next_sweeps_ms: [u64; 3],
     effects: Vec<Effect>,
@@ -94,6 +95,7 @@ impl Cluster {
             apps: Applications::default(),
             writes: Writes::default(),
             inheritance: Inheritance::default(),
+            tally: Default::default(),
             next_sweeps_ms: [0; 3],
             effects: Vec::new(),
             decisions: Vec::new(),

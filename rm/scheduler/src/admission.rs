@@ -75,6 +75,7 @@ impl Scheduler {
         self.policy.check_move(ledger, key, leaf, owner)?;
         let (source, standing) = (app.queue, self.withdraw(key));
         self.ledger.apps[key].queue = leaf;
+        self.ledger.count_moved(key);
         self.enrol(key, &standing);
         self.release_held();
         self.settle();

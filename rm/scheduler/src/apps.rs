@@ -153,7 +153,8 @@ impl Scheduler {
         row: Row,
         partition: PartitionKey,
     ) {
-        if let Some(before) = self.ledger.apps[app].asks.set_any(key, row, partition) {
+        let now_ms = self.now.steady_ms;
+        if let Some(before) = self.ledger.apps[app].asks.set_any(key, row, partition, now_ms) {
             self.ledger.add_demand(app, &before, -1);
         } else if row.count > 0 {
             self.start_asking(app);

@@ -60,6 +60,8 @@ pub struct Ask {
     pub any: Row,
     pub partition: PartitionKey,
     pub wait: Wait,
+    /// The mean of the steady times at which the containers that it still wants were asked for.
+    asked_ms: u64,
     /// By host or rack name.
     pub places: Places,
 }
@@ -171,7 +173,13 @@ impl AskTable {
 
     /// Replaces the `*` row, and returns the demand that it replaced. A count of 0 deletes the
     /// key with all its rows.
-    pub fn set_any(&mut self, key: AskKey, any: Row, partition: PartitionKey) -> Option<Demand> {
+    pub fn set_any(
+        &mut self,
+        key: AskKey,
+        any: Row,
+        partition: PartitionKey,
+        now_ms: u64,
+    ) -> Option<Demand> {
         if any.count == 0 {
             self.rows -= self.leftovers.remove(&key).map_or(0, |places| places.len());
             let ask = self.open.remove(&key)?;
@@ -180,16 +188,21 @@ impl AskTable {
         }
         if let Some(ask) = self.open.get_mut(&key) {
             let before = ask.demand();
+            let added = u64::from(any.count.saturating_sub(before.count));
+            let waited_ms = now_ms.saturating_sub(ask.asked_ms);
+            ask.asked_ms += waited_ms.saturating_mul(added) / u64::from(any.count);
             (ask.any, ask.partition) = (any, partition);
             return Some(before);
         }
         let places = self.leftovers.remove(&key).unwrap_or_default();
-        self.open.insert(key, Ask { any, partition, wait: Wait::default(), places });
+        self.open
+            .insert(key, Ask { any, partition, wait: Wait::default(), asked_ms: now_ms, places });
         self.rows += 1;
         None
     }
 
-    /// Counts a grant against `key`. Returns the demand that it met, and the rows that it used.
+    /// Counts a grant against `key`. Returns the demand that it met, the rows that it used, and
+    /// when it was asked for.
     #[inline]
     pub fn satisfy(
         &mut self,
@@ -197,7 +210,7 @@ impl AskTable {
         locality: Locality,
         [host, rack]: [&str; 2],
         after_grant: impl FnOnce(Wait) -> Wait,
-    ) -> (Demand, Origin) {
+    ) -> (Demand, Origin, u64) {
         let ask = self.open.get_mut(&key).expect("a placement names an open key");
         let any_relaxes = ask.any.relax_locality;
         let mut origin =
@@ -211,14 +224,14 @@ impl AskTable {
             self.rows += ask.places.len();
         }
         ask.wait = after_grant(ask.wait);
-        let met = Demand { count: 1, ..ask.demand() };
+        let (met, asked_ms) = (Demand { count: 1, ..ask.demand() }, ask.asked_ms);
         ask.any.count -= 1;
         if ask.any.count == 0 {
             self.rows -= 1;
             let places = self.open.remove(&key).map(|ask| ask.places);
             self.leftovers.extend(places.filter(|places| !places.is_empty()).map(|p| (key, p)));
         }
-        (met, origin)
+        (met, origin, asked_ms)
     }
 }
 

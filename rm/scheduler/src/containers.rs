@@ -49,7 +49,9 @@ impl Scheduler {
                 if node.partition == PartitionKey::DEFAULT { 0 } else { wait.unlabelled_offers };
             Wait { unlabelled_offers, ..self.policy.after_grant(wait, locality) }
         };
-        let (met, origin) = app.asks.satisfy(key, locality, [&node.name, &node.rack], after_grant);
+        let (met, origin, asked_ms) =
+            app.asks.satisfy(key, locality, [&node.name, &node.rack], after_grant);
+        self.ledger.grant_waits.record(self.now.steady_ms.saturating_sub(asked_ms));
         let attempt = app.attempt.as_mut().expect("only an attempt asks");
         attempt.granted += 1;
         let id =

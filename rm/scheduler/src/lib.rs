@@ -38,6 +38,7 @@ mod recovery;
 mod refusal;
 mod reservations;
 mod table;
+mod tally;
 
 use std::collections::BTreeSet;
 
@@ -62,6 +63,7 @@ use self::recovery::Restart;
 pub use self::recovery::RestoredAttempt;
 pub use self::refusal::{Refusal, Rejection};
 pub use self::table::{Key, Table, prefetch};
+pub use self::tally::Waits;
 
 /// The engine that every policy runs on.
 pub struct Scheduler {

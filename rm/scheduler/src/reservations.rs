@@ -17,6 +17,7 @@ impl Scheduler {
         held.retries = 0;
         self.ledger.nodes[node].reservation =
             Some(Box::new(Reservation { app, key, size, since_ms: self.now.wall_ms }));
+        self.ledger.reserved_nodes.insert(node);
         self.ledger.count_reservation(app, node, &size, 1);
     }
 
@@ -34,6 +35,7 @@ impl Scheduler {
                 reservations.remove(&key);
             }
         }
+        self.ledger.reserved_nodes.remove(&node);
         self.ledger.count_reservation(app, node, &size, -1);
         self.reorder(app);
     }

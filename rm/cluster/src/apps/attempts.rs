@@ -54,6 +54,8 @@ impl Cluster {
         };
         attempt.am = Some(grant);
         attempt.state = AttemptState::AllocatedSaving;
+        let waited_ms = self.clock.now.wall_ms.saturating_sub(attempt.start_ms);
+        self.tally.am_waits.allocation.record(waited_ms);
         self.store_attempt(id.application(), None);
         self.writes.then(AfterStore::Launch(id.attempt()));
     }
@@ -88,9 +90,12 @@ impl Cluster {
             .apps
             .open_attempt(id)
             .filter(|(attempt, _)| attempt.state == AttemptState::Allocated);
-        let Some((_, app)) = open else { return };
+        let Some((attempt, app)) = open else { return };
         if let Err(cause) = result {
             return self.am_gone(id, None, diagnostics::am_launch_failed(id, &cause));
+        }
+        if let Some(am) = &attempt.am {
+            self.tally.am_waits.launch.record(self.clock.now.wall_ms.saturating_sub(am.created_ms));
         }
         self.set_attempt_state(id.application, AttemptState::Launched);
         self.apps.sessions[app].last_seen_ms = Some(self.clock.now.steady_ms);

@@ -41,6 +41,8 @@ impl Cluster {
             return Err(CallError::AlreadyRegistered(id.application));
         }
         session.phase = Phase::Registered;
+        let waited_ms = session.last_seen_ms.map_or(0, |ms| self.clock.now.steady_ms - ms);
+        self.tally.am_waits.registration.record(waited_ms);
         session.last_seen_ms = Some(self.clock.now.steady_ms);
         session.take_back_last_reply();
         session.has_nm_token.clear();

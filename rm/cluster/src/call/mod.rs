@@ -4,6 +4,7 @@ mod admin;
 mod client;
 mod error;
 mod master;
+mod metrics;
 mod reports;
 mod tracker;
 
@@ -16,6 +17,7 @@ pub use self::admin::*;
 pub use self::client::*;
 pub use self::error::CallError;
 pub use self::master::*;
+pub use self::metrics::*;
 pub use self::reports::*;
 pub use self::tracker::*;
 use crate::access::Access;
@@ -98,6 +100,11 @@ calls! {
     Nodes(Page<NodeReport, usize>) for ListNodes;
     Queue(Option<Box<QueueReport>>) for GetQueue;
     NodeCounts(NodeCounts) for CountNodes;
+    Totals(Box<Totals>) for GetTotals;
+    QueueMetrics(Page<QueueMetrics, usize>) for ListQueueMetrics;
+    AppMetrics(Page<AppMetrics, usize>) for ListAppMetrics;
+    Holds(Page<HoldMetrics, usize>) for ListHolds;
+    MeasuredUse(Page<MeasuredUse, usize>) for SumUtilization;
     QueueRights(Vec<QueueRights>) for ListQueueRights;
     Labels(Vec<Label>) for ListLabels;
     LabelledNodes(Vec<(NodeId, Arc<str>)>) for ListLabelledNodes;
@@ -184,6 +191,11 @@ impl Cluster {
             R::GetNewApplication(_)
             | R::ListNodes(_)
             | R::CountNodes(_)
+            | R::GetTotals(_)
+            | R::ListQueueMetrics(_)
+            | R::ListAppMetrics(_)
+            | R::ListHolds(_)
+            | R::SumUtilization(_)
             | R::GetQueue(_)
             | R::ListQueueRights(_)
             | R::ListLabels(_)
@@ -279,6 +291,13 @@ impl Cluster {
             Request::ListNodes(call) => Reply::Nodes(self.list_nodes(&call)),
             Request::GetQueue(call) => Reply::Queue(self.get_queue(&call).map(Box::new)),
             Request::CountNodes(_) => Reply::NodeCounts(self.nodes.counts),
+            Request::GetTotals(_) => Reply::Totals(Box::new(self.totals())),
+            Request::ListQueueMetrics(call) => {
+                Reply::QueueMetrics(self.list_queue_metrics(call.from))
+            }
+            Request::ListAppMetrics(call) => Reply::AppMetrics(self.list_app_metrics(call.from)),
+            Request::ListHolds(call) => Reply::Holds(self.list_holds(call.from)),
+            Request::SumUtilization(call) => Reply::MeasuredUse(self.sum_utilization(call.from)),
             Request::ListQueueRights(_) => Reply::QueueRights(self.queue_rights(user)),
             Request::ListLabels(_) => Reply::Labels(self.list_labels()),
             Request::ListLabelledNodes(_) => Reply::LabelledNodes(self.list_labelled_nodes()),

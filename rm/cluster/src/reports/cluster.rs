@@ -38,7 +38,7 @@ impl Cluster {
         })
     }
 
-    fn hold_on(&self, node: NodeKey) -> Option<Hold> {
+    pub(super) fn hold_on(&self, node: NodeKey) -> Option<Hold> {
         let ledger = self.scheduler.ledger();
         let claims =
             ledger.claims_on(node).map(|it| (it.since_ms, it.request.app, it.request.size));
@@ -73,7 +73,7 @@ impl Cluster {
         rights
     }
 
-    fn queue_report(&self, key: QueueKey, depth: usize) -> QueueReport {
+    pub(super) fn queue_report(&self, key: QueueKey, depth: usize) -> QueueReport {
         let ledger = self.scheduler.ledger();
         let queue = &ledger.queues[key];
         let account = &queue.accounts[PartitionKey::DEFAULT];
@@ -96,7 +96,7 @@ impl Cluster {
     }
 
     /// The Fair Scheduler keeps this figure for root alone.
-    fn available(&self, key: QueueKey) -> Resource {
+    pub(super) fn available(&self, key: QueueKey) -> Resource {
         let ledger = self.scheduler.ledger();
         let total = &ledger.partitions[PartitionKey::DEFAULT].total;
         let account = &ledger.queues[key].accounts[PartitionKey::DEFAULT];

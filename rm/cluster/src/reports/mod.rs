@@ -2,6 +2,9 @@
 
 mod applications;
 mod cluster;
+mod metrics;
+
+pub(crate) use self::metrics::Tally;
 
 /// The most applications, nodes or containers that one turn of the loop reports on.
 const PAGE_ROWS: usize = 256;

@@ -10,6 +10,7 @@ mod labels;
 mod lifecycle;
 mod limits;
 mod listings;
+mod metrics;
 mod nodes;
 mod preemption;
 mod random;

@@ -81,6 +81,7 @@ pub struct Queue {
     pub accounts: PerPartition<QueueAccount>,
     /// Of this queue and all below it.
     pub apps: AppCounts,
+    pub preempted_containers: u64,
     pub(crate) users: BTreeMap<Arc<str>, UserKey>,
     /// The attempts that wait to be activated, in the order of their turn.
     pub(crate) inactive: BTreeSet<(Rank, AppKey)>,
@@ -106,6 +107,8 @@ pub struct QueueAccount {
     /// In the parent's order. A queue without one has no demand, or is known to be blocked.
     pub(crate) seat: Option<Seat>,
     pub usage: Usage,
+    /// The containers that have ever been in `usage`.
+    pub arrivals: u64,
     pub share: Share,
     pub am_used: Resource,
     /// In a leaf, what its asking users hold.
@@ -271,6 +274,14 @@ impl Share {
 }
 
 impl Usage {
+    /// The two together. What is pending stops at the largest number.
+    pub fn plus(&self, other: &Self) -> Self {
+        let pending = self.pending.zip_with(other.pending, i64::saturating_add);
+        let mut sum = self.clone();
+        sum.add(other, 1);
+        Self { pending, ..sum }
+    }
+
     pub(crate) fn add_reserved(&mut self, amount: &Resource, containers: i64) {
         self.reserved += *amount;
         self.reserved_containers = self.reserved_containers.wrapping_add_signed(containers);

@@ -38,6 +38,9 @@ pub struct Ledger {
     pub nodes: Table<NodeKey, Node>,
     pub containers: Table<ContainerKey, Container>,
     pub(crate) claims: BTreeMap<ClaimId, Claim>,
+    pub(crate) reserved_nodes: BTreeSet<NodeKey>,
+    /// From each container's ask to its grant.
+    pub grant_waits: crate::Waits,
     pub node_count: u32,
     /// All partitions together, as of the last time that the shares were computed.
     pub size: Resource,
@@ -72,6 +75,8 @@ impl Ledger {
             nodes: Table::default(),
             containers: Table::default(),
             claims: BTreeMap::new(),
+            reserved_nodes: BTreeSet::new(),
+            grant_waits: Default::default(),
             node_count: 0,
             size: Resource::ZERO,
             traits,
@@ -166,6 +171,7 @@ impl Ledger {
             usage.add_pending(&amount, count);
         });
         self.update_user(self.apps[app].user, partition, &size);
+        self.count_arrivals(app, partition, 1);
         key
     }
 
@@ -186,6 +192,7 @@ impl Ledger {
     #[inline]
     pub(crate) fn charge(&mut self, app: AppKey, partition: PartitionKey, size: &Resource) {
         self.update_usage(app, partition, |usage| usage.charge(size));
+        self.count_arrivals(app, partition, 1);
         self.update_user(self.apps[app].user, partition, size);
     }
 

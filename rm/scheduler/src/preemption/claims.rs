@@ -74,6 +74,7 @@ impl Scheduler {
 
     fn kill(&mut self, victim: ContainerKey, request: Request) {
         self.announce(Fate::Killed, victim, request);
+        self.ledger.count_preemption(self.ledger.containers[victim].app);
         self.end_container(victim, EndCause::Preempted);
     }
 

@@ -51,6 +51,17 @@ fn warned(pairs: Pairs, gb: i64) -> (World, [Job; 2]) {
 }
 
 #[test]
+fn a_claim_shows_as_a_hold_and_its_victims_are_counted() {
+    for pairs in both() {
+        let (mut w, mut jobs) = warned(&pairs, 3);
+        let holds = w.call(ListHolds { from: None }).unwrap().rows;
+        assert!(holds.iter().any(|held| held.hold.owner == jobs[1].am.id()), "{holds:?}");
+        w.work(30, &mut jobs);
+        assert_eq!(w.call(GetTotals).unwrap().preempted_containers, 3);
+    }
+}
+
+#[test]
 fn a_victim_is_warned_and_after_the_grace_period_told_who_gained() {
     for (pairs, instead) in both().into_iter().zip([Some((3, Resource::new(1024, 1))), None]) {
         let (mut w, mut jobs) = warned(&pairs, 3);
