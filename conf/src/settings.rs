@@ -372,11 +372,19 @@ pub struct NodeLabelSettings {
 }
 
 /// The `ryarn.*` keys.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RyarnSettings {
     pub pace: Pace,
     /// The threads that serve sockets; with 0, the loop's thread does.
     pub io_threads: usize,
+    /// From the warning to the kill, when room is taken back for an agreement or a reservation.
+    pub promise_grace_ms: u64,
+}
+
+impl Default for RyarnSettings {
+    fn default() -> Self {
+        Self { pace: Pace::default(), io_threads: 0, promise_grace_ms: 15_000 }
+    }
 }
 
 /// When nodes are offered to applications.

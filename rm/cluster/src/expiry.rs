@@ -34,6 +34,7 @@ impl Cluster {
             }
         }
         self.scheduler.tick(self.clock.now);
+        self.renew_promises();
         self.schedule(SchedulerEvent::Preempt);
         self.end_lifetimes();
         self.roll_keys();

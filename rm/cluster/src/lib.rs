@@ -17,6 +17,7 @@ mod expiry;
 mod keys;
 mod nodes;
 mod preemption;
+mod promises;
 mod recovery;
 mod refresh;
 mod reports;
@@ -40,6 +41,7 @@ pub use self::event::*;
 use self::keys::Keys;
 pub use self::keys::{KeyKind, MasterKey};
 use self::nodes::Nodes;
+use self::promises::PromisedNodes;
 use self::recovery::Inheritance;
 pub use self::recovery::{Recovery, RecoveryError};
 use self::store::Writes;
@@ -57,6 +59,7 @@ pub struct Cluster {
     writes: Writes,
     inheritance: Inheritance,
     tally: reports::Tally,
+    promised_nodes: PromisedNodes,
     /// When expiries are next looked for, in steady time.
     next_sweeps_ms: [u64; 3],
     effects: Vec<Effect>,
@@ -96,6 +99,7 @@ impl Cluster {
             writes: Writes::default(),
             inheritance: Inheritance::default(),
             tally: Default::default(),
+            promised_nodes: PromisedNodes::new(),
             next_sweeps_ms: [0; 3],
             effects: Vec::new(),
             decisions: Vec::new(),

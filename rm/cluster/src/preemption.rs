@@ -51,6 +51,8 @@ impl Cluster {
         let ledger = self.scheduler.ledger();
         let app = &ledger.apps[request.app];
         let reason = match request.ground {
+            Ground::Agreement => "it was promised this node, to meet its deadline",
+            Ground::Reservation => "it has an advance reservation for that",
             Ground::QueuePriority => "its queue is below its guarantee and has the higher priority",
             Ground::Guarantee => "its queue is below its share, and this one is above its own",
             Ground::ScatteredRoom => {

@@ -109,6 +109,15 @@ impl Cluster {
             NodeRoom { .. } | NodeTooSmall | AllReserved { .. } | OtherPartition | LoanWait => {
                 "no node has that much free".into()
             }
+            AwaitsPromisedStart { start_ms } => format!(
+                "its agreement is planned to start in {} s",
+                start_ms.saturating_sub(self.clock.now.wall_ms).div_ceil(1000)
+            ),
+            PromisedNodesAway => "the nodes of its agreement are not there yet".into(),
+            PromisedNodesFull => {
+                "it runs only on the nodes of its agreement, and none has that much free".into()
+            }
+            AwaitsReservedRoom => "it is within its advance reservation, and is next".into(),
             AwaitsTurn => {
                 "no limit holds it back; it is served in its turn, as nodes report".into()
             }

@@ -37,6 +37,7 @@ impl Scheduler {
             attempt: None,
             is_seated: false,
             is_asking: false,
+            is_confined: false,
             blacklist: Default::default(),
             resource_ms: Resource::ZERO,
         };
@@ -47,6 +48,7 @@ impl Scheduler {
 
     pub(crate) fn remove_app(&mut self, key: AppKey, ending: Ending) {
         self.remove_attempt(key, false);
+        self.promise(key, None);
         self.withdraw(key);
         let app = self.ledger.apps.take(key);
         self.ledger.count_apps(app.queue, |counts| match ending {

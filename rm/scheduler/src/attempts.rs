@@ -41,9 +41,17 @@ impl Scheduler {
     }
 
     pub(crate) fn release_if_allowed(&mut self, app: AppKey) {
-        if self.check_run_limits(app).is_ok() {
+        // A confined one would keep its place from others for as long as it waits.
+        if !self.ledger.apps[app].is_confined && self.check_run_limits(app).is_ok() {
             self.change_attempt(app, |attempt| attempt.stage = Stage::Inactive);
             self.activate_waiting(self.ledger.apps[app].queue);
+        }
+    }
+
+    /// Lets an attempt start on promised room, whatever the limits on starting say.
+    pub(crate) fn activate_promised(&mut self, app: AppKey) {
+        if !self.ledger.apps[app].is_active() {
+            self.change_attempt(app, |attempt| attempt.stage = Stage::Active);
         }
     }
 

@@ -29,9 +29,11 @@ impl Scheduler {
     #[inline]
     pub(crate) fn offer_early(&mut self, app: AppKey, new_asks: &[ResourceRequest]) {
         let asks_for_more = self.is_granting() && new_asks.iter().any(|ask| ask.count > 0);
-        if self.config.pace == Pace::Heartbeat || !asks_for_more || !self.ledger.apps[app].is_seated
-        {
+        if self.config.pace == Pace::Heartbeat || !asks_for_more {
             return;
+        }
+        if !self.ledger.apps[app].is_seated {
+            return self.offer_promised_nodes(app);
         }
         let end = self.decisions.len() + MOST_GRANTS;
         // A refusal may have gone through all the application's asks, so their number is bounded.

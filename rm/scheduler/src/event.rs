@@ -6,7 +6,7 @@ use ryarn_conf::Resource;
 
 use crate::{
     AppKey, ApplicationId, AskKey, Container, ContainerId, ContainerKey, ContainerState,
-    ExecutionType, NodeKey, Preemption, Rejection, ResourceRequest,
+    ExecutionType, NodeKey, PoolId, Preemption, Promise, Rejection, ResourceRequest,
 };
 
 /// The time of an event.
@@ -18,7 +18,7 @@ pub struct Now {
     pub steady_ms: u64,
 }
 
-/// YARN's ten scheduler events, an AM's `allocate`, and the rounds of preemption.
+/// YARN's ten scheduler events, an AM's `allocate`, promises, and the rounds of preemption.
 #[derive(Debug)]
 pub enum SchedulerEvent<'a> {
     NodeAdded {
@@ -69,7 +69,17 @@ pub enum SchedulerEvent<'a> {
         app: AppKey,
         update: AskUpdate<'a>,
     },
-    /// A round of preemption is made, if one is due.
+    /// `None` makes it best-effort work.
+    Promised {
+        app: AppKey,
+        promise: Option<&'a Promise>,
+    },
+    /// It comes after the promise to the pool's first application.
+    PoolUpdate {
+        id: PoolId,
+        amount: Resource,
+    },
+    /// Promises that have come due are kept. A round of preemption is made, if one is due.
     Preempt,
 }
 

@@ -60,7 +60,9 @@ impl Scheduler {
             (true, true) => Ok(()),
         };
 
-        if let Some(cause) = start.err().filter(|_| !app.asks.is_met()) {
+        let promised = |ask: &Ask| self.promise_holdup(key, &ask.any.size);
+        let first = app.asks.open().next().filter(|(_, ask)| promised(ask).is_none());
+        if let Some(cause) = first.and(start.err()) {
             return vec![holdup(None, cause)];
         }
         let explain = |(&ask_key, ask): (&AskKey, &Ask)| {
@@ -83,10 +85,8 @@ impl Scheduler {
                 oldest_hold: holds.into_iter().min_by_key(|&(_, since_ms)| since_ms),
                 victims: claims().flat_map(|claim| claim.live_victims(&self.ledger)).count(),
             };
-            holdup(
-                Some(waiting),
-                self.find_limit(app, ask).err().unwrap_or_else(|| self.node_trouble(app, ask)),
-            )
+            let limit = promised(ask).or_else(|| self.find_limit(app, ask).err());
+            holdup(Some(waiting), limit.unwrap_or_else(|| self.node_trouble(app, ask)))
         };
         app.asks.open().take(MOST_ASKS).map(explain).collect()
     }

@@ -59,7 +59,7 @@ impl<'a> Fit<'a> {
     }
 
     #[inline]
-    fn closest_row<'ask>(
+    pub(crate) fn closest_row<'ask>(
         &self,
         ask: &'ask Ask,
         wait: Wait,

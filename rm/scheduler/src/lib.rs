@@ -31,6 +31,7 @@ mod placement;
 mod policy;
 mod preemption;
 mod prefetch;
+mod promises;
 mod query;
 mod queues;
 mod ranking;
@@ -58,6 +59,7 @@ pub use self::ledger::{
 use self::policy::Policy;
 pub use self::policy::{Applicant, CapacityDetails, FairDetails, PartitionDetails, QueueDetails};
 pub use self::preemption::{Claim, Fate, Ground, Preemption, Request};
+pub use self::promises::{PoolId, Promise};
 pub use self::queues::{QueueStatus, Right};
 use self::recovery::Restart;
 pub use self::recovery::RestoredAttempt;
@@ -100,6 +102,8 @@ struct Config {
     scheduling_wait_ms: u64,
     /// The silence after which a node gets no early offer.
     stale_node_ms: u64,
+    /// From the warning to the kill, when room is taken back for a promise.
+    promise_grace_ms: u64,
     /// The number that container numbers count up from.
     container_base: i64,
 }
@@ -123,6 +127,7 @@ impl Scheduler {
             stale_node_ms: scheduler
                 .skip_node_multiplier
                 .saturating_mul(settings.nodes.heartbeat_interval_ms),
+            promise_grace_ms: settings.ryarn.promise_grace_ms,
             container_base: (settings.applications.epoch as i64) << ContainerId::EPOCH_SHIFT,
         };
         Self {
@@ -158,7 +163,12 @@ impl Scheduler {
             AppAttemptRemoved { app, keep_containers } => self.remove_attempt(app, keep_containers),
             ContainerExpired { container } => self.end_container(container, EndCause::Expired),
             Allocate { app, update } => self.allocate(app, update),
-            Preempt => self.preempt(),
+            Promised { app, promise } => self.promise(app, promise),
+            PoolUpdate { id, amount } => self.set_pool(id, amount),
+            Preempt => {
+                self.keep_promises();
+                self.preempt();
+            }
         }
         std::mem::swap(&mut self.decisions, decisions);
     }

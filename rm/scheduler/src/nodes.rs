@@ -15,6 +15,7 @@ impl Scheduler {
             partition: self.partition_for(&spec.label),
             reservation: None,
             claims: Vec::new(),
+            is_promised: false,
             advance: None,
             total: spec.total,
             used: Resource::ZERO,
@@ -24,6 +25,7 @@ impl Scheduler {
         };
         self.ledger.nodes.put(key, node);
         self.ledger.count_node(key);
+        self.follow_promised_node(key);
         self.shares_are_stale = true;
         for adoption in containers {
             self.adopt(key, adoption);

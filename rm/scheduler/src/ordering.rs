@@ -65,7 +65,7 @@ impl Scheduler {
     #[inline]
     pub(crate) fn seat_app(&mut self, key: AppKey, partition: PartitionKey) -> bool {
         let app = &mut self.ledger.apps[key];
-        let has_demand = app.accounts[partition].usage.pending_containers > 0 && app.is_active();
+        let has_demand = app.accounts[partition].usage.pending_containers > 0 && app.takes_offers();
         let rank = has_demand.then(|| self.policy.app_rank(app, &self.ledger.size));
         let order = &mut self.ledger.users[app.user].accounts[partition].order;
         let seat = &mut app.accounts[partition].seat;
@@ -129,7 +129,7 @@ impl Scheduler {
         let ledger = &self.ledger;
         for (_, app) in ledger.apps.iter() {
             let (account, user) = (&app.accounts[partition], &ledger.users[app.user]);
-            let has_demand = account.usage.pending_containers > 0 && app.is_active();
+            let has_demand = account.usage.pending_containers > 0 && app.takes_offers();
             let order = &user.accounts[partition].order;
             let is_right = account.seat.map(|seat| order.rank_of(seat))
                 == has_demand.then(|| self.policy.app_rank(app, &ledger.size));

@@ -51,6 +51,14 @@ pub enum Refusal {
     NodeRoom { size: Resource },
     /// The ask holds as many nodes as it may. `moves_on` says that the next ask is tried.
     AllReserved { moves_on: bool },
+    /// Its agreement starts at this wall time.
+    AwaitsPromisedStart { start_ms: u64 },
+    /// None of its agreement's nodes is usable.
+    PromisedNodesAway,
+    /// None of its agreement's nodes has room.
+    PromisedNodesFull,
+    /// Its advance reservation has enough left, and the room is being found.
+    AwaitsReservedRoom,
     /// Nothing is in its way but those ahead of it, and the pace of heartbeats.
     AwaitsTurn,
 }

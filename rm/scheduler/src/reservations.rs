@@ -57,6 +57,10 @@ impl Scheduler {
     /// Gives a held node's heartbeat to those who hold it. Says whether others may have it too.
     #[cold]
     pub(crate) fn serve_holders(&mut self, node: NodeKey) -> bool {
+        if self.ledger.nodes[node].is_promised {
+            self.serve_promised_node(node);
+            return false;
+        }
         self.serve_claims(node) && self.serve_reservation(node)
     }
 

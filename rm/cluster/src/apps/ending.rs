@@ -168,6 +168,7 @@ impl Cluster {
             return;
         };
         application.logs.application_ended(self.clock.now.steady_ms);
+        self.promised_nodes.remove(&id);
         if let Some(app) = self.apps.live.remove(&id) {
             self.schedule(SchedulerEvent::AppRemoved { app, ending });
             self.inheritance.forget(id);

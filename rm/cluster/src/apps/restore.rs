@@ -179,6 +179,7 @@ impl Cluster {
         self.apps.deadlines.extend(application.deadline_ms().map(|deadline_ms| (deadline_ms, id)));
         self.apps.sessions.add(session);
         self.apps.live.insert(id, app);
+        self.pass_on_promise(id, app);
         match open {
             Some(open) => self.await_am(app, &open),
             None => self.start_attempt(id, app),

@@ -125,6 +125,7 @@ impl Cluster {
         }
         self.apps.sessions.add(Session::new(submission, &self.nodes));
         self.apps.live.insert(id, app);
+        self.pass_on_promise(id, app);
         self.start_attempt(id, app);
     }
 

@@ -13,6 +13,7 @@ mod listings;
 mod metrics;
 mod nodes;
 mod preemption;
+mod promised_nodes;
 mod random;
 mod recovered_queues;
 mod recovery;

@@ -33,6 +33,8 @@ pub struct Node {
     pub reservation: Option<Box<Reservation>>,
     /// They hold the node too, and are served before its reservation.
     pub(crate) claims: Vec<ClaimId>,
+    /// Whether it is kept for an agreement that has started, or soon will.
+    pub is_promised: bool,
     pub(crate) last_heartbeat_ms: u64,
     /// The application that last got early grants here since that heartbeat, and how many.
     pub(crate) advance: Option<(AppKey, u32)>,
@@ -199,6 +201,8 @@ pub struct App {
     /// Whether it is counted in its user's `asking_apps`. As in YARN, that starts with a new ask
     /// at a time when the user has an active attempt, and ends when it wants nothing.
     pub(crate) is_asking: bool,
+    /// Whether it runs only on promised nodes, and so is in no order.
+    pub(crate) is_confined: bool,
     /// Hosts and racks that its AM does not want.
     pub(crate) blacklist: HashSet<Arc<str>>,
     /// The sum of size times end, less size times start, over its containers. A live one has no
@@ -247,7 +251,7 @@ impl Node {
     /// Whether its free room is kept for a container that does not fit yet.
     #[inline]
     pub fn is_held(&self) -> bool {
-        self.reservation.is_some() || !self.claims.is_empty()
+        self.is_promised || self.reservation.is_some() || !self.claims.is_empty()
     }
 }
 
@@ -385,6 +389,12 @@ impl App {
     #[inline]
     pub(crate) fn is_active(&self) -> bool {
         self.attempt.as_ref().is_some_and(|attempt| attempt.stage == Stage::Active)
+    }
+
+    /// Whether nodes are offered to it, when it has demand.
+    #[inline]
+    pub(crate) fn takes_offers(&self) -> bool {
+        self.is_active() && !self.is_confined
     }
 
     /// Whether it counts against the limits on running applications.

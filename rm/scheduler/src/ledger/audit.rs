@@ -13,6 +13,7 @@ impl Ledger {
     pub(crate) fn audit(&self) -> Result<(), String> {
         self.audit_nodes()?;
         self.audit_claims()?;
+        self.audit_promises()?;
         for partition in self.partitions.keys() {
             self.audit_apps(partition)?;
             self.audit_users(partition)?;

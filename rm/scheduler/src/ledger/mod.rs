@@ -22,6 +22,7 @@ pub use self::queues::QueueRules;
 use crate::asks::Demand;
 use crate::policy::Traits;
 use crate::preemption::{Claim, ClaimId};
+use crate::promises::Promises;
 use crate::{
     AppKey, Calculator, ContainerId, ContainerKey, NodeKey, PartitionKey, QueueKey, Table, UserKey,
 };
@@ -41,6 +42,7 @@ pub struct Ledger {
     pub(crate) reserved_nodes: BTreeSet<NodeKey>,
     /// From each container's ask to its grant.
     pub grant_waits: crate::Waits,
+    pub(crate) promises: Promises,
     pub node_count: u32,
     /// All partitions together, as of the last time that the shares were computed.
     pub size: Resource,
@@ -77,6 +79,7 @@ impl Ledger {
             claims: BTreeMap::new(),
             reserved_nodes: BTreeSet::new(),
             grant_waits: Default::default(),
+            promises: Promises::default(),
             node_count: 0,
             size: Resource::ZERO,
             traits,

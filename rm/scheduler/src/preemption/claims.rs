@@ -1,10 +1,12 @@
 //! Making claims, carrying them out and dropping them.
 
 use super::victims::Trial;
-use super::{Claim, ClaimId, Draft, Fate, Preemption, Request, Victim};
+use super::{Claim, ClaimId, Draft, Fate, Ground, Preemption, Request, Victim};
 use crate::offer::Placement;
 use crate::policy::Action;
-use crate::{AppKey, ContainerKey, Decision, EndCause, Ledger, NodeKey, Scheduler};
+use crate::{
+    AppKey, Container, ContainerId, ContainerKey, Decision, EndCause, Ledger, NodeKey, Scheduler,
+};
 
 impl Scheduler {
     /// Holds the node, and warns the victims.
@@ -37,7 +39,7 @@ impl Scheduler {
         victims.iter().for_each(|&victim| self.announce(Fate::Warned, victim, request));
     }
 
-    pub(super) fn announce(&mut self, fate: Fate, victim: ContainerKey, request: Request) {
+    pub(crate) fn announce(&mut self, fate: Fate, victim: ContainerKey, request: Request) {
         let victim = self.ledger.containers[victim].clone();
         self.decisions.push(Decision::Preempted(Box::new(Preemption { fate, victim, request })));
     }
@@ -65,6 +67,9 @@ impl Scheduler {
                 // This heartbeat's reply carries the orders to kill.
                 let held = &mut self.ledger.nodes[node];
                 held.free = held.total - held.used;
+                if request.ground == Ground::Reservation {
+                    self.activate_promised(app);
+                }
                 self.commit(&Placement { app, node, key, locality, size, action });
                 self.reorder(app);
             }
@@ -72,7 +77,7 @@ impl Scheduler {
         self.ledger.nodes[node].claims.is_empty()
     }
 
-    fn kill(&mut self, victim: ContainerKey, request: Request) {
+    pub(crate) fn kill(&mut self, victim: ContainerKey, request: Request) {
         self.announce(Fate::Killed, victim, request);
         self.ledger.count_preemption(self.ledger.containers[victim].app);
         self.end_container(victim, EndCause::Preempted);
@@ -117,14 +122,24 @@ impl Ledger {
         self.nodes[node].claims.iter().map(|id| &self.claims[id])
     }
 
-    /// An application's containers that are about to be preempted, in id order.
+    /// An application's containers that are about to be preempted, for claims and for agreements.
     #[inline]
-    pub fn warned_of(&self, app: AppKey) -> impl Iterator<Item = &crate::Container> {
-        let live = self.apps[app].warned.iter().filter(|&(&id, &key)| self.is_running(key, id));
+    pub fn warned_of(&self, app: AppKey) -> impl Iterator<Item = &Container> {
+        let claimed = &self.apps[app].warned;
+        let evicted = self.evicted_of(app).into_iter().flatten();
+        self.running(claimed.iter().chain(evicted.filter(|(id, _)| !claimed.contains_key(id))))
+    }
+
+    #[inline]
+    fn running<'a>(
+        &'a self,
+        containers: impl Iterator<Item = (&'a ContainerId, &'a ContainerKey)>,
+    ) -> impl Iterator<Item = &'a Container> {
+        let live = containers.filter(|&(&id, &key)| self.is_running(key, id));
         live.map(|(_, &key)| &self.containers[key])
     }
 
-    pub(super) fn is_running(&self, key: ContainerKey, id: crate::ContainerId) -> bool {
+    pub(super) fn is_running(&self, key: ContainerKey, id: ContainerId) -> bool {
         self.containers.get(key).is_some_and(|container| container.id == id)
     }
 
@@ -142,7 +157,7 @@ impl Ledger {
         }
         let victims = self.claims.values().flat_map(|claim| claim.live_victims(self));
         let mut victims: Vec<_> = victims.map(|key| self.containers[key].id).collect();
-        let warned = self.apps.iter().flat_map(|(app, _)| self.warned_of(app));
+        let warned = self.apps.iter().flat_map(|(_, app)| self.running(app.warned.iter()));
         let mut warned: Vec<_> = warned.map(|container| container.id).collect();
         victims.sort();
         warned.sort();

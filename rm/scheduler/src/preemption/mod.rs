@@ -18,6 +18,10 @@ use crate::{AppKey, AskKey, ContainerId, ContainerKey, NodeKey, PartitionKey};
 /// Why a request may have another's room. The more pressing grounds come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Ground {
+    /// Its application was promised the whole node.
+    Agreement,
+    /// It is within its advance reservation.
+    Reservation,
     /// Its queue is below its guarantee, and has the higher priority.
     QueuePriority,
     /// Its queue, or one above it, is below its share.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::search::{Found, Planner, Search};
-use super::{ClaimId, Draft, Fate, Request};
+use super::{ClaimId, Draft, Fate, Ground, Request};
 use crate::policy::{Case, Shortfall, Survey};
 use crate::{AppKey, AskKey, ContainerKey, NodeKey, Scheduler};
 
@@ -44,7 +44,7 @@ struct Line<'a> {
 impl Scheduler {
     pub(crate) fn preempt(&mut self) {
         let Some(interval_ms) = self.policy.round_interval_ms() else {
-            return self.ledger.drop_all_claims();
+            return self.ledger.drop_policy_claims();
         };
         if self.now.steady_ms < self.next_round_ms || !self.is_granting() {
             return;
@@ -53,14 +53,19 @@ impl Scheduler {
         self.settle();
         let survey = self.policy.survey(&self.ledger, self.now);
         if survey.observes_only {
-            self.ledger.drop_all_claims();
+            self.ledger.drop_policy_claims();
             for NewClaim { request, victims, .. } in self.plan(&survey).new {
                 victims.into_iter().for_each(|key| self.announce(Fate::Observed, key, request));
             }
             return;
         }
+        self.carry_out(&survey);
+    }
+
+    /// Confirms or drops every claim, and makes those that the survey calls for.
+    pub(crate) fn carry_out(&mut self, survey: &Survey) {
         survey.overreaching.iter().for_each(|&app| self.unreserve_all(app));
-        let plan = self.plan(&survey);
+        let plan = self.plan(survey);
         for (id, verdict) in plan.verdicts {
             let Some(Confirmed { victims, is_ripe }) = verdict else {
                 self.ledger.drop_claim(id);
@@ -87,8 +92,9 @@ impl Scheduler {
                 let known = search.take().filter(|search| search.request == claim.request);
                 let search = search.insert(known.unwrap_or_else(|| Search::new(claim.request)));
                 // Room that has come free elsewhere puts off the kills. The claim stands, since
-                // another may get that room first.
-                let elsewhere = planner.find_room(search);
+                // another may get that room first. A promise does not wait on that chance.
+                let may_wait = claim.request.ground != Ground::Reservation;
+                let elsewhere = may_wait.then(|| planner.find_room(search)).flatten();
                 elsewhere.inspect(|&node| planner.draft.free(node, claim.request.size.times(-1)));
                 planner.enter(&claim.request, claim.node, &victims);
                 let is_ripe = elsewhere.is_none() && self.now.steady_ms >= claim.kill_at_ms;
@@ -122,7 +128,8 @@ impl Scheduler {
                 self.find_for(planner, case, app, &mut line.searches[place])
             {
                 planner.enter(&request, node, &victims);
-                if !is_free {
+                // An ordinary offer knows nothing of what was promised.
+                if !is_free || case.ground == Ground::Reservation {
                     plan.new.push(NewClaim { request, node, victims, wait_ms: case.wait_ms });
                 }
                 line.enqueue(&planner.draft, case, place);
@@ -188,8 +195,10 @@ impl<'a> Line<'a> {
 }
 
 impl crate::Ledger {
-    fn drop_all_claims(&mut self) {
-        while let Some((&id, _)) = self.claims.first_key_value() {
+    /// Promises are kept whether or not the policy preempts.
+    fn drop_policy_claims(&mut self) {
+        let claims = self.claims.iter().filter(|(_, it)| it.request.ground != Ground::Reservation);
+        for id in claims.map(|(&id, _)| id).collect::<Vec<_>>() {
             self.drop_claim(id);
         }
     }

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use ryarn_conf::Resource;
 
 use super::victims::{Bound, Trial};
-use super::{Draft, Request};
+use super::{Draft, Ground, Request};
 use crate::policy::Case;
 use crate::{AppKey, ContainerKey, Key, NodeKey, Scheduler};
 
@@ -184,7 +184,7 @@ impl<'a> Planner<'a> {
             self.step()?;
             let (&place, (app, containers)) = self.payers.range_mut(cursor.0..).next()?;
             let given = if place == cursor.0 { cursor.1 } else { 0 };
-            if !self.scheduler.policy.can_pay(&self.draft, case, *app) {
+            if !self.scheduler.can_pay(&self.draft, case, *app) {
                 self.payers.remove(&place);
                 continue;
             }
@@ -217,7 +217,7 @@ impl<'a> Planner<'a> {
         let ranked = here.into_iter().filter_map(|key| {
             let container = &ledger.containers[key];
             let &place = self.places.get(&container.app)?;
-            let can_pay = scheduler.policy.can_pay(&self.draft, case, container.app);
+            let can_pay = scheduler.can_pay(&self.draft, case, container.app);
             can_pay.then(|| (expendability(container, place), key.index(), key))
         });
         let mut ranked: Vec<_> = ranked.collect();
@@ -244,6 +244,13 @@ impl<'a> Planner<'a> {
                 .is_some_and(|it| it.app != request.app),
             killed_mb: victims().map(|victim| victim.size.memory_mb()).sum(),
         }
+    }
+}
+
+impl Scheduler {
+    /// The policy's pace does not hold back a promise.
+    fn can_pay(&self, draft: &Draft<'_>, case: &Case, app: AppKey) -> bool {
+        case.ground == Ground::Reservation || self.policy.can_pay(draft, case, app)
     }
 }
 

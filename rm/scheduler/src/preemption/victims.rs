@@ -2,7 +2,7 @@
 
 use ryarn_conf::{MAX_AMOUNT, Resource};
 
-use super::{Claim, Draft, Request};
+use super::{Claim, Draft, Ground, Request};
 use crate::fit::Fit;
 use crate::{Container, ContainerKey, Ledger, Locality, NodeKey, QueueKey, Scheduler, UserKey};
 
@@ -34,7 +34,7 @@ impl<'a> Trial<'a> {
         let (locality, size) =
             fit.check(ask, ask.wait, &Resource::ZERO.map(|_| MAX_AMOUNT)).ok()?;
         let user_ceiling = scheduler.policy.user_ceiling(ledger, app.user, request.partition);
-        (size == request.size && scheduler.is_live(key)).then_some(Self {
+        (size == request.size && scheduler.is_live(key) && !node.is_promised).then_some(Self {
             scheduler,
             request,
             node: key,
@@ -58,7 +58,9 @@ impl<'a> Trial<'a> {
             (Bound::Queue(queue), draft.held_by_queue(queue, partition) + size - maximum)
         });
         let node = (Bound::Node(self.node), size - draft.spare(self.node));
-        let all = [node].into_iter().chain(user).chain(queues);
+        let is_limited = self.request.ground != Ground::Reservation;
+        let all =
+            [node].into_iter().chain(user.into_iter().chain(queues).filter(move |_| is_limited));
         all.filter(move |(_, lack)| !calculator.fits(lack, &Resource::ZERO))
     }
 
@@ -105,8 +107,15 @@ impl<'a> Trial<'a> {
         let relieved = self.lacks(draft).filter(|&(bound, _)| bound.counts(ledger, victim));
         let lack = relieved.fold(Resource::ZERO, |most, (_, lack)| most.max_each(lack));
         let lack = lack.min_each(victim.size);
-        !ledger.calculator.fits(&lack, &Resource::ZERO)
-            && self.scheduler.policy.may_take(draft, request, victim, &lack)
+        if ledger.calculator.fits(&lack, &Resource::ZERO)
+            || self.scheduler.is_promised(draft, victim)
+        {
+            return false;
+        }
+        match request.ground {
+            Ground::Reservation => self.scheduler.pays_for_pool(draft, request, victim),
+            _ => self.scheduler.policy.may_take(draft, request, victim, &lack),
+        }
     }
 }
 
@@ -126,8 +135,14 @@ impl Scheduler {
     pub(super) fn is_owed(&self, draft: &Draft<'_>, request: &Request) -> bool {
         let app = &self.ledger.apps[request.app];
         app.asks.count(request.key, None) > draft.gained(request.app, request.key)
-            && self.check_am_turn(app).is_ok()
-            && self.policy.is_due(draft, request)
+            && match request.ground {
+                Ground::Reservation => self.is_due_from_pool(draft, request),
+                _ => {
+                    !app.is_confined
+                        && self.check_am_turn(app).is_ok()
+                        && self.policy.is_due(draft, request)
+                }
+            }
     }
 
     /// Those of a claim's victims that it still needs; `None` if it no longer holds. The draft has

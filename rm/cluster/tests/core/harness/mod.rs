@@ -77,6 +77,13 @@ impl World {
         self.carry_out_effects();
     }
 
+    /// Calls the core as its own parts do.
+    pub fn directly(&mut self, call: impl FnOnce(&mut Cluster)) {
+        call(&mut self.cluster);
+        self.cluster.audit().unwrap();
+        self.carry_out_effects();
+    }
+
     /// Moves the clock from tick to tick. No peer calls meanwhile.
     pub fn pass(&mut self, ms: u64) {
         let end_ms = self.now_ms + ms;
