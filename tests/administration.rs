@@ -58,9 +58,6 @@ fn a_refresh_keeps_the_overrides_and_names_a_fault() {
     conf.write(manager.conf_dir());
     assert_names(&failed_refresh(&manager), &["scheduler.class", "restart"]);
     assert_eq!(observer.queue("b").capacity(), 0.25);
-
-    let unbuilt = admin(&manager).call::<methods::RefreshNodes>(&Default::default());
-    assert_names(&unbuilt.unwrap_err().to_string(), &["YarnException", "not support refreshNodes"]);
 }
 
 #[test]

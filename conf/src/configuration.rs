@@ -11,6 +11,8 @@ use crate::variables::{self, ExpansionError};
 use crate::{SchedulerKind, read};
 
 const CAPACITY_FILE: &str = "capacity-scheduler.xml";
+const POLICY_FILE: &str = "hadoop-policy.xml";
+const NODE_SIZES_FILE: &str = "dynamic-resources.xml";
 const SITE_FILES: [&str; 3] = ["core-site.xml", "yarn-site.xml", "resource-types.xml"];
 
 /// Every key that is set, as Hadoop's `Configuration` would hold it.
@@ -111,7 +113,12 @@ impl Configuration {
         for name in SITE_FILES.into_iter().filter(is_present) {
             self.add_file(&files, directory, name, faults);
         }
-        let kind = read::chosen_kind(&self.clone().with(overrides));
+        let site = self.clone().with(overrides);
+        let kind = read::chosen_kind(&site);
+        let policy_file = read::is_authorizing(&site).then_some(POLICY_FILE);
+        for name in policy_file.into_iter().chain([NODE_SIZES_FILE]).filter(is_present) {
+            self.add_file(&files, directory, name, faults);
+        }
         if kind == Some(SchedulerKind::Capacity) && is_present(&CAPACITY_FILE) {
             let earlier = faults.errors.len();
             self.capacity_file = Some(directory.join(CAPACITY_FILE));
@@ -131,20 +138,28 @@ impl Configuration {
         let fault = properties::read(files, directory, &directory.join(name), &mut content).err();
         faults.errors.extend(fault);
         faults.notices.append(&mut content.notices);
-        if name == CAPACITY_FILE {
-            content.entries.retain(|entry| self.suits_capacity_file(entry, &mut faults.notices));
-        }
+        content.entries.retain(|entry| match name {
+            CAPACITY_FILE => self.suits_capacity_file(entry, &mut faults.notices),
+            POLICY_FILE => self.suits_side_file(entry, "security.", &mut faults.notices),
+            NODE_SIZES_FILE => {
+                self.suits_side_file(entry, "yarn.resource.dynamic.", &mut faults.notices)
+            }
+            _ => true,
+        });
         for entry in content.entries {
             self.add(entry, &mut faults.notices);
         }
     }
 
-    /// Only the scheduler sees its file: it can set the scheduler's keys and new variables.
     fn suits_capacity_file(&self, entry: &Entry, notices: &mut Vec<Problem>) -> bool {
+        current_name(&entry.key).starts_with("yarn.scheduler.queue-placement-rules")
+            || self.suits_side_file(entry, "yarn.scheduler.capacity.", notices)
+    }
+
+    /// Only one part of Hadoop sees such a file: it can set that part's keys and new variables.
+    fn suits_side_file(&self, entry: &Entry, prefix: &str, notices: &mut Vec<Problem>) -> bool {
         let key = current_name(&entry.key);
-        if key.starts_with("yarn.scheduler.capacity.")
-            || key.starts_with("yarn.scheduler.queue-placement-rules")
-        {
+        if key.starts_with(prefix) {
             return true;
         }
         let site_prefixes = ["yarn.", "hadoop.", "ipc.", "net.", "ryarn."];

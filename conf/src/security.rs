@@ -115,6 +115,8 @@ pub struct SecuritySettings {
     pub admin_acl: Acl,
     pub proxy_users: ProxyUsers,
     pub groups: GroupSettings,
+    /// Only with `hadoop.security.authorization`.
+    pub services: Option<ServiceAcls>,
 }
 
 impl Default for SecuritySettings {
@@ -124,7 +126,53 @@ impl Default for SecuritySettings {
             admin_acl: Acl::everyone(),
             proxy_users: ProxyUsers::default(),
             groups: GroupSettings::default(),
+            services: None,
         }
+    }
+}
+
+/// Who may use each protocol at all: `hadoop-policy.xml`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ServiceAcls {
+    pub client: ServiceAcl,
+    pub master: ServiceAcl,
+    pub tracker: ServiceAcl,
+    pub admin: ServiceAcl,
+    pub ha: ServiceAcl,
+}
+
+/// Who may use one protocol, and from where.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ServiceAcl {
+    pub users: Acl,
+    pub blocked_users: Acl,
+    pub hosts: Hosts,
+    pub blocked_hosts: Hosts,
+}
+
+/// A set of addresses.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Hosts {
+    All,
+    Listed(Vec<IpNet>),
+}
+
+impl ServiceAcl {
+    /// Whether `user` may call from `ip`.
+    pub fn allows(&self, user: &Principal, ip: IpAddr) -> bool {
+        let has = |hosts: &Hosts| match hosts {
+            Hosts::All => true,
+            Hosts::Listed(networks) => networks.iter().any(|it| it.contains(&ip.to_canonical())),
+        };
+        self.users.allows(user)
+            && !self.blocked_users.allows(user)
+            && has(&self.hosts)
+            && !has(&self.blocked_hosts)
+    }
+
+    /// Whether a verdict can depend on a user's groups.
+    pub fn names_groups(&self) -> bool {
+        self.users.names_groups() || self.blocked_users.names_groups()
     }
 }
 

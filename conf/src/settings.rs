@@ -150,6 +150,26 @@ pub struct NodeSettings {
     pub include: BTreeSet<String>,
     /// Those that may not, each with its own decommissioning timeout in seconds, if it has one.
     pub exclude: BTreeMap<String, Option<i32>>,
+    /// The exclude file, if one is named and is not there.
+    pub missing_exclude_file: Option<PathBuf>,
+    /// How long a graceful decommission may take, unless the request or the host's entry says.
+    /// Negative is for ever.
+    pub decommission_timeout_s: i32,
+    /// How long an inactive node that neither list names is remembered.
+    pub untracked_timeout_ms: u64,
+    /// Whether that holds without an include list too.
+    pub untracked_without_include: bool,
+    /// The sizes of `dynamic-resources.xml`, by host and port.
+    pub sizes: BTreeMap<(String, u16), NodeSize>,
+}
+
+/// What a node counts as having, whatever it says itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NodeSize {
+    pub memory_mb: i64,
+    pub vcores: i64,
+    /// After this long, containers that no longer fit are killed; `None` is never.
+    pub overcommit_timeout_ms: Option<u64>,
 }
 
 impl NodeSettings {
@@ -158,6 +178,13 @@ impl NodeSettings {
         let names = || std::iter::once(host).chain(ip);
         (self.include.is_empty() || names().any(|name| self.include.contains(name)))
             && !names().any(|name| self.exclude.contains_key(name))
+    }
+
+    /// Whether the lists are meant to name every node, and lack this one.
+    pub fn is_untracked(&self, host: &str, ip: Option<&str>) -> bool {
+        let is_named = |name| self.include.contains(name) || self.exclude.contains_key(name);
+        (!self.include.is_empty() || self.untracked_without_include)
+            && !std::iter::once(host).chain(ip).any(is_named)
     }
 }
 
@@ -170,6 +197,11 @@ impl Default for NodeSettings {
             ip_hostname_check: false,
             include: BTreeSet::new(),
             exclude: BTreeMap::new(),
+            missing_exclude_file: None,
+            decommission_timeout_s: 3600,
+            untracked_timeout_ms: MINUTE_MS,
+            untracked_without_include: false,
+            sizes: BTreeMap::new(),
         }
     }
 }
@@ -258,7 +290,7 @@ impl Default for LogAggregationSettings {
 /// How AMs are started and stopped on NodeManagers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LauncherSettings {
-    /// The launches under way at once.
+    /// The calls under way at once to one node.
     pub thread_count: usize,
     /// For how long a NodeManager that cannot be reached is tried; `None` is for ever.
     pub connect_max_wait_ms: Option<u64>,
@@ -363,6 +395,8 @@ impl Default for SchedulerSettings {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NodeLabelSettings {
     pub enabled: bool,
+    /// Whether nodes report their own labels, in place of administrators giving them.
+    pub is_distributed: bool,
     /// Partitions that serve only, and all of, the applications submitted with their label.
     pub exclusive_enforced_partitions: BTreeSet<String>,
     /// The label of an AM request that has none.

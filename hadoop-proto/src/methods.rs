@@ -27,6 +27,17 @@ pub trait Method {
     type Response: Message + Default + 'static;
 }
 
+/// The methods of [`ADMINISTRATION`] that only a federation's router serves.
+pub(crate) const FOR_ROUTERS: [&str; 7] = [
+    "deregisterSubCluster",
+    "getFederationSubClusters",
+    "saveFederationQueuePolicy",
+    "batchSaveFederationQueuePolicies",
+    "listFederationQueuePolicies",
+    "deleteFederationPoliciesByQueues",
+    "deleteFederationApplication",
+];
+
 macro_rules! protocol {
     ($constant:ident, $name:literal, $methods:expr, $fingerprints:expr) => {
         #[doc = concat!("`", $name, "`.")]

@@ -20,10 +20,16 @@ pub(super) fn included(reader: &mut Reader<'_>) -> BTreeSet<String> {
     hosts.unwrap_or_default().into_keys().collect()
 }
 
-pub(super) fn excluded(reader: &mut Reader<'_>) -> Hosts {
+/// The hosts, and the file's path if it is missing.
+pub(super) fn excluded(reader: &mut Reader<'_>) -> (Hosts, Option<PathBuf>) {
     let key = "yarn.resourcemanager.nodes.exclude-path";
-    let path = existing_path(reader, key, "no host is excluded");
-    path.and_then(|path| read_file(reader, key, &path, host_list)).unwrap_or_default()
+    let Some(named) = reader.string(key) else {
+        return (Hosts::new(), None);
+    };
+    match existing_path(reader, key, "no host is excluded") {
+        Some(path) => (read_file(reader, key, &path, host_list).unwrap_or_default(), None),
+        None => (Hosts::new(), Some(named.into())),
+    }
 }
 
 pub(super) fn topology(reader: &mut Reader<'_>) -> Topology {

@@ -6,6 +6,7 @@ mod fair;
 mod ha;
 mod hosts;
 mod known_keys;
+mod node_sizes;
 mod preemption;
 mod queue_limits;
 mod reader;
@@ -14,6 +15,7 @@ mod resource_types;
 mod scheduler;
 mod security;
 mod server;
+mod service_acls;
 pub(crate) mod takeover;
 mod unsupported;
 mod zookeeper;
@@ -21,6 +23,7 @@ mod zookeeper;
 pub use self::capacity::Templates;
 use self::reader::Reader;
 pub(crate) use self::scheduler::chosen_kind;
+pub(crate) use self::service_acls::is_authorizing;
 use crate::{Addresses, Configuration, Errors, Problem, Settings, StoreSettings};
 
 /// The settings, the errors and the notices. With errors, the settings have gaps.

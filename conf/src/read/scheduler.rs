@@ -63,8 +63,20 @@ pub(super) fn read_policy(reader: &mut Reader<'_>, kind: SchedulerKind, settings
 
 pub(super) fn labels(reader: &mut Reader<'_>) -> NodeLabelSettings {
     let enforced = reader.list("yarn.node-labels.exclusive-enforced-partitions");
+    let source_key = "yarn.node-labels.configuration-type";
+    let sources = [
+        ("centralized", Some(false)),
+        ("distributed", Some(true)),
+        ("delegated-centralized", None),
+    ];
+    let is_distributed = reader.choice(source_key, &sources);
+    if is_distributed == Some(None) {
+        let message = "ignored: Java classes cannot be loaded, so labels are given with rmadmin";
+        reader.notice(source_key, message);
+    }
     NodeLabelSettings {
         enabled: reader.flag("yarn.node-labels.enabled").unwrap_or(false),
+        is_distributed: is_distributed.flatten().unwrap_or(false),
         exclusive_enforced_partitions: enforced.into_iter().flatten().collect(),
         am_default_label: reader
             .string("yarn.resourcemanager.node-labels.am.default-node-label-expression"),

@@ -30,6 +30,7 @@ pub(super) fn read(reader: &mut Reader<'_>) -> SecuritySettings {
         admin_acl: read_acl(reader, "yarn.admin.acl", acls_enabled).unwrap_or(default.admin_acl),
         proxy_users: proxy_users(reader),
         groups: groups(reader),
+        services: super::service_acls::read(reader),
     }
 }
 
@@ -131,22 +132,39 @@ fn proxy_users(reader: &mut Reader<'_>) -> ProxyUsers {
         if user.acts_for.names_groups() {
             reader.needs_groups(&groups_key);
         }
-        for host in items(&hosts).filter(|_| hosts != "*") {
-            match networks(host, &mut resolved) {
-                Ok(found) if found.is_empty() => {
-                    reader.notice(&hosts_key, format!("ignored: {} does not resolve", quote(host)))
-                }
-                Ok(found) => user.networks.extend(found),
-                Err(fault) => reader.error(&hosts_key, fault),
-            }
+        if !user.from_anywhere {
+            user.networks = networks(reader, &hosts_key, &hosts, &mut resolved);
         }
         users.insert(name.to_owned(), user);
     }
     ProxyUsers(users)
 }
 
+/// The networks of the list `hosts`, which is the value of `key`.
+pub(super) fn networks(
+    reader: &mut Reader<'_>,
+    key: &str,
+    hosts: &str,
+    resolved: &mut BTreeMap<String, Vec<IpNet>>,
+) -> Vec<IpNet> {
+    let mut all = Vec::new();
+    for host in items(hosts) {
+        match networks_of(host, resolved) {
+            Ok(found) if found.is_empty() => {
+                reader.notice(key, format!("ignored: {} does not resolve", quote(host)))
+            }
+            Ok(found) => all.extend(found),
+            Err(fault) => reader.error(key, fault),
+        }
+    }
+    all
+}
+
 /// An address, a CIDR range, or the addresses of a name.
-fn networks(host: &str, resolved: &mut BTreeMap<String, Vec<IpNet>>) -> Result<Vec<IpNet>, String> {
+fn networks_of(
+    host: &str,
+    resolved: &mut BTreeMap<String, Vec<IpNet>>,
+) -> Result<Vec<IpNet>, String> {
     if host.contains('/') {
         let network = host
             .parse()
@@ -158,7 +176,7 @@ fn networks(host: &str, resolved: &mut BTreeMap<String, Vec<IpNet>>) -> Result<V
     }
     if resolved.len() == MAX_HOST_NAMES && !resolved.contains_key(host) {
         return Err(format!(
-            "proxy users have more than {MAX_HOST_NAMES} host names; use addresses or ranges"
+            "more than {MAX_HOST_NAMES} host names are listed; use addresses or ranges"
         ));
     }
     let look_up = || {

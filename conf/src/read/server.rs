@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::hosts;
 use super::reader::{MAX_INT, Reader, parse_integer, within};
+use super::{hosts, node_sizes};
 use crate::{
     ApplicationSettings, IpcSettings, LauncherSettings, LogAggregationSettings, MAX_AMOUNT,
     MAX_EPOCH, MinimumVersion, NodeSettings, Pace, RyarnSettings, TokenSettings,
@@ -11,6 +11,8 @@ use crate::{
 
 const AM_EXPIRY: &str = "yarn.am.liveness-monitor.expiry-interval-ms";
 const NM_EXPIRY: &str = "yarn.nm.liveness-monitor.expiry-interval-ms";
+const DECOMMISSION_TIMEOUT: &str =
+    "yarn.resourcemanager.nodemanager-graceful-decommission-timeout-secs";
 const NM_HEARTBEAT: &str = "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms";
 
 pub(super) fn ipc(reader: &mut Reader<'_>) -> IpcSettings {
@@ -52,6 +54,7 @@ pub(super) fn nodes(reader: &mut Reader<'_>) -> NodeSettings {
         );
         reader.error(reader.culprit(NM_EXPIRY, NM_HEARTBEAT), message);
     }
+    let (exclude, missing_exclude_file) = hosts::excluded(reader);
     NodeSettings {
         expiry_ms,
         heartbeat_interval_ms,
@@ -67,7 +70,18 @@ pub(super) fn nodes(reader: &mut Reader<'_>) -> NodeSettings {
             .flag("yarn.resourcemanager.resource-tracker.nm.ip-hostname-check")
             .unwrap_or(default.ip_hostname_check),
         include: hosts::included(reader),
-        exclude: hosts::excluded(reader),
+        exclude,
+        missing_exclude_file,
+        decommission_timeout_s: reader
+            .integer(DECOMMISSION_TIMEOUT, -MAX_INT..=MAX_INT)
+            .unwrap_or(default.decommission_timeout_s),
+        untracked_timeout_ms: reader
+            .millis("yarn.resourcemanager.node-removal-untracked.timeout-ms", 0)
+            .unwrap_or(default.untracked_timeout_ms),
+        untracked_without_include: reader
+            .flag("yarn.resourcemanager.enable-node-untracked-without-include-path")
+            .unwrap_or(default.untracked_without_include),
+        sizes: node_sizes::read(reader),
     }
 }
 

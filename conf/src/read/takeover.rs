@@ -13,7 +13,7 @@ const FEATURES: &[(&str, &[&str], &str)] = &[
     ("yarn.resourcemanager.reservation-system.enable", &["false"], "reservations are not honoured, nor applications in them recovered"),
     ("yarn.resourcemanager.opportunistic-container-allocation.enabled", &["false"], "AMs would get no more opportunistic containers"),
     ("yarn.resourcemanager.placement-constraints.handler", &["disabled"], "AMs with placement constraints would get no more containers"),
-    ("yarn.node-labels.configuration-type", &["centralized"], "nodes would lose the labels that they report"),
+    ("yarn.node-labels.configuration-type", &["centralized", "distributed"], "nodes would lose the labels that the provider gives them"),
     ("hadoop.security.secret-manager.key-length", &["64"], "keys of another length are replaced, which locks running AMs out"),
 ];
 

@@ -45,7 +45,6 @@ const POLICY_RULES: &[(SchedulerKind, Rule)] = &[
 const RULES: &[Rule] = &[
     stop("hadoop.security.authentication", &["", "simple"], "Kerberos is not supported, so callers would not be authenticated"),
     stop("hadoop.http.authentication.type", &["", "simple"], "web authentication is not supported, so callers would not be authenticated"),
-    stop("hadoop.security.authorization", OFF, "hadoop-policy.xml is not enforced, so anyone could call any service"),
     stop("hadoop.rpc.protection", &["", "authentication"], "RPC would be neither signed nor encrypted"),
     stop("hadoop.security.saslproperties.resolver.class", &["", "org.apache.hadoop.security.SaslPropertiesResolver"], "RPC would be neither signed nor encrypted"),
     stop("hadoop.security.sasl.mechanism", &["", "DIGEST-MD5"], "DIGEST-MD5 is the only SASL mechanism for tokens"),
@@ -66,7 +65,9 @@ const RULES: &[Rule] = &[
     notice("rm.work-preserving-recovery.enabled", &["true", "false"], "yarn.resourcemanager.recovery.enabled is not true"),
     notice("ryarn.store.dir", BLANK, "it counts only with recovery on, and a store class that is not ZooKeeper's"),
     notice("rm.ha.*", OFF, "yarn.resourcemanager.ha.enabled is not true"),
-    notice("yarn.node-labels.configuration-type", &["", "centralized"], "labels are given to nodes with rmadmin alone"),
+    notice("yarn.node-attribute.fs-store.*", BLANK, "node attributes are kept in the state store, and those in stock's files are not read"),
+    // Draining nodes are looked at every second.
+    silent("rm.decommissioning-nodes-watcher.poll-interval-secs"),
     notice("yarn.scheduler.fair.waitTimeBeforeNextStarvationCheck", BLANK, "room is held for a starved application, so it is never preempted for twice"),
     notice("yarn.node-labels.fs-store.root-dir", BLANK, "without labels and recovery both enabled, no label outlives a restart"),
     notice("cs.*.auto-create-child-queue.management-policy", &["", "org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.queuemanagement.GuaranteedOrZeroCapacityOverTimePolicy"], "Java classes cannot be loaded"),
@@ -92,6 +93,7 @@ const RULES: &[Rule] = &[
     unknown("cs.root*.auto-create-child-queue.* cs.root*.auto-queue-creation-v2.*", OFF, "there is no such queue that creates queues, or no such setting for it"),
     unknown("cs.root*.minimum-user-limit-percent cs.root*.user-limit-factor cs.root*.maximum-applications cs.root*.maximum-am-resource-percent cs.root*.default-application-priority", BLANK, "it counts only on a leaf queue, and there is no such leaf"),
     unknown("cs.root.*", BLANK, "there is no such queue, or no such setting for it"),
+    unknown("yarn.resource.dynamic.*", BLANK, "yarn.resource.dynamic.nodes lacks this node, or there is no such setting for it"),
     unknown("yarn.resource-types.*", BLANK, "there is no such resource type, or no such setting for it"),
     unknown("rm.* yarn.scheduler.* yarn.node-labels.* yarn.acl.* yarn.admin.* hadoop.proxyuser.*", BLANK, "neither ryarn nor Hadoop 3.4 has this key"),
 ];

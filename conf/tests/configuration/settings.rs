@@ -93,7 +93,7 @@ fn a_wrong_or_unsafe_value_stops_the_start_and_is_the_one_blamed() {
         "yarn.resourcemanager.nodes.include-path=no-such-file",
         "yarn.resource-types=yarn.io/gpu",
         "hadoop.security.authentication=Kerberos",
-        "hadoop.security.authorization=true",
+        "yarn.resource.dynamic.nodes=no-port",
         "hadoop.rpc.protection=authentication,privacy",
         "hadoop.security.sasl.mechanism=SCRAM-SHA-256",
         "hadoop.security.secret-manager.key-generator.algorithm=HmacSHA256",

@@ -127,6 +127,9 @@ fn completion_of(
             (reported[index].exit_status, std::mem::take(&mut reported[index].diagnostics))
         }
         EndCause::Preempted => (exit_status::PREEMPTED, std::mem::take(preempted_for).into()),
+        EndCause::NodeShrunk => {
+            (exit_status::PREEMPTED, diagnostics::container_aborted(cause).into())
+        }
         _ => (exit_status::ABORTED, diagnostics::container_aborted(cause).into()),
     };
     Completion { id, exit_status, diagnostics }

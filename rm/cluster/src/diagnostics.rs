@@ -14,6 +14,7 @@ pub const LIFETIME_OVER: &str =
 pub const AM_ASSIGNED: &str = "The AM has a container, which is being launched.";
 pub const AM_LAUNCHED: &str =
     "AM container is launched, waiting for AM container to Register with RM";
+pub const FAILED_BY_USER: &str = "Attempt failed by user.";
 pub const VANISHED: &str = "The container was running, but its node no longer reports it";
 
 /// The last `limit` bytes of a text or a few less, which is where a failure's cause usually is.
@@ -27,6 +28,7 @@ pub fn container_aborted(cause: EndCause) -> &'static str {
         EndCause::Released => "Container released by application",
         EndCause::Expired => "Container expired since it was unused",
         EndCause::NodeRemoved => "Container released on a *lost* node",
+        EndCause::NodeShrunk => "Container preempted by scheduler: its node was made smaller",
         EndCause::AttemptEnded => "Container of a completed application",
         EndCause::Reported { .. } | EndCause::Preempted => "",
     }

@@ -12,6 +12,7 @@ use crate::{
 
 /// Something that has happened.
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "nearly every event is a call")]
 pub enum Event {
     /// Answered by one [`Effect::Reply`] with the same id, now or after a later event.
     Call {

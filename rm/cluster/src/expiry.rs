@@ -37,6 +37,9 @@ impl Cluster {
         self.renew_promises();
         self.schedule(SchedulerEvent::Preempt);
         self.end_lifetimes();
+        self.end_late_drains();
+        self.evict_overcommitted();
+        self.forget_untracked_nodes();
         self.roll_keys();
         self.measure_grants();
         self.store_known_nodes();

@@ -84,6 +84,7 @@ impl Cluster {
     /// A core with no nodes and no applications. It has effects to carry out at once.
     pub fn new(settings: Arc<Settings>, activation: Activation) -> Self {
         let mut cluster = Self::empty(settings, activation);
+        cluster.list_excluded_hosts();
         cluster.store_am_keys(None);
         cluster.tick();
         cluster
@@ -132,10 +133,11 @@ impl Cluster {
     pub fn audit(&mut self) -> Result<(), String> {
         self.scheduler.audit()?;
         let ledger = self.scheduler.ledger();
-        let usable = self.nodes.table.iter().filter(|(_, node)| node.state == NodeState::Running);
+        let usable = self.nodes.table.iter().filter(|(_, node)| node.state.holds_containers());
         if !usable.map(|(key, _)| key).eq(ledger.nodes.keys()) {
-            return Err("the scheduler's nodes are not the RUNNING ones".into());
+            return Err("the scheduler's nodes are not those that can hold containers".into());
         }
+        self.audit_drains()?;
         if self.apps.sessions.keys() != ledger.apps.keys() {
             return Err("the scheduler's applications are not the live ones".into());
         }

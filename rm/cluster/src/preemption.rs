@@ -3,7 +3,7 @@
 use ryarn_conf::SchedulerKind;
 use ryarn_scheduler::{AppKey, Fate, Ground, Preemption, Request};
 
-use crate::{Cluster, Notice, Preempted, PreemptionWarning, Resource};
+use crate::{Cluster, ContainerId, Notice, Preempted, PreemptionWarning, Resource};
 
 impl Cluster {
     /// Logs a victim's fate and counts its loss. Gives the diagnostics of its end.
@@ -11,16 +11,8 @@ impl Cluster {
     pub(crate) fn note_preemption(&mut self, preemption: &Preemption) -> String {
         let Preemption { fate, victim, request } = preemption;
         let diagnostics = self.preemption_diagnostics(request);
-        if *fate == Fate::Killed
-            && let Some(attempt) = self.apps.current_attempt(victim.id.application())
-        {
-            let ran_ms = self.clock.now.wall_ms.saturating_sub(victim.created_ms) as i64;
-            attempt.preempted += Preempted {
-                containers: u64::from(!victim.is_am),
-                ams: u64::from(victim.is_am),
-                resources: victim.size,
-                resource_seconds: victim.size.map(|amount| amount.saturating_mul(ran_ms) / 1000),
-            };
+        if *fate == Fate::Killed {
+            self.count_preempted(victim.id, victim.is_am, victim.size, victim.created_ms);
         }
         self.notify(Notice::Preemption {
             fate: *fate,
@@ -29,6 +21,25 @@ impl Cluster {
             diagnostics: diagnostics.as_str().into(),
         });
         diagnostics
+    }
+
+    /// Counts a container's loss for its application.
+    pub(crate) fn count_preempted(
+        &mut self,
+        id: ContainerId,
+        is_am: bool,
+        size: Resource,
+        created_ms: u64,
+    ) {
+        if let Some(attempt) = self.apps.current_attempt(id.application()) {
+            let ran_ms = self.clock.now.wall_ms.saturating_sub(created_ms) as i64;
+            attempt.preempted += Preempted {
+                containers: u64::from(!is_am),
+                ams: u64::from(is_am),
+                resources: size,
+                resource_seconds: size.map(|amount| amount.saturating_mul(ran_ms) / 1000),
+            };
+        }
     }
 
     /// The containers that an application is about to lose, if any.

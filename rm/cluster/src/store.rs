@@ -7,7 +7,8 @@ use bytes::Bytes;
 
 use crate::{
     ApplicationId, ApplicationState, AttemptId, AttemptState, CallError, CallId, Cluster, Effect,
-    FinalStatus, Grant, KeyKind, Label, MasterKey, NodeId, Reply, Resource, Submission, keep_end,
+    FinalStatus, Grant, HostAttributes, KeyKind, Label, MasterKey, NodeId, Reply, Resource,
+    Submission, keep_end,
 };
 
 /// What a record takes beyond its texts and its context, at the most.
@@ -29,6 +30,8 @@ pub enum Record {
         next: Option<MasterKey>,
     },
     Labels(LabelsRecord),
+    /// Those that administrators have given.
+    Attributes(Vec<HostAttributes>),
     KnownNodes(KnownNodesRecord),
 }
 

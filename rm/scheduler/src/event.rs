@@ -18,7 +18,8 @@ pub struct Now {
     pub steady_ms: u64,
 }
 
-/// YARN's ten scheduler events, an AM's `allocate`, promises, and the rounds of preemption.
+/// YARN's ten scheduler events, draining, eviction, an AM's `allocate`, promises, and the rounds of
+/// preemption.
 #[derive(Debug)]
 pub enum SchedulerEvent<'a> {
     NodeAdded {
@@ -32,6 +33,11 @@ pub enum SchedulerEvent<'a> {
     NodeResourceUpdate {
         node: NodeKey,
         total: Resource,
+    },
+    /// A draining node gets no more containers, and counts only for what it still holds.
+    NodeDraining {
+        node: NodeKey,
+        is_draining: bool,
     },
     /// The empty label is the default partition.
     NodeLabelsUpdate {
@@ -63,6 +69,10 @@ pub enum SchedulerEvent<'a> {
         keep_containers: bool,
     },
     ContainerExpired {
+        container: ContainerKey,
+    },
+    /// A container no longer fits its node, and its time is up.
+    ContainerEvicted {
         container: ContainerKey,
     },
     Allocate {
@@ -199,6 +209,7 @@ pub enum EndCause {
     Released,
     Expired,
     NodeRemoved,
+    NodeShrunk,
     AttemptEnded,
     Preempted,
 }

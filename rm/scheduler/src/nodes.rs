@@ -16,6 +16,7 @@ impl Scheduler {
             reservation: None,
             claims: Vec::new(),
             is_promised: false,
+            drained_from: None,
             advance: None,
             total: spec.total,
             used: Resource::ZERO,
@@ -42,9 +43,24 @@ impl Scheduler {
         self.shares_are_stale = true;
     }
 
-    pub(crate) fn resize_node(&mut self, key: NodeKey, total: Resource) {
+    pub(crate) fn resize_node(&mut self, key: NodeKey, size: Resource) {
+        if !self.ledger.nodes[key].total.fits_in(size) {
+            // What it is held for may never fit now.
+            self.release_node(key);
+        }
+        self.set_size(key, size, self.ledger.nodes[key].is_draining());
+    }
+
+    pub(crate) fn set_draining(&mut self, key: NodeKey, is_draining: bool) {
+        self.release_node(key);
+        self.set_size(key, *self.ledger.nodes[key].whole_size(), is_draining);
+    }
+
+    fn set_size(&mut self, key: NodeKey, size: Resource, is_draining: bool) {
         self.ledger.discount_node(key);
         let node = &mut self.ledger.nodes[key];
+        let total = if is_draining { node.used } else { size };
+        node.drained_from = is_draining.then(|| Box::new(size));
         node.free += total - node.total;
         node.total = total;
         self.ledger.count_node(key);
@@ -94,6 +110,13 @@ impl Scheduler {
         node.free = node.total - node.used;
         node.last_heartbeat_ms = self.now.steady_ms;
         let advance = node.advance.take();
+        if let Some(size) = &node.drained_from {
+            if node.total != node.used {
+                let size = **size;
+                self.set_size(key, size, true);
+            }
+            return;
+        }
         self.ledger.file_node(key);
         if self.ledger.queues[QueueKey::ROOT].apps.live > 0 && self.is_granting() {
             self.settle();

@@ -83,9 +83,18 @@ impl Active {
         let settings = Arc::clone(&wire.settings);
         let ipc = &settings.ipc;
         let racks = Racks::start(&settings.topology, tasks, io);
-        let service = TrackerService { core: core.clone(), wire: wire.clone(), racks };
+        let service = TrackerService {
+            core: core.clone(),
+            wire: wire.clone(),
+            racks,
+            users: Arc::clone(&self.users),
+        };
         tracker.serve(options(ipc, &[RESOURCE_TRACKER], &[Simple]), service, tasks, io);
-        let service = MasterService { core: core.clone(), wire: wire.clone() };
+        let service = MasterService {
+            core: core.clone(),
+            wire: wire.clone(),
+            users: Arc::clone(&self.users),
+        };
         master.serve(options(ipc, &[APPLICATION_MASTER], &[Token]), service, tasks, io);
         let service = ClientService { core: core.clone(), wire, users: Arc::clone(&self.users) };
         client.serve(options(ipc, &[APPLICATION_CLIENT], &[Token, Simple]), service, tasks, io);

@@ -26,15 +26,10 @@ pub async fn resolve(host: &str) -> Option<IpAddr> {
     addresses.min_by_key(SocketAddr::is_ipv6).map(|address| address.ip())
 }
 
-/// Applies the host lists, and the rule that a name must resolve.
+/// Applies the rule that a name must resolve. The core applies the host lists.
 pub fn check_host(settings: &NodeSettings, host: &str, ip: Option<IpAddr>) -> Result<(), String> {
     if settings.ip_hostname_check && ip.is_none() {
         return Err(format!("the host name {host} does not resolve"));
-    }
-    if !settings.allows(host, ip.map(|ip| ip.to_string()).as_deref()) {
-        return Err(format!(
-            "{host} is excluded, or not included (yarn.resourcemanager.nodes.include-path, .exclude-path)"
-        ));
     }
     Ok(())
 }

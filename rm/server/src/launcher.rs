@@ -1,14 +1,14 @@
 //! Starting and stopping AMs on their NodeManagers.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use hadoop_proto::ipc::client::{Auth, Client, ClientOptions, Error};
 use hadoop_proto::methods::{CONTAINER_MANAGEMENT, StartContainers, StopContainers};
 use hadoop_proto::yarn::{StartContainersResponseProto, StopContainersRequestProto};
 use hadoop_proto::{Exception, Message, Method};
-use ryarn_cluster::{AmContainer, AmLaunch, AttemptId, Event};
+use ryarn_cluster::{AmContainer, AmLaunch, AttemptId, Event, NodeId};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::task::{AbortHandle, JoinSet};
@@ -28,14 +28,14 @@ pub struct Launcher {
 
 struct NodeCaller {
     wire: Wire,
-    /// One for each connection to a NodeManager.
-    permits: Semaphore,
+    /// The connections left to each node that is being called. The nodes share no limit: those
+    /// that have vanished would use it up, and hold back the AMs of all the others.
+    permits: Mutex<HashMap<NodeId, Weak<Semaphore>>>,
 }
 
 impl Launcher {
     pub fn new(wire: Wire, answers: Answers, io: Handle) -> Self {
-        let permits = Semaphore::new(wire.settings.applications.launcher.thread_count);
-        let caller = Arc::new(NodeCaller { wire, permits });
+        let caller = Arc::new(NodeCaller { wire, permits: Mutex::default() });
         Self { caller, answers, io, tasks: JoinSet::new(), launching: HashMap::new() }
     }
 
@@ -114,8 +114,7 @@ impl NodeCaller {
         method: &str,
         request: &[u8],
     ) -> Result<bytes::Bytes, Error> {
-        // Held for one try only, so that a dead node does not keep AMs from live ones.
-        let _permit = self.permits.acquire().await;
+        let _permit = self.permits_of(&am.container.node.id).acquire_owned().await;
         let settings = &self.wire.settings.applications.launcher;
         let options = ClientOptions {
             connect_timeout: Duration::from_millis(settings.connect_timeout_ms),
@@ -131,6 +130,20 @@ impl NodeCaller {
             .await?
             .call_raw(method, request)
             .await
+    }
+
+    fn permits_of(&self, node: &NodeId) -> Arc<Semaphore> {
+        let mut all = self.permits.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(permits) = all.get(node).and_then(Weak::upgrade) {
+            return permits;
+        }
+        if all.len() == all.capacity() {
+            all.retain(|_, permits| permits.strong_count() > 0);
+        }
+        let permits =
+            Arc::new(Semaphore::new(self.wire.settings.applications.launcher.thread_count));
+        all.insert(node.clone(), Arc::downgrade(&permits));
+        permits
     }
 }
 

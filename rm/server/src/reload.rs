@@ -6,8 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hadoop_proto::{Exception, RemoteError};
-use ryarn_cluster::{Caller, RefreshQueues, SetAdmins, SetMaxPriority};
-use ryarn_conf::{Errors, Loaded, SchedulerKind, Settings};
+use ryarn_cluster::{
+    Caller, RefreshNodeSizes, RefreshNodes, RefreshQueues, SetAdmins, SetMaxPriority,
+};
+use ryarn_conf::{Errors, Loaded, NodeSettings, SchedulerKind, Settings};
 use tokio::sync::Mutex;
 use tracing::{error, info, warn};
 
@@ -35,6 +37,14 @@ pub enum Part {
     Admins,
     ProxyUsers,
     Groups,
+    ServiceAcls,
+    /// The host lists. Barred nodes leave at once.
+    Nodes,
+    /// The same, but they drain, for the time given or else the configured one.
+    NodesGracefully {
+        timeout_s: Option<i32>,
+    },
+    NodeSizes,
 }
 
 pub struct Reloader {
@@ -95,6 +105,15 @@ impl Reloader {
             }
             Part::ProxyUsers => self.users.set_proxy_users(settings.security.proxy_users),
             Part::Groups => self.users.groups.refresh(settings.security.groups),
+            Part::ServiceAcls => self.users.set_service_acls(settings.security.services)?,
+            Part::Nodes => self.core.call(caller, host_lists(settings.nodes, None)?).await?,
+            Part::NodesGracefully { timeout_s } => {
+                let timeout_s = timeout_s.or(Some(settings.nodes.decommission_timeout_s));
+                self.core.call(caller, host_lists(settings.nodes, timeout_s)?).await?
+            }
+            Part::NodeSizes => {
+                self.core.call(caller, RefreshNodeSizes { sizes: settings.nodes.sizes }).await?
+            }
         }
         Ok(())
     }
@@ -164,6 +183,17 @@ impl ConfSource {
     /// Reads and validates the configuration.
     pub fn load(&self) -> Result<Loaded, Errors> {
         ryarn_conf::load(self.dir.as_deref(), &self.overrides)
+    }
+}
+
+/// A start goes on without its exclude file. A refresh would take every excluded node back.
+fn host_lists(
+    NodeSettings { include, exclude, missing_exclude_file, .. }: NodeSettings,
+    drain_timeout_s: Option<i32>,
+) -> Result<RefreshNodes, RemoteError> {
+    match missing_exclude_file {
+        Some(path) => Err(Exception::Yarn.with(format!("the exclude file {path:?} is missing"))),
+        None => Ok(RefreshNodes { include, exclude, drain_timeout_s }),
     }
 }
 

@@ -15,8 +15,12 @@ use crate::{Epochs, Key, Opened, Store, StoreError, Write, epoch};
 const FORMAT: &str = "ryarn-store 1";
 const EPOCH_KEY: &str = "epoch";
 const APPLICATION_PREFIX: &str = "app/";
-const SINGLE_KEYS: [(&str, Key); 3] =
-    [("am-rm-keys", Key::AmRmKeys), ("labels", Key::Labels), ("nodes", Key::KnownNodes)];
+const SINGLE_KEYS: [(&str, Key); 4] = [
+    ("am-rm-keys", Key::AmRmKeys),
+    ("labels", Key::Labels),
+    ("attributes", Key::Attributes),
+    ("nodes", Key::KnownNodes),
+];
 
 /// A store that needs no server. One process has it at a time.
 pub struct EmbeddedStore {

@@ -24,8 +24,15 @@ pub enum Key {
     AmRmKeys,
     /// The cluster's labels, and the nodes that have them.
     Labels,
+    /// The attributes that administrators have given hosts.
+    Attributes,
     /// The nodes that a restart waits for.
     KnownNodes,
+}
+
+impl Key {
+    /// The single records for which Hadoop has no place in its own stores.
+    pub(crate) const OWN: &[Self] = &[Self::Labels, Self::Attributes, Self::KnownNodes];
 }
 
 /// One change.
@@ -83,6 +90,7 @@ impl fmt::Display for Key {
             Self::Application { id, attempt } => attempt.as_ref().unwrap_or(id),
             Self::AmRmKeys => "AMRMTokenSecretManagerRoot",
             Self::Labels => "Labels",
+            Self::Attributes => "Attributes",
             Self::KnownNodes => "KnownNodes",
         })
     }

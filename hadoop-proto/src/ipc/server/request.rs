@@ -12,7 +12,7 @@ use crate::common::rpc_sasl_proto::SaslState;
 use crate::common::{RpcKindProto, RpcSaslProto};
 use crate::ipc::frame::{take_message, take_part};
 use crate::ipc::header::{CONTEXT_ID, MethodHeader, PING_ID, RequestHeader, SASL_ID};
-use crate::methods::PROTOCOL_INFO;
+use crate::methods::{ADMINISTRATION, FOR_ROUTERS, PROTOCOL_INFO};
 use crate::{Exception, Protocol, RemoteError};
 
 /// A frame whose first header is sound.
@@ -81,6 +81,10 @@ impl Request {
         };
         let protocol = find_protocol(protocols, &protocol, version)?;
         let Some(method) = protocol.methods.iter().find(|m| m.as_bytes() == method) else {
+            if *protocol == ADMINISTRATION && FOR_ROUTERS.iter().any(|m| m.as_bytes() == method) {
+                let message = format!("only a federation's router serves {}", excerpt(&method));
+                return Err(Exception::Yarn.with(message));
+            }
             let message = format!("{} has no method {:?}", protocol.name, excerpt(&method));
             return Err(Exception::RpcNoSuchMethod.with(message));
         };

@@ -167,6 +167,7 @@ impl World {
             container_key_id: Some(1),
             nm_key_id: Some(1),
             log_reports: Vec::new(),
+            traits: None,
         };
         call(index, Caller::Node, heartbeat)
     }
@@ -229,6 +230,7 @@ impl World {
             running: Vec::new(),
             completed: Vec::new(),
             log_reports: Vec::new(),
+            about: Default::default(),
         };
         self.play(vec![call(index, Caller::Node, registration)]);
     }

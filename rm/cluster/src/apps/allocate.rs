@@ -11,7 +11,7 @@ use super::grant_of;
 use super::session::{Phase, Session};
 use crate::{
     Allocate, Allocation, AttemptId, CallError, Cluster, Grant, Grants, KeyKind, MasterKey,
-    NodeReport, Resource, next_response_id,
+    NodeReport, PreemptionWarning, Resource, next_response_id,
 };
 
 /// The most ask rows and blacklist entries that an attempt may have, with those of one more call.
@@ -161,6 +161,14 @@ impl Cluster {
         let mut reply = self.empty_allocation(app, response_id);
         reply.updated_nodes = self.updated_nodes(app);
         reply.preemption = self.preemption_warning(app);
+        if let Some(doomed) = self.nodes.overcommit.doomed_of(self.apps.sessions[app].attempt) {
+            let warning = reply.preemption.get_or_insert_with(|| {
+                Box::new(PreemptionWarning { containers: Vec::new(), instead: None })
+            });
+            // Giving up containers on other nodes would not save these.
+            warning.instead = None;
+            warning.containers.extend(doomed);
+        }
         reply.am_rm_key = self.due_am_rm_key(app, key_id);
         self.retire_nm_tokens(app);
         if !self.apps.sessions[app].kept.is_empty() {

@@ -5,6 +5,7 @@ mod asks;
 mod attempts;
 mod changes;
 mod ending;
+mod interventions;
 mod logs;
 mod master;
 mod restore;

@@ -3,8 +3,10 @@
 mod admin;
 mod client;
 mod error;
+mod interventions;
 mod master;
 mod metrics;
+mod nodes;
 mod reports;
 mod tracker;
 
@@ -16,8 +18,10 @@ use ryarn_conf::Principal;
 pub use self::admin::*;
 pub use self::client::*;
 pub use self::error::CallError;
+pub use self::interventions::*;
 pub use self::master::*;
 pub use self::metrics::*;
+pub use self::nodes::*;
 pub use self::reports::*;
 pub use self::tracker::*;
 use crate::access::Access;
@@ -85,6 +89,11 @@ macro_rules! calls {
 calls! {
     Done(()) for UnregisterNode, FinishMaster, Submit, Kill, Move, CheckAdmin, RefreshQueues,
         SetMaxPriority, SetAdmins, AddLabels, RemoveLabels, ReplaceLabels;
+    Intervened(()) for SignalContainer, FailAttempt;
+    NodesChanged(()) for RefreshNodes, EndDraining, UpdateNodeResource, RefreshNodeSizes,
+        MapAttributes;
+    DrainingNodes(Vec<NodeId>) for ListDrainingNodes;
+    Attributes(Page<HostAttributes, String>) for ListAttributes;
     Priority(i32) for SetPriority;
     Deadline(u64) for SetDeadline;
     NodeAdmission(NodeAdmission) for RegisterNode;
@@ -152,6 +161,8 @@ impl Cluster {
                 (!self.apps.is_stored(submission.id)).then_some(Promise::Submission(submission.id))
             }
             R::FinishMaster(_)
+            | R::FailAttempt(_)
+            | R::MapAttributes(_)
             | R::Kill(_)
             | R::Move(_)
             | R::SetPriority(_)
@@ -178,6 +189,17 @@ impl Cluster {
             | R::SetDeadline(SetDeadline { id, .. }) => {
                 self.check_access(user, *id, Access::Modify)
             }
+            R::SignalContainer(call) => {
+                self.check_access(user, call.id.application(), Access::Modify)
+            }
+            R::FailAttempt(call) => self.check_access(user, call.id.application, Access::Modify),
+            R::ListAttributes(_) => Ok(()),
+            R::RefreshNodes(_)
+            | R::EndDraining(_)
+            | R::ListDrainingNodes(_)
+            | R::UpdateNodeResource(_)
+            | R::RefreshNodeSizes(_)
+            | R::MapAttributes(_) => self.check_admin(user),
             R::Move(call) => {
                 self.check_access(user, call.id, Access::Modify)?;
                 self.check_move_target(user, &call.queue)
@@ -259,6 +281,23 @@ impl Cluster {
             Request::Move(call) => Reply::Done(self.move_application(&call)?),
             Request::SetPriority(call) => Reply::Priority(self.set_priority(user, &call)?),
             Request::SetDeadline(call) => Reply::Deadline(self.set_deadline(&call)?),
+            Request::SignalContainer(call) => Reply::Intervened(self.signal_container(&call)?),
+            Request::FailAttempt(call) => Reply::Intervened(self.fail_attempt(call.id)?),
+            Request::RefreshNodes(call) => {
+                self.refresh_nodes(call);
+                Reply::NodesChanged(())
+            }
+            Request::EndDraining(_) => {
+                self.end_draining();
+                Reply::NodesChanged(())
+            }
+            Request::ListDrainingNodes(_) => Reply::DrainingNodes(self.list_draining_nodes()),
+            Request::UpdateNodeResource(call) => {
+                Reply::NodesChanged(self.resize_nodes(&call.nodes)?)
+            }
+            Request::RefreshNodeSizes(call) => Reply::NodesChanged(self.refresh_node_sizes(call)?),
+            Request::MapAttributes(call) => Reply::NodesChanged(self.map_attributes(call)?),
+            Request::ListAttributes(call) => Reply::Attributes(self.list_attributes(&call)),
             Request::CheckAdmin(_) => Reply::Done(()),
             Request::RefreshQueues(call) => Reply::Done(self.refresh_queues(&call)?),
             Request::SetMaxPriority(call) => Reply::Done(self.set_max_priority(&call)?),

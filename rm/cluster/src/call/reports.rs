@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::{
-    AppCounts, ApplicationId, AttemptId, ContainerId, Grant, MasterKey, NodeAddress, QueueDetails,
-    QueueStatus, Resource, Share, Submission, Usage, Utilization,
+    AppCounts, ApplicationId, AttemptId, ContainerId, Grant, MasterKey, NodeAddress, NodeAttribute,
+    QueueDetails, QueueStatus, Resource, Share, Submission, Usage, Utilization,
 };
 
 /// A part of a listing. Each is bounded work, so a long listing does not hold up the loop.
@@ -77,23 +77,37 @@ pub enum NodeState {
     /// Its heartbeats were out of step.
     Rebooted,
     Shutdown,
+    /// It gets no more containers, and is decommissioned once its work is done.
+    Decommissioning,
+    Decommissioned,
 }
 
 impl NodeState {
     /// Whether the node's heartbeats are expected.
     pub fn is_active(self) -> bool {
-        matches!(self, Self::Running | Self::Unhealthy)
+        matches!(self, Self::Running | Self::Unhealthy | Self::Decommissioning)
+    }
+
+    /// Whether the node can have containers, so that the scheduler has it.
+    pub fn holds_containers(self) -> bool {
+        matches!(self, Self::Running | Self::Decommissioning)
     }
 }
 
 /// How many nodes are in each state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct NodeCounts(pub(crate) [u32; 5]);
+pub struct NodeCounts(pub(crate) [u32; 7]);
 
 impl NodeCounts {
     /// The nodes in `state`.
     pub fn of(&self, state: NodeState) -> u32 {
         self.0[state as usize]
+    }
+
+    /// The nodes whose heartbeats are expected.
+    pub fn active(&self) -> u32 {
+        use NodeState::*;
+        self.of(Running) + self.of(Unhealthy) + self.of(Decommissioning)
     }
 }
 
@@ -191,6 +205,12 @@ pub struct NodeReport {
     pub health_checked_ms: i64,
     pub node_utilization: Option<Utilization>,
     pub containers_utilization: Option<Utilization>,
+    /// The NodeManager's.
+    pub version: Arc<str>,
+    /// Those of its host.
+    pub attributes: Option<Arc<[NodeAttribute]>>,
+    /// While it drains, how long that may take in all, unless it is for ever.
+    pub decommissioning_timeout_s: Option<u32>,
     /// The oldest, if there are several.
     pub hold: Option<Hold>,
 }

@@ -3,11 +3,15 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::hash::BuildHasher;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use rustc_hash::FxBuildHasher;
 
-use crate::{ApplicationId, AskKey, ContainerId, ExecutionType, LogStatus, MasterKey, Resource};
+use crate::{
+    ApplicationId, AskKey, ContainerId, ExecutionType, LogStatus, MasterKey, NodeAttribute,
+    Resource, Signal,
+};
 
 /// The exit statuses that mean something to the ResourceManager.
 pub mod exit_status {
@@ -60,6 +64,35 @@ pub struct RegisterNode {
     pub running: Vec<RunningContainer>,
     pub completed: Vec<Completion>,
     pub log_reports: Vec<(ApplicationId, LogStatus)>,
+    pub about: Box<AboutNode>,
+}
+
+/// What is known of a registering node, beyond what scheduling needs.
+#[derive(Clone, Debug, Default)]
+pub struct AboutNode {
+    /// What its host's name resolves to, for the host lists.
+    pub ip: Option<IpAddr>,
+    pub version: Arc<str>,
+    pub traits: Option<Box<NodeTraits>>,
+}
+
+/// What a node says it is. It says so when that changes, and now and then.
+#[derive(Clone, Debug, Default)]
+pub struct NodeTraits {
+    pub labels: Option<Vec<String>>,
+    pub attributes: Option<Vec<NodeAttribute>>,
+}
+
+/// What a node is seldom told.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NodeNews {
+    pub signals: Vec<(ContainerId, Signal)>,
+    /// The size that an administrator has given it.
+    pub size: Option<Resource>,
+    /// Whether the labels that it has just reported are taken, or why not.
+    pub labels: Option<Result<(), String>>,
+    /// Likewise.
+    pub attributes: Option<Result<(), String>>,
 }
 
 /// A container that a registering node still runs.
@@ -79,6 +112,7 @@ pub enum NodeAdmission {
     Admitted {
         container_key: MasterKey,
         nm_key: MasterKey,
+        news: Option<Box<NodeNews>>,
     },
     /// The node is to shut down.
     Refused {
@@ -116,6 +150,7 @@ pub struct Heartbeat {
     pub container_key_id: Option<i32>,
     pub nm_key_id: Option<i32>,
     pub log_reports: Vec<(ApplicationId, LogStatus)>,
+    pub traits: Option<Box<NodeTraits>>,
 }
 
 /// The containers that a node runs. It is sorted and digested where it is made, so that the core
@@ -171,6 +206,10 @@ pub enum HeartbeatReply {
     Resync {
         reason: String,
     },
+    /// The node is to stop.
+    Shutdown {
+        reason: String,
+    },
 }
 
 /// What a node in good standing is told.
@@ -192,6 +231,7 @@ pub struct Orders {
     /// Completed containers that need not be reported again.
     pub forget_containers: Vec<ContainerId>,
     pub finish_applications: Vec<ApplicationId>,
+    pub news: Option<Box<NodeNews>>,
 }
 
 /// A NodeManager stops.

@@ -7,14 +7,14 @@ use ryarn_scheduler::{Key, NodeKey};
 
 use crate::{
     ApplicationId, Cluster, Completion, ContainerId, Heartbeat, HeartbeatReply, KeyKind,
-    NodeInstructions, NodeState, RunningSet, diagnostics, exit_status, next_response_id,
+    NodeInstructions, NodeState, NodeTraits, RunningSet, diagnostics, exit_status,
+    next_response_id,
 };
 
 impl Cluster {
     pub(crate) fn heartbeat(&mut self, beat: Heartbeat) -> HeartbeatReply {
-        let known = self.nodes.by_id.get(&beat.node).copied();
-        let Some(key) = known.filter(|&key| self.nodes.table[key].state.is_active()) else {
-            return HeartbeatReply::Resync { reason: format!("{} is not registered", beat.node) };
+        let Some(key) = self.nodes.active(&beat.node) else {
+            return self.turn_away(&beat.node);
         };
         let node = &mut self.nodes.table[key];
         node.last_seen_ms = self.clock.now.steady_ms;
@@ -35,12 +35,19 @@ impl Cluster {
             node.health_report = beat.health.report.into();
         }
         let state = if beat.health.is_healthy { NodeState::Running } else { NodeState::Unhealthy };
-        if node.state != state {
+        let is_draining = node.state == NodeState::Decommissioning;
+        if node.state != state && !is_draining {
             let cause = Arc::clone(&node.health_report);
             self.set_node_state(key, state, cause);
         }
         self.apply_containers(key, beat.running, beat.completed);
         self.note_log_reports(key, &beat.log_reports);
+        if is_draining && self.finish_drain_if_done(key, beat.health.is_healthy) {
+            return self.turn_away(&beat.node);
+        }
+        if let Some(traits) = beat.traits {
+            self.take_traits(key, *traits);
+        }
 
         let unknown_key =
             |kind, known| Some(self.keys.of(kind).newest()).filter(|key| Some(key.id) != known);
@@ -54,6 +61,20 @@ impl Cluster {
             nm_key: unknown_key(KeyKind::Nm, beat.nm_key_id),
         };
         HeartbeatReply::Normal(node.last_reply.clone())
+    }
+
+    /// Takes the labels and attributes that a node reports, and has it told how that went.
+    #[cold]
+    pub(super) fn take_traits(&mut self, key: NodeKey, traits: NodeTraits) {
+        if let Some(labels) = traits.labels.filter(|_| self.settings.labels.is_distributed) {
+            let verdict = self.take_reported_labels(key, &labels);
+            self.nodes.table[key].news().labels = Some(verdict);
+        }
+        if let Some(attributes) = traits.attributes {
+            let node = &mut self.nodes.table[key];
+            let verdict = self.nodes.attributes.take_reported(&node.address.id.host, attributes);
+            node.news().attributes = Some(verdict);
+        }
     }
 
     /// Works out what is new among a node's containers, and has the scheduler fill the node.
@@ -77,7 +98,7 @@ impl Cluster {
             add_vanished(&mut completed, node.running.without(&running));
             node.running = running;
         }
-        let is_usable = node.state == NodeState::Running;
+        let is_usable = node.state.holds_containers();
         if follows_registration {
             self.drop_repeated_ends(key, &mut completed);
         }

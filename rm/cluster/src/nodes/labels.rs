@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use ryarn_scheduler::SchedulerEvent;
+use ryarn_scheduler::{NodeKey, SchedulerEvent};
 
 use crate::{
-    AddLabels, CallError, Cluster, Label, LabelsRecord, NodeId, NodeState, Record, RemoveLabels,
-    ReplaceLabels,
+    AddLabels, CallError, Cluster, Label, LabelsRecord, NodeId, Record, RemoveLabels, ReplaceLabels,
 };
 
 /// Checked first, so that a call far beyond the scheduler's own limit uses up none of it.
@@ -49,7 +48,7 @@ impl Cluster {
             verdict.map_err(CallError::InvalidChange)?;
         }
         self.nodes.labels.remove(&names);
-        self.relabel_nodes();
+        self.relabel_nodes(&names);
         for name in names {
             self.scheduler.remove_label(name);
         }
@@ -59,6 +58,10 @@ impl Cluster {
 
     pub(crate) fn replace_labels(&mut self, mut call: ReplaceLabels) -> Result<(), CallError> {
         self.check_labels_enabled()?;
+        if self.settings.labels.is_distributed {
+            let fault = "nodes report their own labels (yarn.node-labels.configuration-type)";
+            return Err(CallError::InvalidChange(fault.into()));
+        }
         if call.fail_on_unknown_nodes {
             self.check_nodes_known(&call)?;
         }
@@ -79,8 +82,28 @@ impl Cluster {
         for (node, label) in call.nodes {
             self.nodes.labels.set(node, known.get(&*label).cloned());
         }
-        self.relabel_nodes();
+        self.relabel_nodes(&BTreeSet::new());
         self.store_labels();
+        Ok(())
+    }
+
+    /// Gives a node the label that it reports. After an error it keeps the one that it had.
+    pub(super) fn take_reported_labels(
+        &mut self,
+        key: NodeKey,
+        labels: &[String],
+    ) -> Result<(), String> {
+        self.check_labels_enabled().map_err(|error| error.to_string())?;
+        let label = match labels {
+            [] => None,
+            [name] => {
+                check_name(name)?;
+                let known = self.label_names().take(&**name);
+                Some(known.ok_or_else(|| unknown_label(name).to_string())?)
+            }
+            _ => return Err(format!("a node can have one label, not {}", labels.len())),
+        };
+        self.set_label(key, label);
         Ok(())
     }
 
@@ -92,6 +115,9 @@ impl Cluster {
         }
         for label in self.new_labels(&record.labels)? {
             self.scheduler.add_label(&label.name, label.is_exclusive)?;
+        }
+        if self.settings.labels.is_distributed {
+            return Ok(());
         }
         let known = self.label_names();
         record.nodes.sort_by_key(|(node, _)| node.port != WHOLE_HOST);
@@ -177,16 +203,24 @@ impl Cluster {
         )))
     }
 
-    /// Gives each node the label that it is now due.
-    fn relabel_nodes(&mut self) {
+    /// Gives each node the label that it is now due, when those in `removed` are about to go.
+    fn relabel_nodes(&mut self, removed: &BTreeSet<&str>) {
         for key in self.nodes.table.keys() {
-            let node = &mut self.nodes.table[key];
-            let label = self.nodes.labels.of(&node.address.id);
-            let before = std::mem::replace(&mut node.label, label.clone());
-            if before != label && node.state == NodeState::Running {
-                let label = label.as_deref().unwrap_or_default();
-                self.schedule(SchedulerEvent::NodeLabelsUpdate { node: key, label });
-            }
+            let node = &self.nodes.table[key];
+            let label = match self.settings.labels.is_distributed {
+                true => node.label.clone().filter(|label| !removed.contains(&**label)),
+                false => self.nodes.labels.of(&node.address.id),
+            };
+            self.set_label(key, label);
+        }
+    }
+
+    fn set_label(&mut self, key: NodeKey, label: Option<Arc<str>>) {
+        let node = &mut self.nodes.table[key];
+        let before = std::mem::replace(&mut node.label, label.clone());
+        if before != label && node.state.holds_containers() {
+            let label = label.as_deref().unwrap_or_default();
+            self.schedule(SchedulerEvent::NodeLabelsUpdate { node: key, label });
         }
     }
 }

@@ -1,19 +1,30 @@
 //! The nodes, usable or not.
 
+mod attributes;
+mod draining;
 mod heartbeat;
+mod host_lists;
 mod labels;
 mod registration;
+mod resizing;
 
 use std::collections::{BTreeMap, HashMap};
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use ryarn_scheduler::{Key, NodeKey, Table};
 
+use self::attributes::Attributes;
+use self::draining::Drain;
 use self::labels::HostLabels;
+use self::resizing::Overcommit;
 use crate::{
-    Completion, ContainerId, NodeAddress, NodeCounts, NodeId, NodeInstructions, NodeState, Orders,
-    Resource, RunningSet, Utilization,
+    Completion, ContainerId, NodeAddress, NodeCounts, NodeId, NodeInstructions, NodeNews,
+    NodeState, Orders, Resource, RunningSet, Utilization,
 };
+
+/// The most nodes that are remembered. At this many, the inactive ones are forgotten.
+const MOST_NODES: usize = 500_000;
 
 #[derive(Debug, Default)]
 pub(crate) struct Nodes {
@@ -22,6 +33,12 @@ pub(crate) struct Nodes {
     pub by_id: HashMap<NodeId, NodeKey>,
     pub counts: NodeCounts,
     labels: HostLabels,
+    pub attributes: Attributes,
+    /// Of the nodes that are DECOMMISSIONING.
+    drains: BTreeMap<NodeKey, Drain>,
+    pub overcommit: Overcommit,
+    /// The inactive nodes that the host lists do not name, and since when, in steady time.
+    untracked: BTreeMap<NodeKey, u64>,
     /// Nodes that became usable or unusable, for AMs to hear of.
     pub changes: NodeLog,
     /// Nodes that registered again, for which AMs need new NM tokens.
@@ -54,6 +71,10 @@ pub(crate) struct Node {
     /// `None` for the default partition.
     pub label: Option<Arc<str>>,
     pub capability: Resource,
+    pub version: Arc<str>,
+    ip: Option<IpAddr>,
+    /// Whether it has been told to stop, although the host lists may admit it.
+    is_dismissed: bool,
 }
 
 /// The nodes that something has happened to, each once, latest last. Every AM reads on from where
@@ -67,6 +88,32 @@ pub(crate) struct NodeLog {
 }
 
 impl Nodes {
+    /// The key of a node whose heartbeats are expected.
+    #[inline]
+    pub fn active(&self, id: &NodeId) -> Option<NodeKey> {
+        self.by_id.get(id).copied().filter(|&key| self.table[key].state.is_active())
+    }
+
+    fn add(&mut self, node: Node) -> NodeKey {
+        let id = node.address.id.clone();
+        self.counts.0[node.state as usize] += 1;
+        let key = self.table.add(node);
+        self.by_id.insert(id, key);
+        key
+    }
+
+    /// Forgets an inactive node.
+    fn remove(&mut self, key: NodeKey) {
+        let node = self.table.remove(key);
+        self.by_id.remove(&node.address.id);
+        self.counts.0[node.state as usize] -= 1;
+        self.untracked.remove(&key);
+        // Another node of the host reports them again within minutes.
+        self.attributes.drop_reported(&node.address.id.host);
+        // Whichever node gets this key next must not pass for one whose token AMs have.
+        self.returns.add(key);
+    }
+
     /// The next orders for a node that is still listening.
     #[inline]
     pub fn orders(&mut self, key: NodeKey) -> Option<&mut Orders> {
@@ -84,6 +131,34 @@ impl Nodes {
 }
 
 impl Node {
+    /// One that is inactive, for a registration to start from.
+    fn new(address: Arc<NodeAddress>, state: NodeState) -> Self {
+        Self {
+            address,
+            state,
+            last_seen_ms: 0,
+            last_reply: Default::default(),
+            orders: Default::default(),
+            running: Default::default(),
+            backlog: None,
+            health_report: Arc::default(),
+            health_checked_ms: 0,
+            node_utilization: Some(Default::default()),
+            containers_utilization: Some(Default::default()),
+            rack: Arc::default(),
+            label: None,
+            capability: Resource::ZERO,
+            version: Arc::default(),
+            ip: None,
+            is_dismissed: false,
+        }
+    }
+
+    /// For the next reply.
+    pub fn news(&mut self) -> &mut NodeNews {
+        self.orders.news.get_or_insert_default()
+    }
+
     /// The orders for a new reply. The last reply's lists are used again for their capacity.
     fn take_orders(&mut self) -> Option<Arc<Orders>> {
         if self.orders == Orders::default() {
@@ -94,6 +169,7 @@ impl Node {
         self.orders.kill_containers.clear();
         self.orders.forget_containers.clear();
         self.orders.finish_applications.clear();
+        self.orders.news = None;
         Some(shared)
     }
 }

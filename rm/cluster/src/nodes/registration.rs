@@ -2,23 +2,27 @@
 
 use std::sync::Arc;
 
-use ryarn_scheduler::{Adoption, Key, NodeKey, NodeSpec, SchedulerEvent};
+use ryarn_scheduler::{Adoption, NodeKey, NodeSpec, SchedulerEvent};
 
-use super::Node;
+use super::{MOST_NODES, Node};
 use crate::{
     Cluster, KeyKind, NodeAdmission, NodeState, Notice, RegisterNode, RunningSet, UnregisterNode,
 };
 
-/// The most nodes that are remembered. At this many, the inactive ones are forgotten.
-const MOST_NODES: usize = 500_000;
-
 impl Cluster {
-    pub(crate) fn register_node(&mut self, call: RegisterNode) -> NodeAdmission {
+    pub(crate) fn register_node(&mut self, mut call: RegisterNode) -> NodeAdmission {
         let known = self.nodes.by_id.get(&call.address.id).copied();
-        if let Err(reason) = self.check_node(&call, known.is_some()) {
+        let size = self.configured_size(&call.address.id, *call.capability);
+        size.inspect(|&size| *call.capability = size);
+        let checked = self.check_admission(&call, known);
+        if let Err(reason) = checked.and_then(|()| self.check_node(&call, known.is_some())) {
             return NodeAdmission::Refused { reason };
         }
-        let state = if call.health.is_healthy { NodeState::Running } else { NodeState::Unhealthy };
+        let state = match known.map(|key| self.nodes.table[key].state) {
+            Some(NodeState::Decommissioning) => NodeState::Decommissioning,
+            _ if call.health.is_healthy => NodeState::Running,
+            _ => NodeState::Unhealthy,
+        };
         let key = known.unwrap_or_else(|| self.add_node(&call));
         let node = &self.nodes.table[key];
         // A node that runs no application has restarted, and its containers are gone.
@@ -27,9 +31,10 @@ impl Cluster {
             self.set_node_state(key, NodeState::Rebooted, "it registered again".into());
         }
         let node = &mut self.nodes.table[key];
-        let is_resized = node.state == NodeState::Running && node.capability != *call.capability;
+        let is_resized = node.state.holds_containers() && node.capability != *call.capability;
         node.address = call.address;
         node.capability = *call.capability;
+        (node.ip, node.version, node.is_dismissed) = (call.about.ip, call.about.version, false);
         node.last_seen_ms = self.clock.now.steady_ms;
         node.last_reply = Default::default();
         // A node repeats its applications at each registration.
@@ -38,6 +43,15 @@ impl Cluster {
         node.health_checked_ms = call.health.checked_ms;
         if !keeps_containers {
             node.rack = call.rack;
+        }
+        if size.is_some() {
+            node.news().size = size;
+        } else if let Some(news) = &mut node.orders.news {
+            // What it registers with counts, not what it has yet to hear.
+            news.size = None;
+        }
+        if let Some(traits) = call.about.traits {
+            self.take_traits(key, *traits);
         }
         if is_resized {
             self.schedule(SchedulerEvent::NodeResourceUpdate {
@@ -67,17 +81,21 @@ impl Cluster {
         }
         self.note_log_reports(key, &call.log_reports);
         self.node_joined(key);
+        // A registration's answer has no place for signals.
+        let mut news = self.nodes.table[key].orders.news.take();
+        if let Some(news) = news.as_mut().filter(|news| !news.signals.is_empty()) {
+            self.nodes.table[key].news().signals = std::mem::take(&mut news.signals);
+        }
         let current = |kind| self.keys.of(kind).current;
         NodeAdmission::Admitted {
             container_key: current(KeyKind::Container),
             nm_key: current(KeyKind::Nm),
+            news,
         }
     }
 
     pub(crate) fn unregister_node(&mut self, call: &UnregisterNode) {
-        if let Some(&key) = self.nodes.by_id.get(&call.node)
-            && self.nodes.table[key].state.is_active()
-        {
+        if let Some(key) = self.nodes.active(&call.node) {
             self.set_node_state(key, NodeState::Shutdown, "it unregistered".into());
         }
     }
@@ -86,7 +104,7 @@ impl Cluster {
         self.change_node_state(key, state, cause, &[]);
     }
 
-    /// The scheduler has a node exactly while it is RUNNING.
+    /// The scheduler has a node exactly while it can hold containers.
     fn change_node_state(
         &mut self,
         key: NodeKey,
@@ -116,10 +134,23 @@ impl Cluster {
         self.nodes.counts.0[state as usize] += 1;
         self.nodes.changes.add(key);
         self.notify(Notice::Node { address, state, cause });
-        if state == NodeState::Running {
+        self.note_tracking(key);
+        if before == NodeState::Decommissioning {
+            self.nodes.drains.remove(&key);
+        }
+        if !state.holds_containers() {
+            if before.holds_containers() {
+                self.nodes.overcommit.forget(key);
+                self.schedule(SchedulerEvent::NodeRemoved { node: key });
+            }
+            return;
+        }
+        if !before.holds_containers() {
             self.schedule(SchedulerEvent::NodeAdded { node: key, spec, containers });
-        } else if before == NodeState::Running {
-            self.schedule(SchedulerEvent::NodeRemoved { node: key });
+        }
+        let is_draining = state == NodeState::Decommissioning;
+        if is_draining || before == NodeState::Decommissioning {
+            self.schedule(SchedulerEvent::NodeDraining { node: key, is_draining });
         }
     }
 
@@ -141,18 +172,12 @@ impl Cluster {
 
     /// Says whether there were any.
     fn forget_inactive_nodes(&mut self) -> bool {
-        let active =
-            [NodeState::Running, NodeState::Unhealthy].map(|state| self.nodes.counts.of(state));
-        if active.iter().sum::<u32>() as usize == self.nodes.by_id.len() {
+        if self.nodes.counts.active() as usize == self.nodes.by_id.len() {
             return false;
         }
         for key in self.nodes.table.keys() {
             if !self.nodes.table[key].state.is_active() {
-                let node = self.nodes.table.remove(key);
-                self.nodes.by_id.remove(&node.address.id);
-                self.nodes.counts.0[node.state as usize] -= 1;
-                // Whichever node gets this key next must not pass for one whose token AMs have.
-                self.nodes.returns.add(key);
+                self.nodes.remove(key);
             }
         }
         true
@@ -160,25 +185,8 @@ impl Cluster {
 
     /// Enters a new node as inactive, for its registration to start from.
     fn add_node(&mut self, call: &RegisterNode) -> NodeKey {
-        let key = self.nodes.table.add(Node {
-            address: Arc::clone(&call.address),
-            state: NodeState::Shutdown,
-            last_seen_ms: 0,
-            last_reply: Default::default(),
-            orders: Default::default(),
-            running: Default::default(),
-            backlog: None,
-            health_report: Arc::default(),
-            health_checked_ms: 0,
-            node_utilization: Some(Default::default()),
-            containers_utilization: Some(Default::default()),
-            rack: Arc::clone(&call.rack),
-            label: self.nodes.labels.of(&call.address.id),
-            capability: *call.capability,
-        });
-        debug_assert!(key.index() < MOST_NODES);
-        self.nodes.by_id.insert(call.address.id.clone(), key);
-        self.nodes.counts.0[NodeState::Shutdown as usize] += 1;
-        key
+        self.unlist_excluded_host(&call.address.id.host, call.about.ip);
+        let label = self.nodes.labels.of(&call.address.id);
+        self.nodes.add(Node { label, ..Node::new(Arc::clone(&call.address), NodeState::Shutdown) })
     }
 }

@@ -85,6 +85,7 @@ impl Cluster {
         cluster.inheritance.known_nodes = KnownNodes::kept();
         let applications = cluster.take_records(recovery.records)?;
         cluster.restore_applications(applications, recovery.fails_fast)?;
+        cluster.list_excluded_hosts();
         cluster.begin_wait();
         cluster.tick();
         cluster.resume_stored();
@@ -111,6 +112,7 @@ impl Cluster {
                 Record::Labels(labels) => {
                     self.restore_labels(labels).map_err(RecoveryError::Labels)?
                 }
+                Record::Attributes(hosts) => self.nodes.attributes.restore(hosts),
                 Record::KnownNodes(nodes) => self.restore_known_nodes(nodes),
                 Record::RemoveAttempt(_) | Record::RemoveApplication(_) => {}
             }

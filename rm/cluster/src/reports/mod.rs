@@ -7,4 +7,4 @@ mod metrics;
 pub(crate) use self::metrics::Tally;
 
 /// The most applications, nodes or containers that one turn of the loop reports on.
-const PAGE_ROWS: usize = 256;
+pub(crate) const PAGE_ROWS: usize = 256;

@@ -71,6 +71,7 @@ fn an_exit_without_unregistering_ends_the_attempt_and_its_containers() {
         kill_containers: vec![task.id],
         forget_containers: vec![am.container().id],
         finish_applications: vec![],
+        news: None,
     };
     assert_eq!(w.exit(am.container(), 0), orders);
     assert_eq!(w.state(am.id()), ApplicationState::Accepted);

@@ -39,6 +39,7 @@ fn an_applications_end_reaches_its_nodes_and_no_others() {
         kill_containers: vec![running.id],
         forget_containers: vec![unseen.id],
         finish_applications: vec![am.id()],
+        news: None,
     };
     assert_eq!(w.beat("n1"), orders);
     assert_eq!([w.beat("n1"), w.beat("n2")], [Orders::default(), Orders::default()]);

@@ -196,7 +196,8 @@ impl Run {
     fn step(&mut self) -> bool {
         match self.rng.u8(..100) {
             0..25 => return self.heartbeat(),
-            25..28 => self.upset_node(),
+            25..27 => self.upset_node(),
+            27 => self.administer_nodes(),
             28..34 => self.submit(),
             34..44 => self.answer_launch(),
             44..69 => self.call_as_am(),
@@ -211,6 +212,7 @@ impl Run {
             91..95 => self.w.pass(self.rng.u64(..2000)),
             95 => self.w.jump(self.rng.i64(-100_000..100_000)),
             96..98 => self.administer(),
+            98 => self.administer_nodes(),
             _ => self.read_reports(),
         }
         false
@@ -221,6 +223,9 @@ impl Run {
         for node in self.w.call(ListNodes::default()).unwrap().rows {
             let before =
                 self.used.insert(node.address.id.host.clone(), node.used).unwrap_or_default();
+            if node.state == NodeState::Decommissioning {
+                assert!(node.used.fits_in(before) && node.hold.is_none(), "{node:?}");
+            }
             let counted = if self.counts_vcores { 0..2 } else { 0..1 };
             for kind in counted.filter(|_| !may_adopt) {
                 assert!(node.used[kind] <= node.capability[kind].max(before[kind]), "{node:?}");
@@ -232,11 +237,16 @@ impl Run {
         let host = self.pick(&HOSTS);
         if !self.w.nodes.contains_key(host) {
             let running = (0..3).map(|_| self.any_container()).collect();
-            self.w.join(Node { rack: "/r2", running, ..Node::new(host, 8) });
+            self.w.nodes.insert(host.into(), Node { rack: "/r2", running, ..Node::new(host, 8) });
+            drop(self.w.try_register(host));
             return true;
         }
         match self.w.try_beat(host) {
-            None => self.w.register(host),
+            None => {
+                // A node that was refused at first is new.
+                let is_new = !self.used.contains_key(host);
+                return self.w.try_register(host).is_ok() && is_new;
+            }
             Some(reply) => {
                 for &id in reply.orders.iter().flat_map(|orders| &orders.kill_containers) {
                     self.w.node(host).end(id, 143);
@@ -264,7 +274,7 @@ impl Run {
             6 => node.log_reports.push((stray.application(), status)),
             7 => {
                 node.size = size;
-                self.w.register(host);
+                drop(self.w.try_register(host));
             }
             _ => {
                 let node = node.id.clone();
@@ -331,7 +341,10 @@ impl Run {
             _ => {}
         }
         match self.w.try_allocate(&mut am, call) {
-            Ok(reply) => self.containers.extend(reply.grants.containers.iter().cloned()),
+            Ok(reply) => {
+                assert!(Resource::ZERO.fits_in(reply.headroom), "{:?}", reply.headroom);
+                self.containers.extend(reply.grants.containers.iter().cloned());
+            }
             Err(CallError::NotRegistered(_)) => drop(self.w.register_am(&am).unwrap()),
             Err(CallError::WrongResponseId { expected, .. }) => am.response_id = expected,
             Err(CallError::AttemptOver(_)) if self.rng.bool() => return,
@@ -396,6 +409,29 @@ impl Run {
                 .into()
             }
             _ => RefreshQueues { settings: Arc::clone(&self.settings) }.into(),
+        };
+        self.w.send(user(OWNER), request);
+    }
+
+    fn administer_nodes(&mut self) {
+        let (host, id) = (self.pick(&HOSTS), self.any_container());
+        let request: Request = match self.rng.u8(..12) {
+            0..3 => RefreshNodes {
+                exclude: [(host.into(), self.pick(&[None, None, Some(1)]))].into(),
+                drain_timeout_s: self.pick(&[None, Some(-1), Some(-1), Some(0), Some(i32::MAX)]),
+                ..RefreshNodes::default()
+            }
+            .into(),
+            3..6 => RefreshNodes::default().into(),
+            6 => EndDraining.into(),
+            7..10 => {
+                let node = Node::new(host, self.pick(&[0, 1, 3, 8, 16]));
+                let overcommit_timeout_ms = self.pick(&[None, Some(0), Some(1500), Some(u64::MAX)]);
+                let resize = NodeResize { node: node.id, total: node.size, overcommit_timeout_ms };
+                UpdateNodeResource { nodes: vec![resize] }.into()
+            }
+            10 => SignalContainer { id, signal: Signal::ThreadDump }.into(),
+            _ => FailAttempt { id: id.attempt() }.into(),
         };
         self.w.send(user(OWNER), request);
     }

@@ -35,6 +35,8 @@ pub struct Node {
     pub(crate) claims: Vec<ClaimId>,
     /// Whether it is kept for an agreement that has started, or soon will.
     pub is_promised: bool,
+    /// While it drains, its whole size. `total` then follows `used`, heartbeat by heartbeat.
+    pub(crate) drained_from: Option<Box<Resource>>,
     pub(crate) last_heartbeat_ms: u64,
     /// The application that last got early grants here since that heartbeat, and how many.
     pub(crate) advance: Option<(AppKey, u32)>,
@@ -248,10 +250,24 @@ pub enum Stage {
 }
 
 impl Node {
-    /// Whether its free room is kept for a container that does not fit yet.
+    /// Whether its free room is kept for a container that does not fit yet, or for nobody.
     #[inline]
     pub fn is_held(&self) -> bool {
-        self.is_promised || self.reservation.is_some() || !self.claims.is_empty()
+        self.is_promised
+            || self.reservation.is_some()
+            || !self.claims.is_empty()
+            || self.is_draining()
+    }
+
+    /// Whether it is on its way out, so that nothing may be granted, reserved or claimed on it.
+    #[inline]
+    pub fn is_draining(&self) -> bool {
+        self.drained_from.is_some()
+    }
+
+    /// Its size for the largest allocation. If draining lowered that, AMs' asks would turn invalid.
+    pub(crate) fn whole_size(&self) -> &Resource {
+        self.drained_from.as_deref().unwrap_or(&self.total)
     }
 }
 

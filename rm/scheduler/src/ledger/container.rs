@@ -99,7 +99,7 @@ impl ContainerSet {
     }
 
     /// The keys in id order, so that nothing follows hash order.
-    pub(crate) fn in_order(&self, all: &Containers) -> Vec<ContainerKey> {
+    pub fn in_order(&self, all: &Containers) -> Vec<ContainerKey> {
         let mut keys: Vec<_> = self.0.iter().map(|entry| entry.0).collect();
         keys.sort_by_cached_key(|&key| all[key].id);
         keys

@@ -59,7 +59,7 @@ impl Ledger {
     pub(crate) fn count_node(&mut self, key: NodeKey) {
         let node = &self.nodes[key];
         self.node_count += 1;
-        self.partitions[node.partition].add_node(&node.total);
+        self.partitions[node.partition].add_node(node);
         self.hosts.entry(Arc::clone(&node.name)).or_default().push(key);
         self.racks.entry(Arc::clone(&node.rack)).or_default().push(key);
         self.file_node(key);
@@ -70,7 +70,7 @@ impl Ledger {
         let node = &self.nodes[key];
         self.node_count -= 1;
         let partition = &mut self.partitions[node.partition];
-        partition.remove_node(&node.total);
+        partition.remove_node(node);
         partition.idle.set(key, None);
         remove_from(&mut self.hosts, &node.name, key);
         remove_from(&mut self.racks, &node.rack, key);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use ryarn_conf::{MAX_RESOURCE_TYPES, Resource};
 
+use super::Node;
 use super::idle::IdleNodes;
 use crate::PartitionKey;
 use crate::table::Key;
@@ -39,18 +40,18 @@ impl Partition {
         }))
     }
 
-    pub(super) fn add_node(&mut self, size: &Resource) {
+    pub(super) fn add_node(&mut self, node: &Node) {
         self.node_count += 1;
-        self.total += *size;
-        for (sizes, amount) in self.node_sizes.iter_mut().zip(size.0) {
+        self.total += node.total;
+        for (sizes, amount) in self.node_sizes.iter_mut().zip(node.whole_size().0) {
             *sizes.entry(amount).or_default() += 1;
         }
     }
 
-    pub(super) fn remove_node(&mut self, size: &Resource) {
+    pub(super) fn remove_node(&mut self, node: &Node) {
         self.node_count -= 1;
-        self.total -= *size;
-        for (sizes, amount) in self.node_sizes.iter_mut().zip(size.0) {
+        self.total -= node.total;
+        for (sizes, amount) in self.node_sizes.iter_mut().zip(node.whole_size().0) {
             let nodes = sizes.entry(amount).or_default();
             *nodes -= 1;
             if *nodes == 0 {

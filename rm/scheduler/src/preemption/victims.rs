@@ -34,7 +34,8 @@ impl<'a> Trial<'a> {
         let (locality, size) =
             fit.check(ask, ask.wait, &Resource::ZERO.map(|_| MAX_AMOUNT)).ok()?;
         let user_ceiling = scheduler.policy.user_ceiling(ledger, app.user, request.partition);
-        (size == request.size && scheduler.is_live(key) && !node.is_promised).then_some(Self {
+        let is_open = scheduler.is_live(key) && !node.is_promised && !node.is_draining();
+        (size == request.size && is_open).then_some(Self {
             scheduler,
             request,
             node: key,

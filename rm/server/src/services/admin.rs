@@ -1,9 +1,11 @@
 //! ResourceManagerAdministrationProtocol: what `yarn rmadmin` calls.
 
 use hadoop_proto::ipc::server::{self, Call, Service};
-use hadoop_proto::yarn::GetGroupsForUserResponseProto;
+use hadoop_proto::yarn::{
+    CheckForDecommissioningNodesResponseProto, DecommissionTypeProto, GetGroupsForUserResponseProto,
+};
 use hadoop_proto::{Exception, Message, Method, RemoteError, methods as m};
-use ryarn_cluster::{Caller, CheckAdmin};
+use ryarn_cluster::{Caller, CheckAdmin, EndDraining, ListDrainingNodes};
 use tokio::sync::{mpsc, watch};
 use tracing::{debug, info, warn};
 
@@ -11,8 +13,12 @@ use super::{Response, unsupported};
 use crate::active::Serving;
 use crate::reload::Part;
 use crate::role::{Order, Stage};
-use crate::users::{Rules, Users};
-use crate::wire::labels;
+use crate::users::{Gate, Rules, Users};
+use crate::wire::{attributes, ids, labels};
+
+/// What monitors and waiting commands ask all the time.
+const POLLED: [&str; 3] =
+    [m::GetServiceStatus::NAME, m::MonitorHealth::NAME, m::CheckForDecommissioningNodes::NAME];
 
 pub struct AdminService {
     pub stages: watch::Receiver<Stage>,
@@ -22,17 +28,10 @@ pub struct AdminService {
 
 impl Service for AdminService {
     async fn call(&self, call: Call) -> Response {
-        let response = match self.stage() {
-            _ if call.protocol() == m::HA_SERVICE.name => self.answer_ha(&call).await,
-            Stage { users, serving: Some(serving) } => serving.administer(&users, &call).await,
-            Stage { serving: None, .. } => {
-                Err(Exception::Standby.with("this ResourceManager is not active"))
-            }
-        };
+        let response = self.answer(&call).await;
         let (user, method) = (&call.caller.user, call.method());
         match &response {
-            // Monitors ask all the time.
-            Ok(_) if matches!(method, m::GetServiceStatus::NAME | m::MonitorHealth::NAME) => {
+            Ok(_) if POLLED.contains(&method) => {
                 debug!(?user, "{method} is done")
             }
             Ok(_) => info!(?user, "{method} is done"),
@@ -49,6 +48,18 @@ impl Service for AdminService {
 impl AdminService {
     pub(super) fn stage(&self) -> Stage {
         self.stages.borrow().clone()
+    }
+
+    /// The port has two protocols, so their ACLs are applied to each call.
+    async fn answer(&self, call: &Call) -> Response {
+        let Stage { users, serving } = self.stage();
+        if call.protocol() == m::HA_SERVICE.name {
+            users.check_service(&call.caller, Gate::Ha).await?;
+            return self.answer_ha(call).await;
+        }
+        users.check_service(&call.caller, Gate::Admin).await?;
+        let standby = || Exception::Standby.with("this ResourceManager is not active");
+        serving.ok_or_else(standby)?.administer(&users, call).await
     }
 }
 
@@ -78,6 +89,22 @@ impl Serving {
             m::RefreshUserToGroupsMappings::NAME => {
                 self.refresh::<m::RefreshUserToGroupsMappings>(call, caller, Part::Groups).await
             }
+            m::RefreshServiceAcls::NAME => {
+                self.refresh::<m::RefreshServiceAcls>(call, caller, Part::ServiceAcls).await
+            }
+            m::RefreshNodesResources::NAME => {
+                self.refresh::<m::RefreshNodesResources>(call, caller, Part::NodeSizes).await
+            }
+            m::RefreshNodes::NAME => self.refresh_nodes(call, caller).await,
+            m::CheckForDecommissioningNodes::NAME => self.draining_nodes(call, caller).await,
+            m::UpdateNodeResource::NAME => {
+                let request = self.wire.resizes(call.decode::<m::UpdateNodeResource>()?)?;
+                self.core.call(caller, request).await.map(|()| Vec::new())
+            }
+            m::MapAttributesToNodes::NAME => {
+                let request = attributes::mapping(call.decode::<m::MapAttributesToNodes>()?)?;
+                self.core.call(caller, request).await.map(|()| Vec::new())
+            }
             m::GetGroupsForUser::NAME => Self::groups(users, call).await,
             m::AddToClusterNodeLabels::NAME => {
                 let request = labels::add(call.decode::<m::AddToClusterNodeLabels>()?)?;
@@ -99,6 +126,28 @@ impl Serving {
         call.decode::<M>()?;
         self.reloader.refresh(caller, part).await?;
         Ok(Vec::new())
+    }
+
+    async fn refresh_nodes(&self, call: &Call, caller: Caller) -> Response {
+        let request = call.decode::<m::RefreshNodes>()?;
+        let timeout_s = request.decommission_timeout;
+        match request.decommission_type() {
+            DecommissionTypeProto::NormalDecommission => {
+                self.reloader.refresh(caller, Part::Nodes).await?
+            }
+            DecommissionTypeProto::Graceful => {
+                self.reloader.refresh(caller, Part::NodesGracefully { timeout_s }).await?
+            }
+            DecommissionTypeProto::Forceful => self.core.call(caller, EndDraining).await?,
+        }
+        Ok(Vec::new())
+    }
+
+    async fn draining_nodes(&self, call: &Call, caller: Caller) -> Response {
+        call.decode::<m::CheckForDecommissioningNodes>()?;
+        let nodes = self.core.call(caller, ListDrainingNodes).await?;
+        let decommissioning_nodes = nodes.iter().map(ids::node_proto).collect();
+        Ok(CheckForDecommissioningNodesResponseProto { decommissioning_nodes }.encode_to_vec())
     }
 
     async fn groups(users: &Users, call: &Call) -> Response {

@@ -2,12 +2,12 @@
 
 use hadoop_proto::ipc::server::Call;
 use hadoop_proto::yarn::*;
-use hadoop_proto::{Message, methods as m};
-use ryarn_cluster::{Move, SetDeadline, SetPriority};
+use hadoop_proto::{Exception, Message, methods as m};
+use ryarn_cluster::{FailAttempt, Move, SetDeadline, SetPriority};
 
 use super::{ClientService, Response};
 use crate::users::Rules;
-use crate::wire::{ids, required, short, times};
+use crate::wire::{ids, required, short, signal, times};
 
 impl ClientService {
     pub(super) async fn move_application(&self, call: &Call) -> Response {
@@ -27,6 +27,22 @@ impl ClientService {
         let priority = Some(self.ask(call, Rules::Queues, change).await?);
         let application_priority = Some(PriorityProto { priority });
         Ok(UpdateApplicationPriorityResponseProto { application_priority }.encode_to_vec())
+    }
+
+    pub(super) async fn signal(&self, call: &Call) -> Response {
+        let request = signal(call.decode::<m::SignalToContainer>()?)?;
+        let answer = self.ask(call, Rules::Applications, request).await;
+        // YARN has one class for every container that is not there.
+        answer.map(|()| Vec::new()).map_err(|error| match error.class {
+            Exception::ApplicationNotFound => Exception::Yarn.with(error.message),
+            _ => error,
+        })
+    }
+
+    pub(super) async fn fail_attempt(&self, call: &Call) -> Response {
+        let id = ids::attempt(call.decode::<m::FailApplicationAttempt>()?.application_attempt_id)?;
+        self.ask(call, Rules::Applications, FailAttempt { id }).await?;
+        Ok(Vec::new())
     }
 
     /// The lifetime is the only kind of timeout.

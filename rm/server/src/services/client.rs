@@ -12,7 +12,7 @@ use ryarn_cluster::{
 
 use super::{Response, unsupported};
 use crate::core_loop::Core;
-use crate::users::{Rules, Users, caller_as};
+use crate::users::{Gate, Rules, Users, caller_as};
 use crate::wire::{Wire, application_filter, ids};
 
 pub struct ClientService {
@@ -31,6 +31,8 @@ impl Service for ClientService {
             m::MoveApplicationAcrossQueues::NAME => self.move_application(call).await,
             m::UpdateApplicationPriority::NAME => self.set_priority(call).await,
             m::UpdateApplicationTimeouts::NAME => self.set_timeouts(call).await,
+            m::SignalToContainer::NAME => self.signal(call).await,
+            m::FailApplicationAttempt::NAME => self.fail_attempt(call).await,
             m::GetApplicationReport::NAME => self.application(call).await,
             m::GetApplications::NAME => self.applications(call).await,
             m::GetApplicationAttemptReport::NAME => self.attempt(call).await,
@@ -44,6 +46,9 @@ impl Service for ClientService {
             m::GetClusterNodeLabels::NAME => self.labels(call).await,
             m::GetNodeToLabels::NAME => self.labels_by_node(call).await,
             m::GetLabelsToNodes::NAME => self.nodes_by_label(call).await,
+            m::GetClusterNodeAttributes::NAME => self.attributes(call).await,
+            m::GetNodesToAttributes::NAME => self.attributes_by_host(call).await,
+            m::GetAttributesToNodes::NAME => self.hosts_by_attribute(call).await,
             m::GetResourceTypeInfo::NAME => {
                 call.decode::<m::GetResourceTypeInfo>()?;
                 let resource_type_info = self.wire.resource_types();
@@ -59,7 +64,8 @@ impl Service for ClientService {
     }
 
     async fn authorize(&self, caller: &server::Caller) -> Result<(), RemoteError> {
-        self.users.authorize(caller).await
+        self.users.authorize(caller).await?;
+        self.users.check_service(caller, Gate::Client).await
     }
 }
 

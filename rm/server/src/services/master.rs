@@ -1,6 +1,8 @@
 //! ApplicationMasterProtocol: what AMs call.
 
-use hadoop_proto::ipc::server::{Call, Service, TokenGrant};
+use std::sync::Arc;
+
+use hadoop_proto::ipc::server::{self, Call, Service, TokenGrant};
 use hadoop_proto::methods::{Allocate, FinishApplicationMaster, RegisterApplicationMaster};
 use hadoop_proto::token::Signer;
 use hadoop_proto::yarn::{AmrmTokenIdentifierProto, FinishApplicationMasterResponseProto};
@@ -9,11 +11,13 @@ use ryarn_cluster::{Caller, FindAmKey};
 
 use super::{Response, unsupported};
 use crate::core_loop::Core;
+use crate::users::{Gate, Users};
 use crate::wire::{Wire, ids, refuse_updates};
 
 pub struct MasterService {
     pub core: Core,
     pub wire: Wire,
+    pub users: Arc<Users>,
 }
 
 impl Service for MasterService {
@@ -42,6 +46,11 @@ impl Service for MasterService {
             }
             _ => Err(unsupported(&call)),
         }
+    }
+
+    async fn authorize(&self, caller: &server::Caller) -> Result<(), RemoteError> {
+        self.users.authorize(caller).await?;
+        self.users.check_service(caller, Gate::Master).await
     }
 
     async fn authenticate(&self, identifier: &[u8]) -> Result<TokenGrant, RemoteError> {

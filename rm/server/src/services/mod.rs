@@ -1,6 +1,7 @@
 //! The RPC services. Each decodes a call, has the core answer it, and encodes the answer.
 
 mod admin;
+mod attributes;
 mod changes;
 mod client;
 mod cluster;

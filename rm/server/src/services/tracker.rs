@@ -1,20 +1,24 @@
 //! ResourceTracker: what NodeManagers call.
 
-use hadoop_proto::ipc::server::{Call, Service};
+use std::sync::Arc;
+
+use hadoop_proto::ipc::server::{self, Call, Service};
 use hadoop_proto::methods::{NodeHeartbeat, RegisterNodeManager, UnRegisterNodeManager};
-use hadoop_proto::{Message, Method};
-use ryarn_cluster::{Caller, HeartbeatReply, NodeAdmission, UnregisterNode};
+use hadoop_proto::{Message, Method, RemoteError};
+use ryarn_cluster::{Caller, NodeAdmission, UnregisterNode};
 
 use super::{Response, unsupported};
 use crate::core_loop::Core;
 use crate::hosts;
 use crate::racks::Racks;
-use crate::wire::{Wire, ids, shutdown_order};
+use crate::users::{Gate, Users};
+use crate::wire::{Wire, ids};
 
 pub struct TrackerService {
     pub core: Core,
     pub wire: Wire,
     pub racks: Racks,
+    pub users: Arc<Users>,
 }
 
 impl Service for TrackerService {
@@ -27,28 +31,18 @@ impl Service for TrackerService {
             _ => Err(unsupported(&call)),
         }
     }
+
+    async fn authorize(&self, caller: &server::Caller) -> Result<(), RemoteError> {
+        self.users.authorize(caller).await?;
+        self.users.check_service(caller, Gate::Tracker).await
+    }
 }
 
 impl TrackerService {
     async fn heartbeat(&self, call: &Call) -> Response {
         let heartbeat = self.wire.heartbeat(call.decode_as()?)?;
         let reply = self.core.call(Caller::Node, heartbeat).await?;
-        if let HeartbeatReply::Resync { .. } = reply
-            && let Some(reason) = Box::pin(self.reason_to_bar(call)).await
-        {
-            return Ok(shutdown_order(reason).encode_to_vec());
-        }
         Ok(self.wire.heartbeat_response(reply).encode_to_vec())
-    }
-
-    /// Why the host lists keep out a node that heartbeats without being registered.
-    async fn reason_to_bar(&self, call: &Call) -> Option<String> {
-        let settings = &self.wire.settings.nodes;
-        if settings.include.is_empty() && settings.exclude.is_empty() {
-            return None;
-        }
-        let node = self.wire.heartbeat(call.decode_as().ok()?).ok()?.node;
-        hosts::check_host(settings, &node.host, hosts::resolve(&node.host).await).err()
     }
 
     async fn register(&self, call: &Call) -> Response {

@@ -7,7 +7,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use hadoop_proto::ipc::server::{self, Call};
 use hadoop_proto::{Exception, RemoteError};
 use ryarn_cluster::Caller;
-use ryarn_conf::{Acl, Principal, ProxyUsers, SchedulerKind, Settings};
+use ryarn_conf::{Acl, Principal, ProxyUsers, SchedulerKind, ServiceAcls, Settings};
 
 pub use self::groups::Groups;
 
@@ -23,6 +23,16 @@ pub enum Rules {
     Admins,
 }
 
+/// A protocol, as `hadoop-policy.xml` guards it.
+#[derive(Clone, Copy, Debug)]
+pub enum Gate {
+    Client,
+    Master,
+    Tracker,
+    Admin,
+    Ha,
+}
+
 /// Shared by the ports.
 pub struct Users {
     pub groups: Groups,
@@ -34,6 +44,7 @@ pub struct Users {
 struct Current {
     admins: Acl,
     proxy_users: Arc<ProxyUsers>,
+    services: Option<Arc<ServiceAcls>>,
     queues_name_groups: bool,
 }
 
@@ -46,6 +57,7 @@ impl Users {
             current: RwLock::new(Current {
                 admins: security.admin_acl.clone(),
                 proxy_users: Arc::new(security.proxy_users.clone()),
+                services: security.services.clone().map(Arc::new),
                 queues_name_groups: queues_name_groups(settings),
             }),
         }
@@ -100,6 +112,36 @@ impl Users {
         )))
     }
 
+    /// Refuses a caller whom `hadoop-policy.xml` keeps from a protocol.
+    pub async fn check_service(
+        &self,
+        caller: &server::Caller,
+        gate: Gate,
+    ) -> Result<(), RemoteError> {
+        let Some(acls) = self.read(|current| current.services.clone()) else {
+            return Ok(());
+        };
+        let (acl, name) = match gate {
+            Gate::Client => (&acls.client, "applicationclient"),
+            Gate::Master => (&acls.master, "applicationmaster"),
+            Gate::Tracker => (&acls.tracker, "resourcetracker"),
+            Gate::Admin => (&acls.admin, "resourcemanager-administration"),
+            Gate::Ha => (&acls.ha, "ha.service"),
+        };
+        let (user, ip) = (self.identify(caller, acl.names_groups()).await?, caller.peer.ip());
+        if acl.allows(&user, ip) {
+            return Ok(());
+        }
+        let message = format!(
+            "user {:?} at {} is not authorized for this protocol \
+             (security.{name}.protocol.* in hadoop-policy.xml)",
+            user.name,
+            ip.to_canonical()
+        );
+        tracing::warn!("{message}");
+        Err(Exception::Authorization.with(message))
+    }
+
     /// Refuses a caller whom `yarn.admin.acl` does not name. A standby has no core to ask.
     pub async fn check_admin(&self, call: &Call) -> Result<(), RemoteError> {
         let user = self.principal(call, Rules::Admins).await?;
@@ -122,6 +164,18 @@ impl Users {
 
     pub fn set_admins(&self, admins: Acl) {
         self.write(|current| current.admins = admins);
+    }
+
+    /// Whether there are service ACLs at all is settled at the start.
+    pub fn set_service_acls(&self, acls: Option<ServiceAcls>) -> Result<(), RemoteError> {
+        let Some(acls) = acls.filter(|_| self.read(|current| current.services.is_some())) else {
+            return Err(Exception::Yarn.with(
+                "hadoop.security.authorization is not true, or was not at the start; \
+                 changing it takes a restart",
+            ));
+        };
+        self.write(|current| current.services = Some(Arc::new(acls)));
+        Ok(())
     }
 
     pub fn set_proxy_users(&self, proxy_users: ProxyUsers) {

@@ -1,17 +1,19 @@
 //! Reports on nodes.
 
 use hadoop_proto::yarn::*;
-use ryarn_cluster::{Hold, NodeCounts, NodeReport, NodeState, Utilization};
+use ryarn_cluster::{Hold, NodeAttribute, NodeCounts, NodeReport, NodeState, Utilization};
 
 use super::resources::saturate;
-use super::{Wire, ids};
+use super::{Wire, attributes, ids};
 
-const STATES: [(NodeState, NodeStateProto); 5] = [
+const STATES: [(NodeState, NodeStateProto); 7] = [
     (NodeState::Running, NodeStateProto::NsRunning),
     (NodeState::Unhealthy, NodeStateProto::NsUnhealthy),
     (NodeState::Lost, NodeStateProto::NsLost),
     (NodeState::Rebooted, NodeStateProto::NsRebooted),
     (NodeState::Shutdown, NodeStateProto::NsShutdown),
+    (NodeState::Decommissioning, NodeStateProto::NsDecommissioning),
+    (NodeState::Decommissioned, NodeStateProto::NsDecommissioned),
 ];
 
 impl Wire {
@@ -32,7 +34,11 @@ impl Wire {
             node_labels: report.label.iter().map(ToString::to_string).collect(),
             containers_utilization: report.containers_utilization.map(utilization),
             node_utilization: report.node_utilization.map(utilization),
-            node_attributes: report.hold.iter().flat_map(hold_attributes).collect(),
+            decommissioning_timeout: report.decommissioning_timeout_s,
+            node_attributes: (report.attributes.iter().flat_map(|all| all.iter().cloned()))
+                .chain(report.hold.iter().flat_map(hold_attributes))
+                .map(|attribute| attributes::proto(&attribute))
+                .collect(),
             ..Default::default()
         }
     }
@@ -48,34 +54,25 @@ pub fn node_states(request: &GetClusterNodesRequestProto) -> Option<Vec<NodeStat
 pub fn cluster_metrics(counts: NodeCounts) -> YarnClusterMetricsProto {
     let of = |state| Some(saturate(counts.of(state)));
     YarnClusterMetricsProto {
-        num_node_managers: Some(saturate(
-            counts.of(NodeState::Running) + counts.of(NodeState::Unhealthy),
-        )),
+        num_node_managers: Some(saturate(counts.active())),
         num_active_nms: of(NodeState::Running),
         num_unhealthy_nms: of(NodeState::Unhealthy),
         num_lost_nms: of(NodeState::Lost),
         num_rebooted_nms: of(NodeState::Rebooted),
         num_shutdown_nms: of(NodeState::Shutdown),
-        num_decommissioning_nms: Some(0),
-        num_decommissioned_nms: Some(0),
+        num_decommissioning_nms: of(NodeState::Decommissioning),
+        num_decommissioned_nms: of(NodeState::Decommissioned),
     }
 }
 
 /// A node's report has no field for a hold, but `yarn node -status` prints its attributes.
-fn hold_attributes(hold: &Hold) -> [NodeAttributeProto; 3] {
+fn hold_attributes(hold: &Hold) -> [NodeAttribute; 3] {
     let values = [
         ("held-for", hold.owner.to_string()),
         ("held-mb", hold.size.memory_mb().to_string()),
         ("held-seconds", (hold.age_ms / 1000).to_string()),
     ];
-    values.map(|(name, value)| NodeAttributeProto {
-        attribute_key: NodeAttributeKeyProto {
-            attribute_prefix: Some("ryarn".into()),
-            attribute_name: name.into(),
-        },
-        attribute_type: Some(NodeAttributeTypeProto::String.into()),
-        attribute_value: Some(value),
-    })
+    values.map(|(name, value)| NodeAttribute { prefix: "ryarn".into(), name: name.into(), value })
 }
 
 fn utilization(measured: Utilization) -> ResourceUtilizationProto {

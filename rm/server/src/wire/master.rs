@@ -193,6 +193,7 @@ impl Wire {
     fn updated_node(&self, node: &NodeReport) -> NodeReportProto {
         let update = match node.state {
             NodeState::Running => NodeUpdateTypeProto::NodeUsable,
+            NodeState::Decommissioning => NodeUpdateTypeProto::NodeDecommissioning,
             _ => NodeUpdateTypeProto::NodeUnusable,
         };
         NodeReportProto {

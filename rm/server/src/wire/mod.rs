@@ -2,6 +2,7 @@
 //! messages.
 
 mod applications;
+pub mod attributes;
 mod cluster;
 mod errors;
 mod grants;
@@ -26,7 +27,7 @@ pub use self::errors::{remote_error, required, short};
 pub use self::master::refuse_updates;
 pub use self::queues::queue_acls;
 pub use self::records::BadRecord;
-pub use self::tracker::shutdown_order;
+pub use self::tracker::signal;
 
 /// What reports show for a text that is not known.
 const NOT_AVAILABLE: &str = "N/A";

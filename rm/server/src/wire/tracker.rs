@@ -7,15 +7,23 @@ use bytes::Bytes;
 use hadoop_proto::RemoteError;
 use hadoop_proto::yarn::*;
 use ryarn_cluster::{
-    ApplicationId, AskKey, Completion, ExecutionType, Health, Heartbeat, HeartbeatReply, LogStatus,
-    MasterKey, NodeAddress, NodeAdmission, RegisterNode, RunningContainer, RunningSet, Utilization,
-    exit_status,
+    AboutNode, ApplicationId, AskKey, Completion, ContainerId, ExecutionType, Health, Heartbeat,
+    HeartbeatReply, LogStatus, MasterKey, NodeAddress, NodeAdmission, NodeNews, NodeResize,
+    NodeTraits, RegisterNode, RunningContainer, RunningSet, Signal, SignalContainer,
+    UpdateNodeResource, Utilization, exit_status,
 };
 use ryarn_conf::{HostPort, MAX_AMOUNT, Resource};
 
-use super::errors::{bad_request, required};
-use super::{Wire, ids};
+use super::errors::{bad_request, required, short};
+use super::{Wire, attributes, ids};
 use crate::hosts::HADOOP_VERSION;
+
+/// In the order of [`Signal`].
+const SIGNALS: [(Signal, SignalContainerCommandProto); 3] = [
+    (Signal::ThreadDump, SignalContainerCommandProto::OutputThreadDump),
+    (Signal::GracefulShutdown, SignalContainerCommandProto::GracefulShutdown),
+    (Signal::ForcefulShutdown, SignalContainerCommandProto::ForcefulShutdown),
+];
 
 /// The fields of `NodeHeartbeatRequestProto` that are read. A node repeats each container's size
 /// and attributes in every heartbeat, and decoding those would be most of a heartbeat's cost.
@@ -27,8 +35,12 @@ pub struct LeanHeartbeat {
     container_key: Option<LeanKey>,
     #[prost(message, tag = "3")]
     nm_key: Option<LeanKey>,
+    #[prost(message, tag = "4")]
+    labels: Option<NodeLabelsProto>,
     #[prost(message, repeated, tag = "5")]
     log_reports: Vec<LogAggregationReportProto>,
+    #[prost(message, tag = "7")]
+    attributes: Option<NodeAttributesProto>,
 }
 
 #[derive(prost::Message)]
@@ -92,6 +104,7 @@ impl Wire {
             container_key_id: request.container_key.map(|key| key.id),
             nm_key_id: request.nm_key.map(|key| key.id),
             log_reports: log_reports(&request.log_reports)?,
+            traits: traits(request.labels.as_ref(), request.attributes.as_ref()),
         })
     }
 
@@ -99,6 +112,7 @@ impl Wire {
         let instructions = match reply {
             HeartbeatReply::Normal(instructions) => instructions,
             HeartbeatReply::Resync { reason } => return order(NodeActionProto::Resync, reason),
+            HeartbeatReply::Shutdown { reason } => return order(NodeActionProto::Shutdown, reason),
         };
         let mut response = NodeHeartbeatResponseProto {
             response_id: Some(instructions.response_id),
@@ -114,8 +128,32 @@ impl Wire {
             response.containers_to_be_removed_from_nm = containers(&orders.forget_containers);
             response.applications_to_cleanup =
                 orders.finish_applications.iter().copied().map(ids::application_proto).collect();
+            if let Some(news) = &orders.news {
+                response.containers_to_signal = news.signals.iter().map(signal_proto).collect();
+                response.resource = news.size.map(|size| self.resource_proto(&size));
+                response.are_node_labels_accepted_by_rm = news.labels.as_ref().map(Result::is_ok);
+                response.are_node_attributes_accepted_by_rm =
+                    news.attributes.as_ref().map(Result::is_ok);
+                response.diagnostics_message = refusals(news);
+            }
         }
         response
+    }
+
+    pub fn resizes(
+        &self,
+        request: UpdateNodeResourceRequestProto,
+    ) -> Result<UpdateNodeResource, RemoteError> {
+        let resize = |entry: NodeResourceMapProto| {
+            let option = required(entry.resource_option, "size")?;
+            Ok(NodeResize {
+                node: ids::node(entry.node_id)?,
+                total: self.resource(required(option.resource.as_ref(), "size")?)?,
+                overcommit_timeout_ms: option.over_commit_timeout.and_then(|ms| ms.try_into().ok()),
+            })
+        };
+        let nodes = request.node_resource_map.into_iter().map(resize);
+        Ok(UpdateNodeResource { nodes: nodes.collect::<Result<_, RemoteError>>()? })
     }
 
     pub fn registration(
@@ -150,6 +188,11 @@ impl Wire {
             running,
             completed,
             log_reports: log_reports(&request.log_aggregation_reports_for_apps)?,
+            about: Box::new(AboutNode {
+                ip,
+                version: short(request.nm_version(), "the version")?.into(),
+                traits: traits(request.node_labels.as_ref(), request.node_attributes.as_ref()),
+            }),
             health: self.health(request.node_status.and_then(|status| status.node_health_status)),
         })
     }
@@ -159,14 +202,20 @@ impl Wire {
         admission: NodeAdmission,
     ) -> RegisterNodeManagerResponseProto {
         match admission {
-            NodeAdmission::Admitted { container_key, nm_key } => RegisterNodeManagerResponseProto {
-                node_action: Some(NodeActionProto::Normal.into()),
-                container_token_master_key: Some(key_proto(container_key)),
-                nm_token_master_key: Some(key_proto(nm_key)),
-                rm_identifier: Some(self.rm_identifier),
-                rm_version: Some(HADOOP_VERSION.into()),
-                ..Default::default()
-            },
+            NodeAdmission::Admitted { container_key, nm_key, news } => {
+                let news = news.unwrap_or_default();
+                RegisterNodeManagerResponseProto {
+                    node_action: Some(NodeActionProto::Normal.into()),
+                    container_token_master_key: Some(key_proto(container_key)),
+                    nm_token_master_key: Some(key_proto(nm_key)),
+                    rm_identifier: Some(self.rm_identifier),
+                    rm_version: Some(HADOOP_VERSION.into()),
+                    resource: news.size.map(|size| self.resource_proto(&size)),
+                    are_node_labels_accepted_by_rm: news.labels.as_ref().map(Result::is_ok),
+                    are_node_attributes_accepted_by_rm: news.attributes.as_ref().map(Result::is_ok),
+                    diagnostics_message: refusals(&news),
+                }
+            }
             NodeAdmission::Refused { reason } => RegisterNodeManagerResponseProto {
                 node_action: Some(NodeActionProto::Shutdown.into()),
                 diagnostics_message: Some(reason),
@@ -234,9 +283,40 @@ impl Wire {
     }
 }
 
-/// A heartbeat's answer that tells the node to stop.
-pub fn shutdown_order(reason: String) -> NodeHeartbeatResponseProto {
-    order(NodeActionProto::Shutdown, reason)
+/// A client's request for a signal. Nodes are sent the same message.
+pub fn signal(request: SignalContainerRequestProto) -> Result<SignalContainer, RemoteError> {
+    let known = SIGNALS.iter().find(|(_, proto)| *proto as i32 == request.command);
+    let &(signal, _) = known.ok_or_else(|| bad_request("the request names no known signal"))?;
+    Ok(SignalContainer { id: ids::container(Some(request.container_id))?, signal })
+}
+
+fn signal_proto(&(id, signal): &(ContainerId, Signal)) -> SignalContainerRequestProto {
+    let command = SIGNALS[signal as usize].1.into();
+    SignalContainerRequestProto { container_id: ids::container_proto(id), command }
+}
+
+#[inline]
+fn traits(
+    labels: Option<&NodeLabelsProto>,
+    attributes: Option<&NodeAttributesProto>,
+) -> Option<Box<NodeTraits>> {
+    let names = |labels: &NodeLabelsProto| {
+        let names = labels.node_labels.iter().map(|label| label.name().trim().to_owned());
+        names.filter(|name| !name.is_empty()).collect()
+    };
+    (labels.is_some() || attributes.is_some()).then(|| {
+        Box::new(NodeTraits {
+            labels: labels.map(names),
+            attributes: attributes.map(|all| attributes::list(&all.node_attributes)),
+        })
+    })
+}
+
+/// Why a node's labels or attributes were not taken, for its log.
+fn refusals(news: &NodeNews) -> Option<String> {
+    let verdicts = news.labels.iter().chain(&news.attributes);
+    let faults: Vec<_> = verdicts.filter_map(|verdict| verdict.clone().err()).collect();
+    (!faults.is_empty()).then(|| faults.join("; "))
 }
 
 pub(super) fn key_proto(key: MasterKey) -> MasterKeyProto {

@@ -51,6 +51,8 @@ async fn cluster(max_wait_ms: &str) -> (Rm, Starts) {
         ("yarn.client.nodemanager-connect.retry-interval-ms", "1"),
         ("yarn.client.nodemanager-connect.max-wait-ms", max_wait_ms),
         ("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", "60000"),
+        ("yarn.scheduler.maximum-allocation-mb", "16384"),
+        ("yarn.scheduler.capacity.maximum-am-resource-percent", "1"),
     ])
     .await;
     let listener = server::bind(([127, 0, 0, 1], 0).into()).unwrap();
@@ -139,6 +141,36 @@ async fn a_node_that_is_never_ready_fails_the_application() {
     });
     rm.submit(job()).await.unwrap();
     assert!(diagnostics_of_failure(&rm).await.contains("still starting"));
+}
+
+#[tokio::test]
+async fn nodes_that_accept_and_never_answer_hold_back_no_other_launch() {
+    // Each of their calls stays open for far longer than this test waits.
+    const VANISHED: usize = 60;
+    let (rm, mut starts) = cluster("60000").await;
+    let (mut listeners, mut connections) = (Vec::new(), Vec::new());
+    for _ in 0..VANISHED {
+        let listener = server::bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let large =
+            RegisterNodeManagerRequestProto { resource: Some(resource(16_384, 8)), ..node(port) };
+        rm.tracker.call::<m::RegisterNodeManager>(&large).await.unwrap();
+        listeners.push(listener);
+    }
+    let sized = |number: usize, memory_mb| ApplicationSubmissionContextProto {
+        application_id: Some(ApplicationIdProto::new(1, number as i32)),
+        resource: Some(resource(memory_mb, 1)),
+        ..job()
+    };
+    for number in 0..VANISHED {
+        rm.submit(sized(number + 2, 16_384)).await.unwrap();
+    }
+    for listener in &listeners {
+        connections.push(tokio::time::timeout(PATIENCE, listener.accept()).await.unwrap().unwrap());
+    }
+    rm.submit(job()).await.unwrap();
+    starts.next().await.1.send(Ok(Vec::new())).unwrap();
+    rm.report_when(|report| report.launch_time() > 0).await;
 }
 
 #[tokio::test]

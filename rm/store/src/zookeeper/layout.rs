@@ -73,7 +73,7 @@ impl Layout {
         let mut dirs = vec![self.applications(0), self.node("RMAppRoot/HIERARCHIES")];
         dirs.extend((1..=MAX_SPLIT_INDEX).map(|index| self.applications(index)));
         dirs.extend([self.node("RyarnRoot"), self.own_root(), self.set_aside()]);
-        dirs.extend([Key::Labels, Key::KnownNodes].map(|key| self.single(&key)));
+        dirs.extend(Key::OWN.iter().map(|key| self.single(key)));
         dirs
     }
 

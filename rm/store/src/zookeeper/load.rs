@@ -56,7 +56,7 @@ pub async fn everything(client: &Client, layout: &Layout) -> Result<(Entries, In
         entries.extend(attempts.map(|(name, value)| (key(Some(name)), value)));
         index.insert(id, Application { split_index, attempts: names });
     }
-    for key in [Key::AmRmKeys, Key::Labels, Key::KnownNodes] {
+    for key in [Key::AmRmKeys].into_iter().chain(Key::OWN.iter().cloned()) {
         let value = single(client, layout, &key).await?;
         entries.extend(value.filter(|value| !value.is_empty()).map(|value| (key, value)));
     }

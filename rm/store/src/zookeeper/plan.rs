@@ -80,8 +80,6 @@ impl Tree {
 impl<'a> Planner<'a, '_> {
     pub fn add(&mut self, write: &'a Write) {
         match write {
-            Write::Put(key @ (Key::Labels | Key::KnownNodes), value) => self.put_own(key, value),
-            Write::Remove(key @ (Key::Labels | Key::KnownNodes)) => self.put_own(key, &[]),
             Write::Put(Key::AmRmKeys, value) => {
                 let exists = std::mem::replace(&mut self.tree.has_am_rm_keys, true);
                 self.put(self.layout.single(&Key::AmRmKeys), value, exists);
@@ -111,6 +109,8 @@ impl<'a> Planner<'a, '_> {
                     self.operations.push(Operation::Delete(format!("{path}/{name}")));
                 }
             }
+            Write::Put(own, value) => self.put_own(own, value),
+            Write::Remove(own) => self.put_own(own, &[]),
         }
     }
 

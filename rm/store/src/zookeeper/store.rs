@@ -181,8 +181,8 @@ impl ZooKeeperStore {
             tree.forget_split_parents();
             tree.has_am_rm_keys =
                 client.check_stat(&layout.single(&Key::AmRmKeys)).await?.is_some();
-            for key in [Key::Labels, Key::KnownNodes] {
-                tree.parts.insert(key.clone(), load::children(client, layout.single(&key)).await?);
+            for key in Key::OWN {
+                tree.parts.insert(key.clone(), load::children(client, layout.single(key)).await?);
             }
             self.unsure = None;
         }

@@ -45,6 +45,7 @@ impl Manager for Core {
             rack: node.rack.as_str().into(),
             capability: Box::new(self.resource(&node.size)),
             health: healthy(),
+            about: Default::default(),
             applications: Vec::new(),
             running: Vec::new(),
             completed: Vec::new(),
@@ -84,6 +85,7 @@ impl Manager for Core {
             containers_utilization: None,
             container_key_id: None,
             nm_key_id: None,
+            traits: None,
             log_reports: Vec::new(),
         };
         match self.call(core::Caller::Node, call) {

@@ -151,7 +151,9 @@ impl<'a> Auditor<'a> {
             (Request::UnregisterNode(call), _) => self.node_dropped(&call.node),
             (Request::Heartbeat(beat), Ok(Reply::Heartbeat(reply))) => match reply {
                 HeartbeatReply::Normal(reply) => return self.heartbeat(beat, reply),
-                HeartbeatReply::Resync { .. } => self.node_dropped(&beat.node),
+                HeartbeatReply::Resync { .. } | HeartbeatReply::Shutdown { .. } => {
+                    self.node_dropped(&beat.node)
+                }
             },
             (Request::FindAmKey(call), Err(refusal)) => return self.token_refused(call, refusal),
             (Request::RefreshQueues(call), Ok(_)) => {

@@ -61,7 +61,10 @@ impl World<'_> {
         let node = &mut self.nodes[index];
         let pause_ms = match (request, answer) {
             (Request::UnregisterNode(_), _) => return,
-            (_, Ok(Reply::NodeAdmission(NodeAdmission::Admitted { container_key, nm_key }))) => {
+            (
+                _,
+                Ok(Reply::NodeAdmission(NodeAdmission::Admitted { container_key, nm_key, .. })),
+            ) => {
                 node.response_id = Some(0);
                 node.epoch = Some(epoch_of(container_key));
                 node.key_ids = [container_key, nm_key].map(|key| Some(key.id));
@@ -210,6 +213,7 @@ impl Node {
             health: self.health(),
             applications: self.applications.iter().copied().collect(),
             running: running.collect(),
+            about: Default::default(),
             completed: self.completions(true),
             log_reports: Vec::new(),
         }
@@ -226,6 +230,7 @@ impl Node {
             containers_utilization: None,
             container_key_id: self.key_ids[0],
             nm_key_id: self.key_ids[1],
+            traits: None,
             log_reports: Vec::new(),
         }
     }

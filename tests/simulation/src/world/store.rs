@@ -19,6 +19,7 @@ enum Key {
     Attempt(AttemptId),
     AmRmKeys,
     Labels,
+    Attributes,
     KnownNodes,
 }
 
@@ -41,6 +42,7 @@ impl Store {
             Record::Attempt(record) => Key::Attempt(record.id),
             Record::AmRmKeys { .. } => Key::AmRmKeys,
             Record::Labels(_) => Key::Labels,
+            Record::Attributes(_) => Key::Attributes,
             Record::KnownNodes(_) => Key::KnownNodes,
             Record::RemoveAttempt(id) => return drop(self.durable.remove(&Key::Attempt(*id))),
             Record::RemoveApplication(id) => {

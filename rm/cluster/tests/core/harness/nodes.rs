@@ -17,6 +17,7 @@ pub struct Node {
     pub log_reports: Vec<(ApplicationId, LogStatus)>,
     pub container_key_id: Option<i32>,
     pub nm_key_id: Option<i32>,
+    pub traits: Option<Box<NodeTraits>>,
 }
 
 impl Node {
@@ -32,6 +33,7 @@ impl Node {
             log_reports: Vec::new(),
             container_key_id: None,
             nm_key_id: None,
+            traits: None,
         }
     }
 
@@ -67,6 +69,7 @@ impl Node {
             running: self.running.iter().map(container).collect(),
             completed: self.completed.clone(),
             log_reports: Vec::new(),
+            about: AboutNode { traits: self.traits.clone(), ..AboutNode::default() }.into(),
         }
     }
 
@@ -82,6 +85,7 @@ impl Node {
             container_key_id: self.container_key_id,
             nm_key_id: self.nm_key_id,
             log_reports: self.log_reports.clone(),
+            traits: self.traits.clone(),
         }
     }
 
@@ -106,16 +110,22 @@ impl World {
     }
 
     pub fn register(&mut self, host: &str) {
+        self.try_register(host).unwrap();
+    }
+
+    pub fn try_register(&mut self, host: &str) -> Result<Option<Box<NodeNews>>, String> {
         let call = self.node(host).registration();
-        let NodeAdmission::Admitted { container_key, nm_key } =
-            self.call_as(Caller::Node, call).unwrap()
-        else {
-            panic!("{host} is refused");
+        let (container_key, nm_key, news) = match self.call_as(Caller::Node, call).unwrap() {
+            NodeAdmission::Admitted { container_key, nm_key, news } => {
+                (container_key, nm_key, news)
+            }
+            NodeAdmission::Refused { reason } => return Err(reason),
         };
         let node = self.node(host);
         node.completed.clear();
         node.response_id = 0;
         (node.container_key_id, node.nm_key_id) = (Some(container_key.id), Some(nm_key.id));
+        Ok(news)
     }
 
     /// A heartbeat; `None` if the node is told to register again.

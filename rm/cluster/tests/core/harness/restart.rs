@@ -51,6 +51,7 @@ impl World {
                 Record::Attempt(record) => Ok(record.id),
                 Record::AmRmKeys { .. } => Err("keys"),
                 Record::Labels(_) => Err("labels"),
+                Record::Attributes(_) => Err("attributes"),
                 Record::KnownNodes(_) => Err("nodes"),
                 Record::RemoveAttempt(id) => {
                     kept.remove(&Ok(*id));

@@ -18,7 +18,7 @@ pub use self::read::BadRecord;
 use super::applications::{final_status, url};
 use super::resources::saturate;
 use super::tracker::key_proto;
-use super::{Wire, ids};
+use super::{Wire, attributes, ids};
 
 /// `ApplicationStateDataProto`, for its submission context alone, which is kept as it came.
 #[derive(prost::Message)]
@@ -71,6 +71,9 @@ impl Wire {
                 Write::Put(Key::AmRmKeys, keys.encode_to_vec())
             }
             Record::Labels(record) => Write::Put(Key::Labels, labels(record)),
+            Record::Attributes(hosts) => {
+                Write::Put(Key::Attributes, attributes::by_host(hosts).encode_to_vec())
+            }
             Record::KnownNodes(record) => {
                 let known = KnownNodesProto {
                     epoch: record.epoch,

@@ -15,7 +15,7 @@ use ryarn_conf::{MAX_AMOUNT, Principal};
 use ryarn_store::Key;
 
 use super::{KnownNodesProto, RawContext, application_key, attempt_key};
-use crate::wire::{NOT_AVAILABLE, Wire, ids, labels};
+use crate::wire::{NOT_AVAILABLE, Wire, attributes, ids, labels};
 
 type Decoded<T> = Result<T, Box<dyn Error>>;
 
@@ -35,6 +35,7 @@ impl fmt::Display for BadRecord {
             Key::Application { id, attempt } => attempt.as_ref().unwrap_or(id).as_str(),
             Key::AmRmKeys => "the AMRM keys",
             Key::Labels => "the node labels",
+            Key::Attributes => "the node attributes",
             Key::KnownNodes => "the known nodes",
         };
         write!(f, "the record of {} cannot be read: {}", name.escape_debug(), self.fault)
@@ -60,6 +61,7 @@ impl Wire {
                 Key::Application { .. } => self.stored_attempt(&key, &value).map(Record::Attempt),
                 Key::AmRmKeys => stored_keys(&value),
                 Key::Labels => stored_labels(&value).map(Record::Labels),
+                Key::Attributes => stored_attributes(&value),
                 Key::KnownNodes => stored_nodes(&value).map(Record::KnownNodes),
             };
             match decoded {
@@ -209,6 +211,12 @@ fn stored_labels(mut value: &[u8]) -> Decoded<LabelsRecord> {
         false => labels::replace(Message::decode_length_delimited(value)?)?.nodes,
     };
     Ok(LabelsRecord { labels, nodes })
+}
+
+fn stored_attributes(value: &[u8]) -> Decoded<Record> {
+    let stored = GetNodesToAttributesResponseProto::decode(value)?;
+    let hosts = attributes::hosts(stored.nodes_to_attributes)?.into_iter();
+    Ok(Record::Attributes(hosts.map(|(host, attributes)| (host, attributes.into())).collect()))
 }
 
 fn stored_nodes(value: &[u8]) -> Decoded<KnownNodesRecord> {
