@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use crate::{CapacitySettings, FairSettings, Resource, ResourceTypes, SecuritySettings};
-use crate::{HaSettings, RecoverySettings, ZooKeeperSettings};
+use crate::{HaSettings, RecoverySettings, RestSettings, ZooKeeperSettings};
 
 const MINUTE_MS: u64 = 60_000;
 const DAY_MS: u64 = 24 * 60 * MINUTE_MS;
@@ -22,6 +22,7 @@ pub struct Settings {
     pub topology: Topology,
     pub scheduler: SchedulerSettings,
     pub security: SecuritySettings,
+    pub rest: RestSettings,
     pub labels: NodeLabelSettings,
     pub recovery: RecoverySettings,
     pub zookeeper: ZooKeeperSettings,

@@ -12,6 +12,7 @@ mod queue_limits;
 mod reader;
 mod recovery;
 mod resource_types;
+mod rest;
 mod scheduler;
 mod security;
 mod server;
@@ -40,6 +41,7 @@ pub(crate) fn settings(configuration: &Configuration) -> (Settings, Vec<Problem>
         topology: hosts::topology(reader),
         scheduler: scheduler::common(reader, &resource_types),
         security: security::read(reader),
+        rest: rest::read(reader),
         labels: scheduler::labels(reader),
         ryarn: server::ryarn(reader),
         resource_types,

@@ -56,7 +56,7 @@ const RULES: &[Rule] = &[
     silent("rm.connect.max-wait.ms rm.connect.retry-interval.ms cs.*.acl_*_reservations rm.webapp.address rm.webapp.https.address"),
 
     // Tokens in the store are left as they are, and the elector tries again for ever.
-    silent("rm.zk-delegation-token-node.split-index rm.ha.failover-controller.* rm.cluster-id"),
+    silent("rm.zk-delegation-token-node.split-index rm.ha.failover-controller.*"),
     notice("hadoop.zk.kerberos.* hadoop.zk.server.principal hadoop.zk.ssl.*", OFF, "ZooKeeper is reached without Kerberos and TLS"),
     notice("rm.fail-fast", OFF, "a store that fails is tried again, and submissions are refused meanwhile"),
     notice("rm.fs.state-store.* rm.leveldb-state-store.*", BLANK, "this store is not read; ryarn.store.dir names the folder of ryarn's own"),

@@ -100,19 +100,23 @@ fn decode_writable(mut input: Bytes) -> Result<Credentials, CredentialsError> {
     let mut credentials = Credentials::default();
     for _ in 0..vint::take(input).ok_or(Damaged("the number of tokens"))? {
         let alias = take_item(input, "a token's alias")?;
-        let token = TokenProto {
-            identifier: take_item(input, "a token's identifier")?,
-            password: take_item(input, "a token's password")?,
-            kind: take_text(input, "a token's kind")?,
-            service: take_text(input, "a token's service")?,
-        };
-        credentials.tokens.push((alias, token));
+        credentials.tokens.push((alias, take_token(input)?));
     }
     for _ in 0..vint::take(input).ok_or(Damaged("the number of secrets"))? {
         let alias = take_item(input, "a secret's alias")?;
         credentials.secrets.push((alias, take_item(input, "a secret")?));
     }
     Ok(credentials)
+}
+
+/// Reads one token as Java writes it on its own, which is what its URL form holds.
+pub fn take_token(input: &mut Bytes) -> Result<TokenProto, CredentialsError> {
+    Ok(TokenProto {
+        identifier: take_item(input, "a token's identifier")?,
+        password: take_item(input, "a token's password")?,
+        kind: take_text(input, "a token's kind")?,
+        service: take_text(input, "a token's service")?,
+    })
 }
 
 fn decode_protobuf(input: &[u8]) -> Result<Credentials, CredentialsError> {

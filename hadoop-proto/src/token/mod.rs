@@ -15,7 +15,7 @@ use crate::yarn::{
     AmrmTokenIdentifierProto, ContainerTokenIdentifierProto, NmTokenIdentifierProto,
     YarnDelegationTokenIdentifierProto,
 };
-pub use credentials::{Credentials, CredentialsError};
+pub use credentials::{Credentials, CredentialsError, take_token};
 
 /// The values of `TokenProto::kind`.
 pub mod kind {

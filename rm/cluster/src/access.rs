@@ -80,6 +80,18 @@ impl Cluster {
         )))
     }
 
+    /// As in YARN, it counts whether ACLs are enabled or not.
+    pub(crate) fn check_queue_admin(&self, user: &Principal, name: &str) -> Result<(), CallError> {
+        let queue = self.queue_named(name);
+        if queue.is_ok_and(|queue| self.scheduler.has_right(queue, user, Right::Administer)) {
+            return Ok(());
+        }
+        Err(CallError::AccessDenied(format!(
+            "user {:?} does not administer the queue {name:?}, or there is no such queue",
+            user.name
+        )))
+    }
+
     /// The queue that a client means by `name`. The FIFO Scheduler shows no root.
     pub(crate) fn queue_named(&self, name: &str) -> Result<QueueKey, Rejection> {
         let is_fifo = self.settings.scheduler.kind == SchedulerKind::Fifo;

@@ -41,6 +41,7 @@ impl Cluster {
         self.prefetch_for(&decisions);
         let (mut rejected, mut ended_ams, mut preempted_for) = (None, Vec::new(), String::new());
         for decision in decisions.drain(..) {
+            self.last_decisions.note(&decision, self.clock.now.wall_ms);
             match decision {
                 Decision::Granted { app, container, id, is_am: false } => {
                     self.apps.sessions[app].granted.push((container, id));

@@ -28,6 +28,10 @@ use std::sync::Arc;
 
 use ryarn_conf::Settings;
 pub use ryarn_scheduler::{
+    AmUse, AppPartition, CapacityLimits, FairLimits, OpenRequest, PartitionLimits,
+    QueueDescription, QueueLimits, Right, UserLimits,
+};
+pub use ryarn_scheduler::{
     AppCounts, ApplicationId, AskKey, AttemptId, CapacityDetails, ContainerId, ExecutionType,
     FairDetails, Fate, PartitionDetails, QueueDetails, QueueStatus, Resource, Share, Usage, Waits,
 };
@@ -44,6 +48,7 @@ use self::nodes::Nodes;
 use self::promises::PromisedNodes;
 use self::recovery::Inheritance;
 pub use self::recovery::{Recovery, RecoveryError};
+use self::reports::LastDecisions;
 use self::store::Writes;
 pub use self::store::{ApplicationRecord, AttemptRecord, KnownNodesRecord, LabelsRecord, Record};
 
@@ -65,6 +70,7 @@ pub struct Cluster {
     effects: Vec<Effect>,
     /// Kept for its capacity.
     decisions: Vec<Decision>,
+    last_decisions: LastDecisions,
 }
 
 /// What is settled when the ResourceManager becomes active.
@@ -104,6 +110,7 @@ impl Cluster {
             next_sweeps_ms: [0; 3],
             effects: Vec::new(),
             decisions: Vec::new(),
+            last_decisions: LastDecisions::default(),
             settings,
             activation,
         }

@@ -16,7 +16,7 @@ impl Cluster {
         (!lines.is_empty()).then(|| lines.join("\n"))
     }
 
-    fn describe(&self, Holdup { ask, cause, setting }: &Holdup) -> String {
+    pub(crate) fn describe(&self, Holdup { ask, cause, setting }: &Holdup) -> String {
         let subject =
             ask.as_ref().map_or_else(|| "The application".into(), |ask| self.subject(ask));
         let can_never_fit =

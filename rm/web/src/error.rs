@@ -3,6 +3,7 @@
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use hadoop_proto::{Exception, RemoteError};
+use ryarn_server::wire::is_access_denied;
 
 /// A failed request. As a response it is plain text; REST and the pages give it their own forms.
 #[derive(Debug, thiserror::Error)]
@@ -25,6 +26,7 @@ impl WebError {
             Self::BadRequest(_) => StatusCode::BAD_REQUEST,
             Self::Forbidden(_) => StatusCode::FORBIDDEN,
             Self::NotFound(_) => StatusCode::NOT_FOUND,
+            Self::Call(error) if is_access_denied(error) => StatusCode::FORBIDDEN,
             Self::Call(error) => match error.class {
                 Exception::ApplicationNotFound
                 | Exception::ApplicationAttemptNotFound

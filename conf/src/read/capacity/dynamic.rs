@@ -1,7 +1,7 @@
 //! Queues that are created on demand. They are read by the same code as declared ones, from
 //! keys that are kept for the purpose.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::sync::Arc;
 
@@ -41,6 +41,23 @@ impl fmt::Debug for Templates {
 }
 
 impl Templates {
+    /// The keys that start with `below` under the queue `path`, without that start, and their
+    /// values. A key under `path` with its last names as `*` counts where there is no closer one.
+    pub fn properties(&self, path: &str, below: &str) -> BTreeMap<&str, &str> {
+        let mut names: Vec<_> = path.split('.').collect();
+        let mut found = BTreeMap::new();
+        for last in (0..names.len()).rev() {
+            let start = queue_key(&names.join("."), below);
+            for (key, property) in self.0.configuration.properties() {
+                if let Some(rest) = key.strip_prefix(&start) {
+                    found.entry(rest).or_insert(property.value.as_str());
+                }
+            }
+            names[last] = "*";
+        }
+        found
+    }
+
     pub(crate) fn queue(
         &self,
         parent: &QueueSettings,

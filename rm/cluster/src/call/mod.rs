@@ -2,6 +2,7 @@
 
 mod admin;
 mod client;
+mod details;
 mod error;
 mod interventions;
 mod master;
@@ -17,6 +18,7 @@ use ryarn_conf::Principal;
 
 pub use self::admin::*;
 pub use self::client::*;
+pub use self::details::*;
 pub use self::error::CallError;
 pub use self::interventions::*;
 pub use self::master::*;
@@ -26,7 +28,7 @@ pub use self::reports::*;
 pub use self::tracker::*;
 use crate::access::Access;
 use crate::store::AfterStore;
-use crate::{ApplicationId, AttemptId, Cluster, Effect, MasterKey};
+use crate::{ApplicationId, AttemptId, Cluster, Effect, MasterKey, QueueDescription};
 
 /// Names a call until it is answered. The driver chooses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,6 +106,16 @@ calls! {
     NewApplication(NewApplication) for GetNewApplication;
     Application(Box<ApplicationReport>) for GetApplication;
     Applications(Page<ApplicationReport, ApplicationId>) for ListApplications;
+    ApplicationDetails(Box<ApplicationDetails>) for GetApplicationDetails;
+    DetailedApplications(Page<ApplicationDetails, ApplicationId>) for ListApplicationDetails;
+    ApplicationStates(Page<ApplicationState, ApplicationId>) for ListApplicationStates;
+    AttemptDetails(Box<AttemptDetails>) for ListAttemptDetails;
+    Waiting(Vec<WaitingApplication>) for ListWaiting;
+    Node(Option<Box<NodeReport>>) for GetNode;
+    Partitions(Vec<PartitionReport>) for ListPartitions;
+    Scheduler(Box<SchedulerReport>) for GetSchedulerReport;
+    Descriptions(Vec<Option<QueueDescription>>) for DescribeQueues;
+    IsAllowed(bool) for CheckQueueAccess;
     Attempts(Vec<AttemptReport>) for GetAttempt, ListAttempts;
     Containers(Page<ContainerReport, usize>) for GetContainer, ListContainers;
     Nodes(Page<NodeReport, usize>) for ListNodes;
@@ -208,8 +220,20 @@ impl Cluster {
             R::ListAttempts(call) => view(call.application),
             R::GetContainer(call) => view(call.id.application()),
             R::ListContainers(call) => view(call.attempt.application),
+            R::ListWaiting(ListWaiting::Application(id)) => view(*id),
+            R::CheckQueueAccess(call) => self.check_queue_admin(user, &call.queue),
             // These leave out what the user may not view.
-            R::GetApplication(_) | R::ListApplications(_) => Ok(()),
+            R::GetApplication(_)
+            | R::ListApplications(_)
+            | R::GetApplicationDetails(_)
+            | R::ListApplicationDetails(_)
+            | R::ListAttemptDetails(_)
+            | R::ListWaiting(ListWaiting::Partition(_)) => Ok(()),
+            R::ListApplicationStates(_)
+            | R::GetNode(_)
+            | R::ListPartitions(_)
+            | R::GetSchedulerReport(_)
+            | R::DescribeQueues(_) => Ok(()),
             R::GetNewApplication(_)
             | R::ListNodes(_)
             | R::CountNodes(_)
@@ -340,7 +364,7 @@ impl Cluster {
             Request::ListQueueRights(_) => Reply::QueueRights(self.queue_rights(user)),
             Request::ListLabels(_) => Reply::Labels(self.list_labels()),
             Request::ListLabelledNodes(_) => Reply::LabelledNodes(self.list_labelled_nodes()),
-            _ => return Err(CallError::NotAuthorized),
+            request => self.detailed_report(user, request)?,
         })
     }
 }

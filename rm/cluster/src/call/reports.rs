@@ -144,6 +144,14 @@ pub struct ApplicationReport {
     pub am_rm_key: Option<MasterKey>,
 }
 
+impl ApplicationReport {
+    /// The label expression that its AM is asked for with, if one is set.
+    pub fn am_label_expression(&self) -> Option<&str> {
+        let own = || self.submission.am_asks.as_ref()?.first()?.label.as_deref();
+        self.am_label.as_deref().or_else(own).or(self.submission.label.as_deref())
+    }
+}
+
 /// What an application or an attempt has lost to preemption.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Preempted {
@@ -179,6 +187,7 @@ pub struct AttemptReport {
     pub original_tracking_url: Option<Arc<str>>,
     pub diagnostics: Arc<str>,
     pub am_container: Option<ContainerId>,
+    pub am_node: Option<Arc<NodeAddress>>,
     pub start_ms: u64,
     /// 0 until it happens.
     pub finish_ms: u64,

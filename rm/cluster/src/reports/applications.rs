@@ -1,6 +1,7 @@
 //! Reports on applications, attempts and containers.
 
 use std::collections::BTreeSet;
+use std::ops::Bound;
 use std::sync::Arc;
 
 use ryarn_conf::Principal;
@@ -18,6 +19,14 @@ use crate::{
 /// The most containers of the whole cluster that one turn looks through.
 const SCANNED_CONTAINERS: usize = 16 * PAGE_ROWS;
 
+/// Whose waits a report explains.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reasons {
+    All,
+    /// Not those of a running application, which are most of a report's cost.
+    OfAms,
+}
+
 impl Cluster {
     pub(crate) fn get_application(
         &self,
@@ -32,14 +41,11 @@ impl Cluster {
         user: &Principal,
         call: &ListApplications,
     ) -> Page<ApplicationReport, ApplicationId> {
-        let mut rest = match call.from {
-            Some(from) => self.apps.all.range(from..),
-            None => self.apps.all.range(..),
-        };
-        let page = rest.by_ref().take(PAGE_ROWS).map(|(_, application)| &**application);
-        let passed = page.filter(|application| self.passes(&call.filter, user, application));
+        let mut rest = self.applications_from(call.from);
+        let page = rest.by_ref().take(PAGE_ROWS);
+        let passed = page.filter(|application| self.is_listed(&call.filter, user, application));
         let rows = passed.map(|application| self.application_report(user, application)).collect();
-        Page { rows, next: rest.next().map(|(&id, _)| id) }
+        Page { rows, next: rest.next().map(|application| application.submission.id) }
     }
 
     pub(crate) fn get_attempt(&self, id: AttemptId) -> Result<AttemptReport, CallError> {
@@ -94,7 +100,32 @@ impl Cluster {
         Ok((application, attempt.ok_or(CallError::UnknownAttempt(id))?))
     }
 
-    fn passes(
+    pub(super) fn applications_from(
+        &self,
+        from: Option<ApplicationId>,
+    ) -> impl Iterator<Item = &Application> {
+        let start = from.map_or(Bound::Unbounded, Bound::Included);
+        self.apps.all.range((start, Bound::Unbounded)).map(|(_, application)| &**application)
+    }
+
+    /// The scheduler's key for an application whose current attempt has not ended.
+    pub(super) fn open_app(&self, application: &Application) -> Option<AppKey> {
+        application.attempts.last().filter(|attempt| !attempt.has_ended())?;
+        self.apps.live.get(&application.submission.id).copied()
+    }
+
+    pub(super) fn is_listed(
+        &self,
+        filter: &ApplicationFilter,
+        user: &Principal,
+        application: &Application,
+    ) -> bool {
+        self.passes(filter, user, application)
+            && (!self.settings.rest.filter_by_user
+                || self.has_access(user, application, Access::View))
+    }
+
+    pub(super) fn passes(
         &self,
         filter: &ApplicationFilter,
         user: &Principal,
@@ -135,7 +166,7 @@ impl Cluster {
     }
 
     fn application_report(&self, user: &Principal, application: &Application) -> ApplicationReport {
-        let report = self.whole_report(user, application);
+        let report = self.whole_report(user, application, Reasons::All);
         if self.has_access(user, application, Access::View) {
             return report;
         }
@@ -154,15 +185,19 @@ impl Cluster {
         }
     }
 
-    fn whole_report(&self, user: &Principal, application: &Application) -> ApplicationReport {
+    pub(super) fn whole_report(
+        &self,
+        user: &Principal,
+        application: &Application,
+        reasons: Reasons,
+    ) -> ApplicationReport {
         let (submission, now) = (&application.submission, self.clock.now);
         let attempt = application.attempts.last();
-        let is_open = attempt.is_some_and(|attempt| !attempt.has_ended());
-        let app = self.apps.live.get(&submission.id).copied().filter(|_| is_open);
+        let app = self.open_app(application);
         let outcome = application.outcome.as_ref().filter(|_| application.is_over());
         let attempt_report = attempt.map(|attempt| self.attempt_report(application, attempt));
         let waits = app
-            .filter(|_| application.state == ApplicationState::Running)
+            .filter(|_| application.state == ApplicationState::Running && reasons == Reasons::All)
             .and_then(|app| self.why_waiting(app));
         let diagnostics = match (outcome, &attempt_report) {
             (Some(outcome), _) => Arc::clone(&outcome.diagnostics),
@@ -264,6 +299,7 @@ impl Cluster {
             original_tracking_url: attempt.tracking_url.clone(),
             diagnostics,
             am_container: attempt.am.as_ref().map(|am| am.id),
+            am_node: attempt.am.as_ref().map(|am| Arc::clone(&am.node)),
             start_ms: attempt.start_ms,
             finish_ms: attempt.finish_ms,
         }

@@ -5,6 +5,10 @@ mod cluster;
 mod metrics;
 
 pub(crate) use self::metrics::Tally;
+mod details;
+mod scheduler;
+
+pub(crate) use self::scheduler::LastDecisions;
 
 /// The most applications, nodes or containers that one turn of the loop reports on.
 pub(crate) const PAGE_ROWS: usize = 256;

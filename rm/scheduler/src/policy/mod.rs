@@ -18,8 +18,8 @@ use crate::offer::Placement;
 use crate::placement::PlacementRequest;
 use crate::ranking::Rank;
 use crate::{
-    App, AppKey, AskKey, Calculator, Ledger, Locality, NodeKey, PartitionKey, QueueKey, Refusal,
-    Rejection, UserKey,
+    App, AppKey, AskKey, Calculator, Ledger, Locality, NodeKey, PartitionKey, QueueKey,
+    QueueLimits, Refusal, Rejection, UserKey,
 };
 
 /// The configured policy. It has no queues until it is configured.
@@ -87,6 +87,11 @@ pub(crate) trait QueuePolicy {
 
     /// What reports say about a queue, beyond the ledger.
     fn details(&self, ledger: &Ledger, queue: QueueKey) -> QueueDetails;
+
+    /// What a queue is held to, for the fullest reports.
+    fn limits(&self, _ledger: &Ledger, _queue: QueueKey) -> QueueLimits {
+        QueueLimits::None
+    }
 
     /// The size of the container that an ask of `size` gets.
     fn normalize(&self, ledger: &Ledger, size: &Resource, maximum: &Resource) -> Resource {

@@ -1,5 +1,6 @@
 //! Reports on applications, attempts and containers.
 
+use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use hadoop_proto::RemoteError;
 use hadoop_proto::yarn::*;
 use ryarn_cluster::{
     ApplicationFilter, ApplicationReport, ApplicationState, ApplicationUsage, AttemptReport,
-    AttemptState, ContainerReport, FinalStatus, LogStatus, Resource,
+    AttemptState, ContainerId, ContainerReport, FinalStatus, LogStatus, NodeAddress, Resource,
 };
 
 use super::errors::bad_request;
@@ -35,11 +36,7 @@ impl Wire {
         let attempt_id = attempt.map_or(submission.id.attempt(-1), |attempt| attempt.id);
         let (host, rpc_port) = rpc_address(attempt);
         let app_label = shown_label(submission.label.as_deref());
-        let am_label = shown_label(report.am_label.as_deref().or_else(|| {
-            let asks = submission.am_asks.as_ref();
-            let own = asks.and_then(|asks| asks.first()?.label.as_deref());
-            own.or(submission.label.as_deref())
-        }));
+        let am_label = shown_label(report.am_label_expression());
         let diagnostics = match report.is_viewable {
             true => &report.diagnostics,
             false => NOT_AVAILABLE,
@@ -115,7 +112,6 @@ impl Wire {
     ) -> ContainerReportProto {
         let node_url =
             format!("{}{}", self.settings.addresses.scheme(), container.node.http_address);
-        let user = percent_encoding::utf8_percent_encode(user, NOT_IN_A_PATH);
         ContainerReportProto {
             container_id: Some(ids::container_proto(container.id)),
             resource: Some(self.resource_proto(&container.size)),
@@ -123,13 +119,19 @@ impl Wire {
             priority: Some(priority(container)),
             creation_time: Some(container.created_ms as i64),
             finish_time: Some(0),
-            log_url: Some(format!("{node_url}/node/containerlogs/{}/{user}", container.id)),
+            log_url: Some(self.log_url(&container.node, container.id, user)),
             container_exit_status: Some(0),
             container_state: Some(ContainerStateProto::CRunning.into()),
             node_http_address: Some(node_url),
             execution_type: Some(execution_type(container)),
             ..Default::default()
         }
+    }
+
+    /// Where a container's node serves its logs.
+    pub fn log_url(&self, node: &NodeAddress, id: ContainerId, user: &str) -> String {
+        let (scheme, user) = (self.settings.addresses.scheme(), path_segment(user));
+        format!("{scheme}{}/node/containerlogs/{id}/{user}", node.http_address)
     }
 
     /// Where the scheduler no longer has the application, the amounts are -1.
@@ -165,6 +167,11 @@ const NOT_IN_A_PATH: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHAN
     .remove(b'.')
     .remove(b'@')
     .remove(b'$');
+
+/// A name, as it stands in a URL.
+pub fn path_segment(name: &str) -> impl Display {
+    percent_encoding::utf8_percent_encode(name, NOT_IN_A_PATH)
+}
 
 /// The filter of a listing, or `None` if it names only states that no application is ever in.
 pub fn application_filter(

@@ -29,7 +29,17 @@ pub fn remote_error(error: CallError) -> RemoteError {
         | InvalidChange(_)
         | AccessDenied(_) => Exception::Yarn,
     };
-    class.with(error.to_string())
+    match error {
+        // As in Java, where the text of an exception starts with the class of its cause.
+        AccessDenied(fault) => class.with(format!("{}: {fault}", Exception::AccessControl)),
+        error => class.with(error.to_string()),
+    }
+}
+
+/// Whether the core refused a call because an ACL does not admit the caller.
+pub fn is_access_denied(error: &RemoteError) -> bool {
+    error.class == Exception::Yarn
+        && error.message.starts_with(Exception::AccessControl.class_name())
 }
 
 /// A request that lacks something, or has something impossible.

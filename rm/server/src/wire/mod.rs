@@ -21,9 +21,9 @@ use std::sync::Arc;
 
 use ryarn_conf::Settings;
 
-pub use self::applications::application_filter;
+pub use self::applications::{application_filter, path_segment};
 pub use self::cluster::{cluster_metrics, node_states};
-pub use self::errors::{remote_error, required, short};
+pub use self::errors::{is_access_denied, remote_error, required, short};
 pub use self::master::refuse_updates;
 pub use self::queues::queue_acls;
 pub use self::records::BadRecord;

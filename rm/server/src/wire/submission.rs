@@ -32,21 +32,38 @@ struct RawSubmission {
 
 impl Wire {
     pub fn submit(&self, call: &Call, owner: Arc<Principal>) -> Result<Submit, RemoteError> {
-        if call.body.len() > MOST_SUBMISSION_BYTES {
-            return Err(bad_request(format!(
-                "a submission can have at most {MOST_SUBMISSION_BYTES} bytes"
-            )));
-        }
+        check_size(call.body.len())?;
         let context = call.decode::<SubmitApplication>()?.application_submission_context;
         let context = required(context, "submission context")?;
+        // A message that is sent in several parts is their concatenation.
+        let bytes = call.decode_as::<RawSubmission>()?.context.concat();
+        self.checked_submit(context, bytes, owner, call.caller_context().as_ref())
+    }
+
+    /// The same for a submission that did not come over RPC.
+    pub fn submit_context(
+        &self,
+        context: ApplicationSubmissionContextProto,
+        owner: Arc<Principal>,
+    ) -> Result<Submit, RemoteError> {
+        let bytes = context.encode_to_vec();
+        check_size(bytes.len())?;
+        self.checked_submit(context, bytes, owner, None::<&()>)
+    }
+
+    fn checked_submit(
+        &self,
+        context: ApplicationSubmissionContextProto,
+        bytes: Vec<u8>,
+        owner: Arc<Principal>,
+        caller_context: Option<&impl Message>,
+    ) -> Result<Submit, RemoteError> {
         if context.reservation_id.is_some() {
             return Err(bad_request("ryarn does not support the reservation system"));
         }
-        let (real_user, caller_context) = (call.caller.real_user.clone(), call.caller_context());
-        let submission = self.submission(context, owner, real_user, caller_context.as_ref())?;
-        // A message that is sent in several parts is their concatenation.
-        let context = call.decode_as::<RawSubmission>()?.context.concat().into();
-        Ok(Submit { submission: Arc::new(submission), context })
+        let real_user = owner.real_user.as_deref().map(str::to_owned);
+        let submission = self.submission(context, owner, real_user, caller_context)?;
+        Ok(Submit { submission: Arc::new(submission), context: bytes.into() })
     }
 
     pub(super) fn submission(
@@ -122,6 +139,14 @@ impl Wire {
         });
         requests.iter().chain(&by_size).map(|request| self.ask(request)).collect()
     }
+}
+
+fn check_size(bytes: usize) -> Result<(), RemoteError> {
+    if bytes > MOST_SUBMISSION_BYTES {
+        let fault = format!("a submission can have at most {MOST_SUBMISSION_BYTES} bytes");
+        return Err(bad_request(fault));
+    }
+    Ok(())
 }
 
 /// A small message that is kept, and repeated in tokens or records.

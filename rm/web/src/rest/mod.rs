@@ -3,25 +3,32 @@
 //! A handler takes a [`Rest`], and an [`Element`] if it has a body. It describes its reply once, on
 //! a [`Doc`], and that becomes JSON or XML.
 
+mod apps;
 mod body;
 mod doc;
 mod fault;
 pub mod ids;
 mod info;
+mod labels;
+mod nodes;
 mod reply;
 mod request;
+mod resources;
+mod scheduler;
 
-use axum::Router;
 use axum::http::Method;
 use axum::middleware::from_fn;
 use axum::response::Response;
-use axum::routing::{MethodRouter, get};
+use axum::routing::{MethodRouter, get, post, put};
+use axum::{Extension, Router};
 
+use self::apps::{attempts, changes, listing, submit};
 pub use self::body::Element;
 pub use self::doc::{Doc, Root, Shown, Value};
 pub use self::fault::RestError;
 pub use self::reply::{Format, Stream};
 pub use self::request::Rest;
+use self::scheduler::{activities, logs};
 use crate::Site;
 
 const BASE: &str = "/ws/v1/cluster";
@@ -31,7 +38,45 @@ pub type Reply = Result<Response, RestError>;
 
 /// Every route, by its path below [`BASE`].
 fn table() -> Vec<(&'static str, MethodRouter<Site>)> {
-    vec![("", get(info::cluster)), ("/info", get(info::cluster)), ("/userinfo", get(info::user))]
+    vec![
+        ("", get(info::cluster)),
+        ("/info", get(info::cluster)),
+        ("/userinfo", get(info::user)),
+        ("/scheduler", get(scheduler::tree)),
+        ("/scheduler-overview", get(scheduler::overview)),
+        ("/scheduler/activities", get(activities::of_node)),
+        ("/scheduler/bulk-activities", get(activities::of_nodes)),
+        ("/scheduler/app-activities/{app}", get(activities::of_application)),
+        ("/scheduler/logs", post(logs::start).layer(Extension(logs::Logging::default()))),
+        ("/queues/{queue}/access", get(scheduler::access)),
+        ("/nodes", get(nodes::all)),
+        ("/nodes/{node}", get(nodes::one)),
+        ("/nodes/{node}/get-labels", get(labels::of_node)),
+        ("/nodes/{node}/replace-labels", post(labels::replace_on_node)),
+        ("/get-node-labels", get(labels::all)),
+        ("/get-rm-node-labels", get(labels::partitions)),
+        ("/get-node-to-labels", get(labels::by_node)),
+        ("/label-mappings", get(labels::by_label)),
+        ("/add-node-labels", post(labels::add)),
+        ("/remove-node-labels", post(labels::remove)),
+        ("/replace-node-to-labels", post(labels::replace)),
+        ("/appstatistics", get(listing::statistics)),
+        ("/apps", get(listing::all).post(submit::submit)),
+        ("/apps/new-application", post(submit::new_application)),
+        ("/apps/{app}", get(listing::one)),
+        ("/apps/{app}/state", get(changes::state).put(changes::kill)),
+        ("/apps/{app}/priority", get(changes::priority).put(changes::set_priority)),
+        ("/apps/{app}/queue", get(changes::queue).put(changes::set_queue)),
+        ("/apps/{app}/timeouts", get(changes::timeouts)),
+        ("/apps/{app}/timeouts/{type}", get(changes::timeout)),
+        ("/apps/{app}/timeout", put(changes::set_timeout)),
+        ("/apps/{app}/appattempts", get(attempts::all)),
+        ("/apps/{app}/appattempts/{attempt}", get(attempts::one)),
+        ("/apps/{app}/appattempts/{attempt}/containers", get(attempts::containers)),
+        ("/apps/{app}/appattempts/{attempt}/containers/{container}", get(attempts::container)),
+        ("/delegation-token", post(needs_kerberos).delete(needs_kerberos)),
+        ("/delegation-token/expiration", post(needs_kerberos)),
+    ]
 }
 
 /// The routes, each with and without a last slash.
@@ -46,4 +91,8 @@ pub(crate) fn routes() -> Router<Site> {
 
 async fn wrong_method(method: Method) -> RestError {
     RestError::unservable(format!("this path does not take {method}"))
+}
+
+async fn needs_kerberos() -> RestError {
+    RestError::forbidden("delegation tokens are only for callers that Kerberos has authenticated")
 }

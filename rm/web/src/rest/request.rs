@@ -7,6 +7,7 @@ use std::str::FromStr;
 use axum::extract::{FromRequestParts, OriginalUri, Query, RawPathParams};
 use axum::http::header::HOST;
 use axum::http::request::Parts;
+use ryarn_conf::ResourceTypes;
 
 use super::{Format, RestError};
 use crate::{Site, Visit};
@@ -44,15 +45,15 @@ impl Rest {
         self.text(name).map(|text| text.parse().map_err(fault)).transpose()
     }
 
-    /// Every value of a query parameter that may be repeated.
-    pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        named(&self.query, name)
+    /// The items of a query parameter that may be repeated, and may be a list apart by commas.
+    pub fn items(&self, name: &str) -> BTreeSet<&str> {
+        let items = named(&self.query, name).flat_map(|list| list.split(',')).map(str::trim);
+        items.filter(|item| !item.is_empty()).collect()
     }
 
-    /// The items of a query parameter that may be repeated, and may be a list apart by commas.
-    pub fn items<'a>(&'a self, name: &'a str) -> BTreeSet<&'a str> {
-        let items = self.all(name).flat_map(|list| list.split(',')).map(str::trim);
-        items.filter(|item| !item.is_empty()).collect()
+    /// The cluster's resource types.
+    pub fn types(&self) -> &ResourceTypes {
+        &self.serving.wire.settings.resource_types
     }
 
     /// The URL that was called, for `Location`.

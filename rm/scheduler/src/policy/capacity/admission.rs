@@ -21,22 +21,26 @@ impl CapacityPolicy {
             return Ok(());
         }
         let queue = || Arc::clone(&ledger.queues[leaf].path);
-        let mut limit = self.queue_application_limit(ledger, leaf);
+        let limit = self.queue_application_limit(ledger, leaf);
         if ledger.queues[leaf].apps.live >= limit {
             return Err(Rejection::QueueLimit { queue: queue(), limit });
         }
-        let rules = &self.rules[leaf];
-        if let Some(factor) = rules.user_limit_factor {
-            let part = limit as f32 * (rules.minimum_user_limit_percent / 100.0) * factor;
-            limit = limit.min(part as u32);
-        }
+        let limit = self.user_application_limit(leaf, limit);
         if user_apps >= limit {
             return Err(Rejection::UserLimit { queue: queue(), limit });
         }
         Ok(())
     }
 
-    fn queue_application_limit(&self, ledger: &Ledger, leaf: QueueKey) -> u32 {
+    pub(super) fn user_application_limit(&self, leaf: QueueKey, queue_limit: u32) -> u32 {
+        let rules = &self.rules[leaf];
+        let part = queue_limit as f32 * (rules.minimum_user_limit_percent / 100.0);
+        rules
+            .user_limit_factor
+            .map_or(queue_limit, |factor| queue_limit.min((part * factor) as u32))
+    }
+
+    pub(super) fn queue_application_limit(&self, ledger: &Ledger, leaf: QueueKey) -> u32 {
         let settings = &self.rules[leaf].settings;
         let global = self.settings.global_queue_max_applications;
         let base = self.settings.maximum_applications.min(global.unwrap_or(u32::MAX));

@@ -231,8 +231,7 @@ impl CapacityPolicy {
             return Err(Refusal::QueueAmLimit { used, limit });
         }
         let used = user.accounts[partition].am_used;
-        let own = self.user_am_limit(ledger, user, partition);
-        let limit = calculator.min(&ledger.partitions[partition].total, own, limit);
+        let limit = self.user_am_limit(ledger, app.queue, user.weight, partition);
         if !calculator.fits(&(used + attempt.am_size), &limit) {
             return Err(Refusal::UserAmLimit { used, limit });
         }
@@ -240,7 +239,12 @@ impl CapacityPolicy {
     }
 
     /// Follows what the queue could hold now, which on an idle cluster is its maximum.
-    fn queue_am_limit(&self, ledger: &Ledger, leaf: QueueKey, partition: PartitionKey) -> Resource {
+    pub(super) fn queue_am_limit(
+        &self,
+        ledger: &Ledger,
+        leaf: QueueKey,
+        partition: PartitionKey,
+    ) -> Resource {
         let (calculator, minimum) = (ledger.calculator, &ledger.minimum_allocation);
         let mut usable = ledger.queues[leaf].accounts[partition].share.guarantee;
         if partition == PartitionKey::DEFAULT {
@@ -263,16 +267,25 @@ impl CapacityPolicy {
             .maximum_am_resource_percent
     }
 
-    /// Follows the guarantee.
-    fn user_am_limit(&self, ledger: &Ledger, user: &User, partition: PartitionKey) -> Resource {
-        let (leaf, rules) = (&ledger.queues[user.queue], &self.rules[user.queue]);
-        let mut fraction = self.am_percent(ledger, user.queue, partition);
+    /// Follows the guarantee, and is no more than the queue's.
+    pub(super) fn user_am_limit(
+        &self,
+        ledger: &Ledger,
+        key: QueueKey,
+        weight: f32,
+        partition: PartitionKey,
+    ) -> Resource {
+        let (leaf, rules) = (&ledger.queues[key], &self.rules[key]);
+        let mut fraction = self.am_percent(ledger, key, partition);
         if let Some(factor) = rules.user_limit_factor {
             let users = (leaf.asking_users + leaf.inactive_users).max(1);
             let part = (rules.minimum_user_limit_percent / 100.0).max(1.0 / users as f32);
-            fraction = fraction * (part * user.weight).min(1.0) * factor;
+            fraction = fraction * (part * weight).min(1.0) * factor;
         }
         let guarantee = &leaf.accounts[partition].share.guarantee;
-        ledger.calculator.scale_up(guarantee, fraction.into(), &ledger.minimum_allocation)
+        let own =
+            ledger.calculator.scale_up(guarantee, fraction.into(), &ledger.minimum_allocation);
+        let total = &ledger.partitions[partition].total;
+        ledger.calculator.min(total, own, self.queue_am_limit(ledger, key, partition))
     }
 }

@@ -1,6 +1,7 @@
 //! The Capacity Scheduler's policy.
 
 mod admission;
+mod description;
 mod dynamic;
 mod ideal;
 mod intra_queue;
@@ -19,7 +20,9 @@ use super::{
     Applicant, CapacityDetails, Naming, PartitionDetails, QueueDetails, QueuePolicy, Traits,
 };
 use crate::ledger::PerPartition;
-use crate::{App, AppKey, Calculator, Ledger, PartitionKey, QueueKey, Refusal, Rejection, Table};
+use crate::{
+    App, AppKey, Calculator, Ledger, PartitionKey, QueueKey, QueueLimits, Refusal, Rejection, Table,
+};
 
 const PREFIX: &str = "yarn.scheduler.capacity";
 
@@ -105,6 +108,10 @@ impl QueuePolicy for CapacityPolicy {
 
     fn tick(&mut self, ledger: &mut Ledger, steady_ms: u64) -> bool {
         self.manage_v1_leaves(ledger, steady_ms) | self.remove_unused_queues(ledger, steady_ms)
+    }
+
+    fn limits(&self, ledger: &Ledger, key: QueueKey) -> QueueLimits {
+        QueueLimits::Capacity(Box::new(self.describe(ledger, key)))
     }
 
     fn details(&self, ledger: &Ledger, key: QueueKey) -> QueueDetails {

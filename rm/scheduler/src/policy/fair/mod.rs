@@ -1,5 +1,6 @@
 //! The Fair Scheduler's policy.
 
+mod description;
 mod offers;
 mod order;
 mod preemption;
@@ -10,7 +11,9 @@ use ryarn_conf::{FairAmount, FairQueue, FairSettings, Principal, Resource, Setti
 
 use super::{Applicant, FairDetails, Naming, QueueDetails, QueuePolicy, Traits};
 use crate::ledger::PerPartition;
-use crate::{App, AppKey, Calculator, Ledger, PartitionKey, QueueKey, Refusal, Rejection, Table};
+use crate::{
+    App, AppKey, Calculator, Ledger, PartitionKey, QueueKey, QueueLimits, Refusal, Rejection, Table,
+};
 
 pub(crate) struct FairPolicy {
     /// The keys as they were at the start, and the allocation file as it was last read.
@@ -101,6 +104,10 @@ impl QueuePolicy for FairPolicy {
 
     fn tick(&mut self, ledger: &mut Ledger, steady_ms: u64) -> bool {
         self.clean_up(ledger, steady_ms)
+    }
+
+    fn limits(&self, ledger: &Ledger, key: QueueKey) -> QueueLimits {
+        QueueLimits::Fair(Box::new(self.describe(ledger, key)))
     }
 
     fn details(&self, ledger: &Ledger, key: QueueKey) -> QueueDetails {

@@ -47,23 +47,15 @@ impl OfferPolicy for FairPolicy {
 
     /// There is no exception for a queue's first AM.
     fn check_am(&self, ledger: &Ledger, app: &App) -> Result<(), Refusal> {
-        let rules = &self.rules[app.queue];
-        let (Some(attempt), Some(fraction)) = (&app.attempt, rules.settings.max_am_share) else {
+        let Some(attempt) = &app.attempt else {
             return Ok(());
         };
-        let partition = attempt.am_partition;
-        let account = &ledger.queues[app.queue].accounts[partition];
-        let (share, reach) = (
-            &rules.fair_share[partition],
-            ledger.unused(partition).min_each(account.share.maximum),
-        );
-        let limit = ledger.calculator.each(|i| {
-            let base = if share[i] != 0 && i <= VCORES { share[i] } else { reach[i] };
-            (base as f64 * f64::from(fraction)).ceil() as i64
-        });
-        match ledger.calculator.fits(&(account.am_used + attempt.am_size), &limit) {
-            true => Ok(()),
-            false => Err(Refusal::QueueAmLimit { used: account.am_used, limit }),
+        let used = ledger.queues[app.queue].accounts[attempt.am_partition].am_used;
+        match self.am_limit(ledger, app.queue, attempt.am_partition) {
+            Some(limit) if !ledger.calculator.fits(&(used + attempt.am_size), &limit) => {
+                Err(Refusal::QueueAmLimit { used, limit })
+            }
+            _ => Ok(()),
         }
     }
 
@@ -264,4 +256,23 @@ fn blacklisted_room(ledger: &Ledger, app: &App, partition: PartitionKey) -> Reso
     nodes.dedup();
     let nodes = nodes.into_iter().map(|&node| &ledger.nodes[node]);
     nodes.filter(|node| node.partition == partition).map(|node| node.total - node.used).sum()
+}
+
+impl FairPolicy {
+    /// What a leaf's AMs may hold, if it has a `maxAMShare`.
+    pub(super) fn am_limit(
+        &self,
+        ledger: &Ledger,
+        leaf: QueueKey,
+        partition: PartitionKey,
+    ) -> Option<Resource> {
+        let rules = &self.rules[leaf];
+        let (fraction, share) = (rules.settings.max_am_share?, &rules.fair_share[partition]);
+        let maximum = ledger.queues[leaf].accounts[partition].share.maximum;
+        let reach = ledger.unused(partition).min_each(maximum);
+        Some(ledger.calculator.each(|i| {
+            let base = if share[i] != 0 && i <= VCORES { share[i] } else { reach[i] };
+            (base as f64 * f64::from(fraction)).ceil() as i64
+        }))
+    }
 }

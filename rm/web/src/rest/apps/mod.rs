@@ -1,0 +1,36 @@
+//! `/apps`, and all that is below it.
+
+pub(super) mod attempts;
+pub(super) mod changes;
+mod filter;
+mod launch_context;
+pub(super) mod listing;
+mod row;
+pub(super) mod submit;
+
+use ryarn_cluster::{ApplicationDetails, ApplicationState, GetApplicationDetails};
+use ryarn_server::Rules;
+
+use super::{Rest, RestError, ids};
+
+/// YARN's states. No application of ours is ever seen in two of them.
+const STATES: [(&str, Option<ApplicationState>); 8] = [
+    ("NEW", None),
+    ("NEW_SAVING", Some(ApplicationState::NewSaving)),
+    ("SUBMITTED", None),
+    ("ACCEPTED", Some(ApplicationState::Accepted)),
+    ("RUNNING", Some(ApplicationState::Running)),
+    ("FINISHED", Some(ApplicationState::Finished)),
+    ("FAILED", Some(ApplicationState::Failed)),
+    ("KILLED", Some(ApplicationState::Killed)),
+];
+
+/// The application that the path names.
+async fn find(rest: &Rest) -> Result<Box<ApplicationDetails>, RestError> {
+    let id = ids::application(rest.path("app"))?;
+    Ok(rest.ask(Rules::Applications, GetApplicationDetails { id }).await?)
+}
+
+fn state_name(state: ApplicationState) -> &'static str {
+    STATES.iter().find(|(_, known)| *known == Some(state)).map_or("", |(name, _)| name)
+}

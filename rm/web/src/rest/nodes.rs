@@ -1,0 +1,116 @@
+//! `/nodes`.
+
+use ryarn_cluster::{GetNode, ListNodes, NodeId, NodeReport, NodeState};
+use ryarn_conf::ResourceTypes;
+use ryarn_server::Rules;
+
+use super::{Doc, Reply, Rest, RestError, Root, Stream, ids};
+
+/// YARN's states. No node of ours is ever seen as NEW.
+const STATES: [(&str, Option<NodeState>); 8] = [
+    ("NEW", None),
+    ("RUNNING", Some(NodeState::Running)),
+    ("UNHEALTHY", Some(NodeState::Unhealthy)),
+    ("DECOMMISSIONING", None),
+    ("DECOMMISSIONED", None),
+    ("LOST", Some(NodeState::Lost)),
+    ("REBOOTED", Some(NodeState::Rebooted)),
+    ("SHUTDOWN", Some(NodeState::Shutdown)),
+];
+
+/// `/nodes`, the inactive ones included.
+pub(super) async fn all(rest: Rest) -> Reply {
+    let named = rest.items("states").into_iter().map(state).collect::<Result<Vec<_>, _>>()?;
+    let mut call = ListNodes { states: named.iter().flatten().copied().collect(), from: None };
+    let (format, root) = (rest.format, Root::Wrapped("nodes"));
+    if call.states.is_empty() && !named.is_empty() {
+        return Ok(format.reply(root, |_| {}));
+    }
+    let fill = async move |mut out: Stream| loop {
+        let page = rest.ask(Rules::None, call.clone()).await?;
+        for report in &page.rows {
+            write(out.doc.open_item("node"), rest.types(), report);
+            out.doc.close();
+            out.flush().await?;
+        }
+        call.from = page.next;
+        if page.next.is_none() {
+            return Ok(out);
+        }
+    };
+    format.stream(root, fill).await
+}
+
+/// `/nodes/{node}`.
+pub(super) async fn one(rest: Rest) -> Reply {
+    let report = find(&rest, ids::node(rest.path("node"))?).await?;
+    Ok(rest.format.reply(Root::Wrapped("node"), |doc| write(doc, rest.types(), &report)))
+}
+
+async fn find(rest: &Rest, id: NodeId) -> Result<Box<NodeReport>, RestError> {
+    let unknown = RestError::not_found(format!("there is no node {id}"));
+    rest.ask(Rules::None, GetNode { id }).await?.ok_or(unknown)
+}
+
+fn state(name: &str) -> Result<Option<NodeState>, RestError> {
+    let known = STATES.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+    known.map(|(_, state)| state).ok_or_else(|| {
+        let all = STATES.map(|(name, _)| name).join(", ");
+        RestError::illegal_argument(format!("{name:?} is not one of the states {all}"))
+    })
+}
+
+fn write(doc: &mut Doc, types: &ResourceTypes, report: &NodeReport) {
+    let (address, used) = (&report.address, &report.used);
+    let state = STATES.iter().find(|(_, state)| *state == Some(report.state));
+    let is_scheduled = report.state.is_active() && report.state != NodeState::Unhealthy;
+    let free = is_scheduled.then(|| report.capability - *used);
+    doc.field("rack", &report.rack)
+        .field("state", state.map(|(name, _)| name))
+        .field("id", &address.address)
+        .field("nodeHostName", &address.id.host)
+        .field("nodeHTTPAddress", if report.state.is_active() { &address.http_address } else { "" })
+        .field("lastHealthUpdate", report.health_checked_ms)
+        .field("healthReport", &report.health_report)
+        .field("numContainers", report.containers)
+        .field("usedMemoryMB", used.memory_mb())
+        .field("availMemoryMB", free.unwrap_or_default().memory_mb())
+        .field("usedVirtualCores", used.vcores())
+        .field("availableVirtualCores", free.unwrap_or_default().vcores());
+    let (memory_percent, cpu_percent) = if is_scheduled { percentages(report) } else { (0.0, 0.0) };
+    doc.field("memUtilization", memory_percent).field("cpuUtilization", cpu_percent);
+    // ryarn grants no opportunistic containers, and keeps no allocation tags.
+    doc.field("numRunningOpportContainers", 0)
+        .field("usedMemoryOpportGB", 0)
+        .field("usedVirtualCoresOpport", 0)
+        .field("numQueuedContainers", 0)
+        .values("nodeLabels", &report.label)
+        .object("allocationTags", |_| {})
+        .object("resourceUtilization", |doc| utilization(doc, report));
+    if let Some(free) = &free {
+        doc.resource("usedResource", types, used).resource("availableResource", types, free);
+    }
+    doc.object("nodeAttributesInfo", |_| {});
+    doc.resource("totalResource", types, &report.capability);
+}
+
+/// Of the machine's memory and cores. One that has not told them counts as its offer and one core.
+fn percentages(report: &NodeReport) -> (f32, f32) {
+    let measured = report.node_utilization.unwrap_or_default();
+    let (memory_mb, cores) = (report.capability.memory_mb(), 1);
+    (
+        measured.physical_memory_mb as f32 * 100.0 / memory_mb as f32,
+        measured.vcores * 100.0 / cores as f32,
+    )
+}
+
+fn utilization(doc: &mut Doc, report: &NodeReport) {
+    let [node, containers] =
+        [report.node_utilization, report.containers_utilization].map(Option::unwrap_or_default);
+    doc.field("nodePhysicalMemoryMB", node.physical_memory_mb)
+        .field("nodeVirtualMemoryMB", node.virtual_memory_mb)
+        .field("nodeCPUUsage", f64::from(node.vcores))
+        .field("aggregatedContainersPhysicalMemoryMB", containers.physical_memory_mb)
+        .field("aggregatedContainersVirtualMemoryMB", containers.virtual_memory_mb)
+        .field("containersCPUUsage", f64::from(containers.vcores));
+}

@@ -1,0 +1,125 @@
+//! A Capacity Scheduler queue's share of each partition, as it is configured and as it comes out.
+
+use std::mem::discriminant;
+
+use ryarn_cluster::{CapacityLimits, PartitionLimits, Resource};
+use ryarn_conf::{Capacity, MaximumCapacity, Portion, ResourceTypes};
+
+use crate::rest::Doc;
+
+/// In percent, but for the weights.
+pub(super) struct Shares {
+    pub capacity: f32,
+    pub used: f32,
+    pub maximum: f32,
+    pub absolute_capacity: f32,
+    pub absolute_used: f32,
+    pub absolute_maximum: f32,
+    /// -1 if it has none.
+    pub weight: f32,
+    pub normalized_weight: f32,
+}
+
+impl Shares {
+    pub fn of(limits: &CapacityLimits, partition: &PartitionLimits) -> Self {
+        let share = &partition.share;
+        let percent = |fraction: f32| fraction.clamp(0.0, 1.0) * 100.0;
+        let weight = match limits.settings.label(&partition.label).capacity {
+            Capacity::Weight(weight) => Some(weight),
+            _ => None,
+        };
+        Self {
+            // A queue that has a weight shows no percentage.
+            capacity: weight.map_or(share.capacity * 100.0, |_| 0.0),
+            used: partition.used_capacity * 100.0,
+            // Stock shows a maximum of nothing as one of everything.
+            maximum: if share.maximum_capacity > 0.0 {
+                percent(share.maximum_capacity)
+            } else {
+                100.0
+            },
+            absolute_capacity: percent(share.absolute_capacity),
+            absolute_used: percent(partition.absolute_used_capacity),
+            absolute_maximum: percent(share.absolute_maximum_capacity),
+            weight: weight.unwrap_or(-1.0),
+            normalized_weight: weight.map_or(0.0, |_| share.capacity),
+        }
+    }
+}
+
+/// The object `capacities`.
+pub(super) fn by_partition(doc: &mut Doc, types: &ResourceTypes, limits: &CapacityLimits) {
+    doc.open("capacities").list(
+        "queueCapacitiesByPartition",
+        &limits.partitions,
+        |doc, partition| {
+            let (label, shares) = (&*partition.label, Shares::of(limits, partition));
+            let configured = limits.settings.label(label);
+            let has_keys = label.is_empty() || limits.settings.labels.contains_key(label);
+            let am_percent = partition.ams.map_or(0.0, |_| configured.maximum_am_resource_percent);
+            let minimum = match configured.capacity {
+                Capacity::Absolute(minimum) => minimum,
+                _ => Resource::ZERO,
+            };
+            let maximum = match configured.maximum_capacity {
+                MaximumCapacity::Absolute(maximum) => maximum,
+                _ => Resource::ZERO,
+            };
+            vector(
+                doc.field("partitionName", label),
+                types,
+                has_keys.then_some(configured.capacity),
+            );
+            doc.field("capacity", shares.capacity)
+                .field("usedCapacity", shares.used)
+                .field("maxCapacity", shares.maximum)
+                .field("absoluteCapacity", shares.absolute_capacity)
+                .field("absoluteUsedCapacity", shares.absolute_used)
+                .field("absoluteMaxCapacity", shares.absolute_maximum)
+                .field("maxAMLimitPercentage", am_percent * 100.0)
+                .field("weight", shares.weight)
+                .field("normalizedWeight", shares.normalized_weight)
+                .resource("configuredMinResource", types, &minimum)
+                .resource("configuredMaxResource", types, &maximum)
+                .resource("effectiveMinResource", types, &partition.share.guarantee)
+                .resource("effectiveMaxResource", types, &partition.share.maximum);
+        },
+    );
+    doc.close();
+}
+
+/// The object `queueCapacityVectorInfo`.
+pub(super) fn vector(doc: &mut Doc, types: &ResourceTypes, capacity: Option<Capacity>) {
+    let portions = capacity.into_iter().flat_map(|capacity| capacity.vector().0);
+    let entries = types.types.iter().zip(portions).map(|(kind, portion)| {
+        let text = match portion {
+            Portion::Absolute(amount) => format!("{amount}.0"),
+            Portion::Percent(percent) => format!("{percent:?}%"),
+            Portion::Weight(weight) => format!("{weight:?}w"),
+        };
+        (&kind.name, text)
+    });
+    let entries = Vec::from_iter(entries);
+    let joined = Vec::from_iter(entries.iter().map(|(name, text)| format!("{name}={text}")));
+    doc.open("queueCapacityVectorInfo")
+        .field("configuredCapacityVector", format_args!("[{}]", joined.join(",")))
+        .list("capacityVectorEntries", entries, |doc, (name, text)| {
+            doc.field("resourceName", name).field("resourceValue", text);
+        })
+        .close();
+}
+
+pub(super) fn is_absolute(capacity: Capacity) -> bool {
+    matches!(capacity, Capacity::Absolute(_) | Capacity::Vector(_))
+}
+
+/// The form in which a capacity is given.
+pub(super) fn mode(capacity: Capacity, types: &ResourceTypes) -> &'static str {
+    let portions = &capacity.vector().0[..types.types.len()];
+    match portions[0] {
+        first if portions.iter().any(|it| discriminant(it) != discriminant(&first)) => "mixed",
+        Portion::Absolute(_) => "absolute",
+        Portion::Percent(_) => "percentage",
+        Portion::Weight(_) => "weight",
+    }
+}
