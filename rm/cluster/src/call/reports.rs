@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::{
-    AppCounts, ApplicationId, AttemptId, ContainerId, Grant, MasterKey, NodeAddress, NodeAttribute,
-    QueueDetails, QueueStatus, Resource, Share, Submission, Usage, Utilization,
+    AppCounts, ApplicationId, AttemptId, ContainerId, Grant, Machine, MasterKey, NodeAddress,
+    NodeAttribute, QueueDetails, QueueStatus, Resource, Share, Submission, Usage, Utilization,
 };
 
 /// A part of a listing. Each is bounded work, so a long listing does not hold up the loop.
@@ -216,6 +216,7 @@ pub struct NodeReport {
     pub containers_utilization: Option<Utilization>,
     /// The NodeManager's.
     pub version: Arc<str>,
+    pub machine: Option<Machine>,
     /// Those of its host.
     pub attributes: Option<Arc<[NodeAttribute]>>,
     /// While it drains, how long that may take in all, unless it is for ever.

@@ -73,7 +73,15 @@ pub struct AboutNode {
     /// What its host's name resolves to, for the host lists.
     pub ip: Option<IpAddr>,
     pub version: Arc<str>,
+    pub machine: Option<Machine>,
     pub traits: Option<Box<NodeTraits>>,
+}
+
+/// All that a node's machine has, of which it offers a part.
+#[derive(Clone, Copy, Debug)]
+pub struct Machine {
+    pub memory_mb: i64,
+    pub cores: i32,
 }
 
 /// What a node says it is. It says so when that changes, and now and then.

@@ -19,7 +19,7 @@ use self::draining::Drain;
 use self::labels::HostLabels;
 use self::resizing::Overcommit;
 use crate::{
-    Completion, ContainerId, NodeAddress, NodeCounts, NodeId, NodeInstructions, NodeNews,
+    Completion, ContainerId, Machine, NodeAddress, NodeCounts, NodeId, NodeInstructions, NodeNews,
     NodeState, Orders, Resource, RunningSet, Utilization,
 };
 
@@ -72,6 +72,7 @@ pub(crate) struct Node {
     pub label: Option<Arc<str>>,
     pub capability: Resource,
     pub version: Arc<str>,
+    pub machine: Option<Machine>,
     ip: Option<IpAddr>,
     /// Whether it has been told to stop, although the host lists may admit it.
     is_dismissed: bool,
@@ -149,6 +150,7 @@ impl Node {
             label: None,
             capability: Resource::ZERO,
             version: Arc::default(),
+            machine: None,
             ip: None,
             is_dismissed: false,
         }

@@ -35,6 +35,7 @@ impl Cluster {
         node.address = call.address;
         node.capability = *call.capability;
         (node.ip, node.version, node.is_dismissed) = (call.about.ip, call.about.version, false);
+        node.machine = call.about.machine;
         node.last_seen_ms = self.clock.now.steady_ms;
         node.last_reply = Default::default();
         // A node repeats its applications at each registration.

@@ -29,6 +29,7 @@ impl Cluster {
             state: node.state,
             capability: usable.map_or(node.capability, |node| node.total),
             version: Arc::clone(&node.version),
+            machine: node.machine,
             attributes: self.nodes.attributes.of(&node.address.id.host),
             decommissioning_timeout_s: self.decommissioning_timeout_s(key),
             used: usable.map_or(Resource::ZERO, |node| node.used),

@@ -2,12 +2,11 @@
 
 mod applications;
 mod cluster;
-mod metrics;
-
-pub(crate) use self::metrics::Tally;
 mod details;
+mod metrics;
 mod scheduler;
 
+pub(crate) use self::metrics::Tally;
 pub(crate) use self::scheduler::LastDecisions;
 
 /// The most applications, nodes or containers that one turn of the loop reports on.

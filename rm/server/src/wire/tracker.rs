@@ -8,8 +8,8 @@ use hadoop_proto::RemoteError;
 use hadoop_proto::yarn::*;
 use ryarn_cluster::{
     AboutNode, ApplicationId, AskKey, Completion, ContainerId, ExecutionType, Health, Heartbeat,
-    HeartbeatReply, LogStatus, MasterKey, NodeAddress, NodeAdmission, NodeNews, NodeResize,
-    NodeTraits, RegisterNode, RunningContainer, RunningSet, Signal, SignalContainer,
+    HeartbeatReply, LogStatus, Machine, MasterKey, NodeAddress, NodeAdmission, NodeNews,
+    NodeResize, NodeTraits, RegisterNode, RunningContainer, RunningSet, Signal, SignalContainer,
     UpdateNodeResource, Utilization, exit_status,
 };
 use ryarn_conf::{HostPort, MAX_AMOUNT, Resource};
@@ -189,6 +189,10 @@ impl Wire {
             completed,
             log_reports: log_reports(&request.log_aggregation_reports_for_apps)?,
             about: Box::new(AboutNode {
+                machine: request
+                    .physical_resource
+                    .as_ref()
+                    .map(|size| Machine { memory_mb: size.memory(), cores: size.virtual_cores() }),
                 ip,
                 version: short(request.nm_version(), "the version")?.into(),
                 traits: traits(request.node_labels.as_ref(), request.node_attributes.as_ref()),

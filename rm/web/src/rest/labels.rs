@@ -91,7 +91,8 @@ pub(super) async fn add(rest: Rest, body: Element) -> Reply {
 /// `POST /remove-node-labels`.
 pub(super) async fn remove(rest: Rest) -> Reply {
     let node_labels = rest.items("labels").into_iter().map(str::to_owned).collect();
-    change(&rest, labels::remove(RemoveFromClusterNodeLabelsRequestProto { node_labels })?).await
+    let request = RemoveFromClusterNodeLabelsRequestProto { node_labels, ..Default::default() };
+    change(&rest, labels::remove(request)?).await
 }
 
 /// `POST /replace-node-to-labels`.

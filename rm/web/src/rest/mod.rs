@@ -22,7 +22,7 @@ use axum::response::Response;
 use axum::routing::{MethodRouter, get, post, put};
 use axum::{Extension, Router};
 
-use self::apps::{attempts, changes, listing, submit};
+use self::apps::{attempts, changes, listing, signal, submit};
 pub use self::body::Element;
 pub use self::doc::{Doc, Root, Shown, Value};
 pub use self::fault::RestError;
@@ -51,6 +51,7 @@ fn table() -> Vec<(&'static str, MethodRouter<Site>)> {
         ("/queues/{queue}/access", get(scheduler::access)),
         ("/nodes", get(nodes::all)),
         ("/nodes/{node}", get(nodes::one)),
+        ("/nodes/{node}/resource", post(nodes::resize)),
         ("/nodes/{node}/get-labels", get(labels::of_node)),
         ("/nodes/{node}/replace-labels", post(labels::replace_on_node)),
         ("/get-node-labels", get(labels::all)),
@@ -74,6 +75,7 @@ fn table() -> Vec<(&'static str, MethodRouter<Site>)> {
         ("/apps/{app}/appattempts/{attempt}", get(attempts::one)),
         ("/apps/{app}/appattempts/{attempt}/containers", get(attempts::containers)),
         ("/apps/{app}/appattempts/{attempt}/containers/{container}", get(attempts::container)),
+        ("/containers/{container}/signal/{command}", post(signal::send)),
         ("/delegation-token", post(needs_kerberos).delete(needs_kerberos)),
         ("/delegation-token/expiration", post(needs_kerberos)),
     ]

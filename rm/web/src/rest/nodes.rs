@@ -1,18 +1,21 @@
 //! `/nodes`.
 
-use ryarn_cluster::{GetNode, ListNodes, NodeId, NodeReport, NodeState};
-use ryarn_conf::ResourceTypes;
+use ryarn_cluster::{
+    GetNode, ListNodes, Machine, NodeAttribute, NodeId, NodeReport, NodeResize, NodeState,
+    UpdateNodeResource,
+};
+use ryarn_conf::{MEMORY, ResourceTypes, VCORES};
 use ryarn_server::Rules;
 
-use super::{Doc, Reply, Rest, RestError, Root, Stream, ids};
+use super::{Doc, Element, Reply, Rest, RestError, Root, Stream, ids};
 
 /// YARN's states. No node of ours is ever seen as NEW.
 const STATES: [(&str, Option<NodeState>); 8] = [
     ("NEW", None),
     ("RUNNING", Some(NodeState::Running)),
     ("UNHEALTHY", Some(NodeState::Unhealthy)),
-    ("DECOMMISSIONING", None),
-    ("DECOMMISSIONED", None),
+    ("DECOMMISSIONING", Some(NodeState::Decommissioning)),
+    ("DECOMMISSIONED", Some(NodeState::Decommissioned)),
     ("LOST", Some(NodeState::Lost)),
     ("REBOOTED", Some(NodeState::Rebooted)),
     ("SHUTDOWN", Some(NodeState::Shutdown)),
@@ -47,6 +50,20 @@ pub(super) async fn one(rest: Rest) -> Reply {
     Ok(rest.format.reply(Root::Wrapped("node"), |doc| write(doc, rest.types(), &report)))
 }
 
+/// `POST /nodes/{node}/resource`. The body has memory and vcores; other types stay as they are.
+pub(super) async fn resize(rest: Rest, body: Element) -> Reply {
+    let node = ids::node(rest.path("node"))?;
+    let mut total = find(&rest, node.clone()).await?.capability;
+    body.required("resource")?;
+    let (memory_mb, vcores) = body.resource("resource")?;
+    (total[MEMORY], total[VCORES]) = (memory_mb, vcores.into());
+    // As on stock, without a timeout what no longer fits is killed at once.
+    let timeout_ms = body.number::<i32>("overCommitTimeout")?.unwrap_or(0);
+    let resize = NodeResize { node, total, overcommit_timeout_ms: timeout_ms.try_into().ok() };
+    rest.ask(Rules::Admins, UpdateNodeResource { nodes: vec![resize] }).await?;
+    Ok(rest.format.reply(Root::Wrapped("resourceInfo"), |doc| doc.amounts(rest.types(), &total)))
+}
+
 async fn find(rest: &Rest, id: NodeId) -> Result<Box<NodeReport>, RestError> {
     let unknown = RestError::not_found(format!("there is no node {id}"));
     rest.ask(Rules::None, GetNode { id }).await?.ok_or(unknown)
@@ -63,7 +80,7 @@ fn state(name: &str) -> Result<Option<NodeState>, RestError> {
 fn write(doc: &mut Doc, types: &ResourceTypes, report: &NodeReport) {
     let (address, used) = (&report.address, &report.used);
     let state = STATES.iter().find(|(_, state)| *state == Some(report.state));
-    let is_scheduled = report.state.is_active() && report.state != NodeState::Unhealthy;
+    let is_scheduled = report.state.holds_containers();
     let free = is_scheduled.then(|| report.capability - *used);
     doc.field("rack", &report.rack)
         .field("state", state.map(|(name, _)| name))
@@ -71,6 +88,7 @@ fn write(doc: &mut Doc, types: &ResourceTypes, report: &NodeReport) {
         .field("nodeHostName", &address.id.host)
         .field("nodeHTTPAddress", if report.state.is_active() { &address.http_address } else { "" })
         .field("lastHealthUpdate", report.health_checked_ms)
+        .field("version", &report.version)
         .field("healthReport", &report.health_report)
         .field("numContainers", report.containers)
         .field("usedMemoryMB", used.memory_mb())
@@ -90,14 +108,16 @@ fn write(doc: &mut Doc, types: &ResourceTypes, report: &NodeReport) {
     if let Some(free) = &free {
         doc.resource("usedResource", types, used).resource("availableResource", types, free);
     }
-    doc.object("nodeAttributesInfo", |_| {});
+    let attributes = report.attributes.as_deref().unwrap_or_default();
+    doc.open("nodeAttributesInfo").list("nodeAttributeInfo", attributes, attribute).close();
     doc.resource("totalResource", types, &report.capability);
 }
 
 /// Of the machine's memory and cores. One that has not told them counts as its offer and one core.
 fn percentages(report: &NodeReport) -> (f32, f32) {
     let measured = report.node_utilization.unwrap_or_default();
-    let (memory_mb, cores) = (report.capability.memory_mb(), 1);
+    let unknown = Machine { memory_mb: report.capability.memory_mb(), cores: 1 };
+    let Machine { memory_mb, cores } = report.machine.unwrap_or(unknown);
     (
         measured.physical_memory_mb as f32 * 100.0 / memory_mb as f32,
         measured.vcores * 100.0 / cores as f32,
@@ -113,4 +133,11 @@ fn utilization(doc: &mut Doc, report: &NodeReport) {
         .field("aggregatedContainersPhysicalMemoryMB", containers.physical_memory_mb)
         .field("aggregatedContainersVirtualMemoryMB", containers.virtual_memory_mb)
         .field("containersCPUUsage", f64::from(containers.vcores));
+}
+
+fn attribute(doc: &mut Doc, attribute: &NodeAttribute) {
+    doc.field("prefix", &attribute.prefix)
+        .field("name", &attribute.name)
+        .field("type", "STRING")
+        .field("value", &attribute.value);
 }

@@ -6,6 +6,7 @@ mod filter;
 mod launch_context;
 pub(super) mod listing;
 mod row;
+pub(super) mod signal;
 pub(super) mod submit;
 
 use ryarn_cluster::{ApplicationDetails, ApplicationState, GetApplicationDetails};
