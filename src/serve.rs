@@ -38,7 +38,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         warn!("cannot raise the limit on open files: {error}");
     }
     let is_waiting = starts_waiting(&loaded.settings);
-    let port = WebPort::bind(&mut loaded.settings)?;
+    let port = WebPort::bind(&mut loaded.settings)?.showing(&loaded.configuration);
     let mut server = Server::start_from(loaded.settings, source)?;
     let site = port.serve(server.stages())?;
     drop(loaded.configuration);

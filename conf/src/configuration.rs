@@ -71,6 +71,18 @@ impl Configuration {
         self.properties.iter().map(|(key, property)| (key.as_str(), property))
     }
 
+    /// The same without the keys of `capacity-scheduler.xml`.
+    pub fn site_properties(&self) -> impl Iterator<Item = (&str, &Property)> {
+        self.properties().filter(|(_, property)| {
+            !matches!(&property.origin, Origin::File { path, .. } if Some(&**path) == self.capacity_file())
+        })
+    }
+
+    /// Whether a file has made `key` final.
+    pub fn is_final(&self, key: &str) -> bool {
+        self.finals.contains_key(key)
+    }
+
     /// Like [`Self::property`], with a key that lives as long as the configuration.
     pub(crate) fn entry(&self, key: &str) -> Option<(&str, &Property)> {
         self.properties.get_key_value(key).map(|(key, property)| (key.as_str(), property))

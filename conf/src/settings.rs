@@ -16,6 +16,7 @@ pub struct Settings {
     pub resource_types: ResourceTypes,
     pub addresses: Addresses,
     pub ipc: IpcSettings,
+    pub http: crate::HttpSettings,
     pub nodes: NodeSettings,
     pub applications: ApplicationSettings,
     pub tokens: TokenSettings,

@@ -1,10 +1,13 @@
 //! The HTTP port of the binary: REST, metrics, the pages and the proxy.
 
 mod http;
+mod port;
 #[allow(dead_code, reason = "it is shared with the differential suite")]
 #[path = "../differential/pretend.rs"]
 mod pretend;
+mod proxy;
 mod rest;
+mod standby;
 
 use ryarn_rig::{Implementation, ResourceManager, Sandbox, Setup};
 

@@ -20,9 +20,11 @@ pub(super) fn read(reader: &mut Reader<'_>) -> (Addresses, Option<HaSettings>) {
         return (addresses::read(reader, None), None);
     };
     let named = reader.string(OWN_ID);
-    let own = (reader.error_count() == errors).then(|| find_own(reader, members, named));
+    let own = (reader.error_count() == errors).then(|| find_own(reader, members.clone(), named));
     let (id, addresses) = own.flatten().unwrap_or_default();
-    (addresses, Some(HaSettings { id, election: election(reader) }))
+    let others = members.into_iter().filter(|(other, _)| *other != id);
+    let others = others.map(|(_, addresses)| addresses.webapp.advertised).collect();
+    (addresses, Some(HaSettings { id, others, election: election(reader) }))
 }
 
 /// Each `rm-id` with its addresses, if high availability is on.

@@ -5,6 +5,7 @@ mod capacity;
 mod fair;
 mod ha;
 mod hosts;
+mod http;
 mod known_keys;
 mod node_sizes;
 mod preemption;
@@ -37,6 +38,7 @@ pub(crate) fn settings(configuration: &Configuration) -> (Settings, Vec<Problem>
     let (addresses, ha) = ha::read(reader);
     let mut settings = Settings {
         ipc: server::ipc(reader),
+        http: http::read(reader, &addresses),
         tokens: server::tokens(reader, &nodes, &applications),
         topology: hosts::topology(reader),
         scheduler: scheduler::common(reader, &resource_types),

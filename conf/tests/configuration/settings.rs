@@ -30,15 +30,26 @@ fn a_directory_brings_hadoops_addresses() {
 fn addresses_follow_the_host_name_and_the_bind_host() {
     let addresses = settings(
         "yarn.resourcemanager.hostname=rm yarn.resourcemanager.bind-host=127.0.0.2
-         yarn.resourcemanager.admin.address=other:0 yarn.http.policy=HTTPS_ONLY yarn.web-proxy.address=proxy",
+         yarn.resourcemanager.admin.address=other:0 yarn.web-proxy.address=proxy",
     )
     .addresses;
     assert_eq!(addresses.scheduler.advertised.to_string(), "rm:8030");
     assert_eq!(addresses.scheduler.bind.to_string(), "127.0.0.2:8030");
     assert_eq!(addresses.admin.advertised.to_string(), "other:0");
-    assert_eq!(addresses.webapp.advertised.to_string(), "rm:8090");
-    assert_eq!(addresses.scheme(), "https://");
+    assert_eq!(addresses.webapp.advertised.to_string(), "rm:8088");
     assert_eq!(addresses.web_proxy.unwrap().to_string(), "proxy:9099");
+}
+
+#[test]
+fn the_http_port_does_not_open_without_the_guard_that_a_site_asks_for() {
+    for (key, value, cause) in [
+        ("yarn.http.policy", "HTTPS_ONLY", "in the clear"),
+        ("hadoop.http.authentication.type", "kerberos", "not be authenticated"),
+        ("hadoop.http.filter.initializers", "com.example.SignOn", "guards the port"),
+    ] {
+        let errors = ryarn_conf::Settings::from_pairs([(key, value)]).unwrap_err().to_string();
+        assert!(errors.contains(key) && errors.contains(cause), "{errors}");
+    }
 }
 
 #[test]

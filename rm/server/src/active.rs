@@ -21,7 +21,7 @@ use crate::services::{ClientService, MasterService, TrackerService};
 use crate::store_writer::StoreClosed;
 use crate::users::Users;
 use crate::wire::Wire;
-use crate::{ConfSource, ServerError};
+use crate::{ConfSource, ServerError, Vitals};
 
 /// How long the end of a term waits for writes that nobody was promised.
 const LAST_WRITES: Duration = Duration::from_secs(2);
@@ -52,6 +52,7 @@ impl Active {
         source: Option<ConfSource>,
         session: Option<Session>,
         lease: Option<Lease>,
+        vitals: &Arc<Vitals>,
         io: &Handle,
     ) -> Result<Self, ServerError> {
         // A peer that comes during the recovery waits in the backlog. If it were refused, it would
@@ -62,7 +63,7 @@ impl Active {
         let users = Arc::new(Users::new(&settings));
         let recovered = recover_aside(&settings, session, &users).await?;
         let wire = recovered.wire.clone();
-        let (core_loop, core, store_closed) = CoreLoop::new(recovered, lease, io)?;
+        let (core_loop, core, store_closed) = CoreLoop::new(recovered, lease, vitals, io)?;
         let reloader = Arc::new(Reloader::new(&settings, source, core.clone(), Arc::clone(&users)));
         let mut active = Self {
             addresses: ports.each_ref().map(|port| port.address),
@@ -74,11 +75,17 @@ impl Active {
         };
         active.core_task.spawn(core_loop.run());
         active.tasks.spawn_on(reloader.watch_fair_file(), io);
-        active.serve(ports, wire, io);
+        active.serve(ports, wire, vitals, io);
         Ok(active)
     }
 
-    fn serve(&mut self, [client, master, tracker]: [Port; 3], wire: Wire, io: &Handle) {
+    fn serve(
+        &mut self,
+        [client, master, tracker]: [Port; 3],
+        wire: Wire,
+        vitals: &Vitals,
+        io: &Handle,
+    ) {
         let (core, tasks) = (&self.serving.core, &mut self.tasks);
         let settings = Arc::clone(&wire.settings);
         let ipc = &settings.ipc;
@@ -89,15 +96,21 @@ impl Active {
             racks,
             users: Arc::clone(&self.users),
         };
-        tracker.serve(options(ipc, &[RESOURCE_TRACKER], &[Simple]), service, tasks, io);
+        tracker.serve(options(ipc, &[RESOURCE_TRACKER], &[Simple]), service, vitals, tasks, io);
         let service = MasterService {
             core: core.clone(),
             wire: wire.clone(),
             users: Arc::clone(&self.users),
         };
-        master.serve(options(ipc, &[APPLICATION_MASTER], &[Token]), service, tasks, io);
+        master.serve(options(ipc, &[APPLICATION_MASTER], &[Token]), service, vitals, tasks, io);
         let service = ClientService { core: core.clone(), wire, users: Arc::clone(&self.users) };
-        client.serve(options(ipc, &[APPLICATION_CLIENT], &[Token, Simple]), service, tasks, io);
+        client.serve(
+            options(ipc, &[APPLICATION_CLIENT], &[Token, Simple]),
+            service,
+            vitals,
+            tasks,
+            io,
+        );
     }
 
     /// Waits until the core cannot go on.
@@ -151,7 +164,7 @@ pub(crate) fn activation(settings: &Settings) -> Result<Activation, ServerError>
 }
 
 /// An address that others can use: the machine's name stands in for "every interface".
-fn reachable(address: &HostPort) -> HostPort {
+pub fn reachable(address: &HostPort) -> HostPort {
     let is_wildcard = address.host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_unspecified());
     let host = if is_wildcard {
         gethostname::gethostname().to_string_lossy().into_owned()

@@ -1,6 +1,9 @@
 //! The loop: the one task that owns the core, feeds it events and carries out its effects.
 
+use std::collections::VecDeque;
 use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, SystemTime};
 
 use hadoop_proto::{Exception, RemoteError};
@@ -12,10 +15,11 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, Sleep};
 
 use crate::launcher::Launcher;
+use crate::ration::Ration;
 use crate::recovery::Recovered;
 use crate::store_writer::{StoreClosed, StoreWriter};
 use crate::wire::remote_error;
-use crate::{ServerError, notices};
+use crate::{ServerError, Vitals, notices};
 
 /// The calls that may wait for the loop. Beyond that, callers wait to get in.
 const INBOX_CALLS: usize = 1024;
@@ -26,19 +30,29 @@ const MOST_PENDING_WRITES: u64 = 10_000;
 
 type ReplyTo = oneshot::Sender<Result<Reply, CallError>>;
 
+/// A call in the inbox.
+struct Letter {
+    caller: Caller,
+    request: Request,
+    reply_to: ReplyTo,
+    /// For a rationed call, where to say how long it took.
+    timed_for: Option<oneshot::Sender<Duration>>,
+}
+
 /// Where the store and the launcher answer. Each answer is to one effect, which bounds them.
 pub type Answers = mpsc::UnboundedSender<Result<Event, ServerError>>;
 
 /// The way into the loop.
 #[derive(Clone)]
 pub struct Core {
-    calls: mpsc::Sender<(Caller, Request, ReplyTo)>,
+    calls: mpsc::Sender<Letter>,
+    ration: Arc<Ration>,
     lease: Option<Lease>,
 }
 
 pub struct CoreLoop {
     cluster: Cluster,
-    inbox: mpsc::Receiver<(Caller, Request, ReplyTo)>,
+    inbox: mpsc::Receiver<Letter>,
     answers: mpsc::UnboundedReceiver<Result<Event, ServerError>>,
     outside: Outside,
     /// Only an elected active has one.
@@ -54,24 +68,54 @@ struct Outside {
     answers: Answers,
     last_issued: u64,
     last_stored: u64,
+    /// When each outstanding write was issued, by ticket.
+    issued_at: VecDeque<(u64, Instant)>,
+    vitals: Arc<Vitals>,
 }
 
 impl Core {
     /// Has the core answer a call.
     pub async fn call<C: Call>(&self, caller: Caller, call: C) -> Result<C::Answer, RemoteError> {
-        let stopping = || Exception::Standby.with("this ResourceManager is no longer active");
         let (reply_to, reply) = oneshot::channel();
-        self.calls.send((caller, call.into(), reply_to)).await.map_err(|_| stopping())?;
-        // The process may have stood still since the loop answered.
-        let reply = reply.await.ok().filter(|_| self.is_entitled()).ok_or_else(stopping)?;
-        let reply = reply.map_err(remote_error)?;
-        C::answer(reply)
-            .ok_or_else(|| Exception::YarnRuntime.with("the core answered another call"))
+        let letter = Letter { caller, request: call.into(), reply_to, timed_for: None };
+        self.calls.send(letter).await.map_err(|_| stopping())?;
+        self.answer_of::<C>(reply.await.ok())
+    }
+
+    /// The same within the share of the loop's time that HTTP has.
+    pub async fn call_rationed<C: Call>(
+        &self,
+        caller: Caller,
+        call: C,
+    ) -> Result<C::Answer, RemoteError> {
+        let request = call.into();
+        let turn = self.ration.turn(&request).await;
+        let ((reply_to, reply), (timed_for, took)) = (oneshot::channel(), oneshot::channel());
+        let letter = Letter { caller, request, reply_to, timed_for: Some(timed_for) };
+        self.calls.send(letter).await.map_err(|_| stopping())?;
+        turn.end(took.await.map_err(|_| stopping())?);
+        self.answer_of::<C>(reply.await.ok())
+    }
+
+    /// How many calls are in the inbox.
+    pub fn waiting_calls(&self) -> usize {
+        INBOX_CALLS - self.calls.capacity()
     }
 
     /// False as soon as another ResourceManager may have been elected.
     pub fn is_entitled(&self) -> bool {
         self.lease.as_ref().is_none_or(Lease::holds)
+    }
+
+    #[inline]
+    fn answer_of<C: Call>(
+        &self,
+        reply: Option<Result<Reply, CallError>>,
+    ) -> Result<C::Answer, RemoteError> {
+        // The process may have stood still since the loop answered.
+        let reply = reply.filter(|_| self.is_entitled()).ok_or_else(stopping)?;
+        C::answer(reply.map_err(remote_error)?)
+            .ok_or_else(|| Exception::YarnRuntime.with("the core answered another call"))
     }
 }
 
@@ -79,6 +123,7 @@ impl CoreLoop {
     pub fn new(
         Recovered { cluster, store, wire }: Recovered,
         lease: Option<Lease>,
+        vitals: &Arc<Vitals>,
         io: &Handle,
     ) -> Result<(Self, Core, StoreClosed), ServerError> {
         let (calls, inbox) = mpsc::channel(INBOX_CALLS);
@@ -92,8 +137,11 @@ impl CoreLoop {
             answers: answer_to,
             last_issued: 0,
             last_stored: 0,
+            issued_at: VecDeque::new(),
+            vitals: Arc::clone(vitals),
         };
-        let core = Core { calls, lease: lease.clone() };
+        let ration = Arc::new(Ration::new(Arc::clone(vitals)));
+        let core = Core { calls, ration, lease: lease.clone() };
         Ok((Self { cluster, inbox, answers, outside, lease }, core, closed))
     }
 
@@ -110,9 +158,8 @@ impl CoreLoop {
             tokio::select! {
                 1.. = self.inbox.recv_many(&mut batch, BATCH_CALLS), if takes_calls => {
                     let now_ms = wall_ms();
-                    for (caller, request, reply_to) in batch.drain(..) {
-                        let id = CallId(self.outside.open_calls.insert(reply_to));
-                        self.cluster.handle(now_ms, Event::Call { id, caller, request });
+                    for letter in batch.drain(..) {
+                        self.take_call(now_ms, letter);
                     }
                 }
                 Some(answer) = self.answers.recv() => match answer {
@@ -125,9 +172,21 @@ impl CoreLoop {
         }
     }
 
+    #[inline]
+    fn take_call(&mut self, now_ms: u64, Letter { caller, request, reply_to, timed_for }: Letter) {
+        let id = CallId(self.outside.open_calls.insert(reply_to));
+        let timing = timed_for.map(|timed_for| (Instant::now(), timed_for));
+        self.cluster.handle(now_ms, Event::Call { id, caller, request });
+        if let Some((start, timed_for)) = timing {
+            let took = start.elapsed();
+            self.outside.vitals.charge_http(took);
+            let _ = timed_for.send(took);
+        }
+    }
+
     fn answer(&mut self, event: Event) {
         match event {
-            Event::Stored { ticket } => self.outside.last_stored = ticket,
+            Event::Stored { ticket } => self.outside.stored(ticket),
             Event::AmLaunched { attempt, .. } => self.outside.launcher.forget(attempt),
             _ => {}
         }
@@ -142,6 +201,19 @@ impl CoreLoop {
 }
 
 impl Outside {
+    fn stored(&mut self, ticket: u64) {
+        self.last_stored = ticket;
+        let now = Instant::now();
+        while let Some((_, issued_at)) = self.issued_at.pop_front_if(|write| write.0 <= ticket) {
+            self.vitals.store_writes.record(now - issued_at);
+        }
+        self.count_pending_writes();
+    }
+
+    fn count_pending_writes(&self) {
+        self.vitals.pending_writes.store(self.issued_at.len() as u64, Ordering::Relaxed);
+    }
+
     fn carry_out(&mut self, effect: Effect) {
         match effect {
             // A caller that has gone needs no answer.
@@ -151,6 +223,8 @@ impl Outside {
             }
             Effect::Store { ticket, record } => {
                 self.last_issued = ticket;
+                self.issued_at.push_back((ticket, Instant::now()));
+                self.count_pending_writes();
                 self.store.write(ticket, record);
             }
             Effect::MakeKey { kind } => {
@@ -161,6 +235,10 @@ impl Outside {
             Effect::Notice(notice) => notices::log(&notice),
         }
     }
+}
+
+fn stopping() -> RemoteError {
+    Exception::Standby.with("this ResourceManager is no longer active")
 }
 
 /// Milliseconds since 1970.
@@ -177,8 +255,6 @@ pub fn random<const N: usize>() -> Result<[u8; N], ServerError> {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use hadoop_proto::yarn::{NodeIdProto, RegisterNodeManagerRequestProto};
     use ryarn_cluster::{CountNodes, NodeState};
     use ryarn_conf::Settings;
@@ -192,7 +268,8 @@ mod tests {
         let settings = Arc::new(Settings::from_pairs([expiry]).unwrap());
         let recovered = crate::recovery::recover(settings, None, |_| Arc::default()).unwrap();
         let wire = recovered.wire.clone();
-        let (mut core_loop, core, _) = CoreLoop::new(recovered, None, &Handle::current()).unwrap();
+        let (mut core_loop, core, _) =
+            CoreLoop::new(recovered, None, &Arc::default(), &Handle::current()).unwrap();
         let node = RegisterNodeManagerRequestProto {
             node_id: Some(NodeIdProto::new("n1", 1)),
             resource: Some(hadoop_proto::resource(8192, 8)),

@@ -11,6 +11,7 @@ mod launcher;
 mod notices;
 mod ports;
 mod racks;
+mod ration;
 mod recovery;
 mod reload;
 mod role;
@@ -18,6 +19,7 @@ mod services;
 mod store_writer;
 mod takeover;
 mod users;
+mod vitals;
 pub mod wire;
 
 use std::net::SocketAddr;
@@ -32,8 +34,8 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 
-pub use self::active::Serving;
 use self::active::{Active, port_keys};
+pub use self::active::{Serving, reachable};
 pub use self::core_loop::{Core, wall_ms};
 pub use self::error::ServerError;
 pub use self::hosts::HADOOP_VERSION;
@@ -45,6 +47,7 @@ use self::role::{Order, Role};
 use self::services::AdminService;
 pub use self::takeover::{StoredState, stored_state};
 pub use self::users::{Rules, Users, own_user};
+pub use self::vitals::Vitals;
 pub use self::wire::remote_error;
 
 /// Name look-ups block a thread each.
@@ -186,10 +189,11 @@ async fn serve(
     }
     let election = settings.ha.as_ref().and_then(|ha| ha.election.as_ref());
     let service = AdminService { stages: role.stage(), orders, has_election: election.is_some() };
-    let mut tasks = JoinSet::new();
+    let (mut tasks, vitals) = (JoinSet::new(), Arc::clone(&stages.borrow().vitals));
+    tasks.spawn(Arc::clone(&vitals).probe());
     let serve_admin = |protocols: &[Protocol]| {
         let options = options(&settings.ipc, protocols, &[AuthMethod::Simple]);
-        port.serve(options, service, &mut tasks, io);
+        port.serve(options, service, &vitals, &mut tasks, io);
     };
     let Some(ha) = &settings.ha else {
         let started = |active: &Active| {

@@ -11,7 +11,7 @@ use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
-use crate::ServerError;
+use crate::{ServerError, Vitals};
 
 /// A port that is bound, and not yet served.
 pub struct Port {
@@ -37,9 +37,11 @@ impl Port {
         self,
         options: ServerOptions,
         service: impl Service,
+        vitals: &Vitals,
         tasks: &mut JoinSet<()>,
         io: &Handle,
     ) {
+        vitals.add_port(self.address.port(), &options.traffic);
         tasks.spawn_on(server::serve(self.listener, options, service), io);
     }
 }

@@ -14,7 +14,7 @@ use tracing::{error, info, warn};
 
 use crate::active::{Active, Serving};
 use crate::users::{Users, admins};
-use crate::{ConfSource, ServerError};
+use crate::{ConfSource, ServerError, Vitals};
 
 /// After a failure, before contending again. It lets another member win.
 const REJOIN_PAUSE: Duration = Duration::from_secs(1);
@@ -25,6 +25,7 @@ pub struct Stage {
     pub users: Arc<Users>,
     /// Only while active.
     pub serving: Option<Serving>,
+    pub vitals: Arc<Vitals>,
 }
 
 /// A transition that an administrator asks for, and where to say how it went.
@@ -43,6 +44,7 @@ struct Activator {
     /// As they were at the start.
     settings: Arc<Settings>,
     source: Option<ConfSource>,
+    vitals: Arc<Vitals>,
     io: Handle,
     /// Where sessions run.
     zookeeper: Handle,
@@ -69,9 +71,9 @@ impl Role {
         stop: oneshot::Receiver<()>,
     ) -> (Self, mpsc::Sender<Order>) {
         let (order_to, orders) = mpsc::channel(1);
-        let stage =
-            watch::Sender::new(Stage { users: Arc::new(Users::new(&settings)), serving: None });
-        let activator = Activator { settings, source, io, zookeeper };
+        let (users, vitals) = (Arc::new(Users::new(&settings)), Arc::<Vitals>::default());
+        let stage = watch::Sender::new(Stage { users, serving: None, vitals: Arc::clone(&vitals) });
+        let activator = Activator { settings, source, vitals, io, zookeeper };
         (Self { activator, stage, inbox: Inbox { orders, stop } }, order_to)
     }
 
@@ -170,8 +172,10 @@ impl Role {
     }
 
     fn publish(&self, active: &Active) {
-        let serving = Some(active.serving.clone());
-        self.stage.send_replace(Stage { users: Arc::clone(&active.users), serving });
+        self.stage.send_modify(|stage| {
+            stage.users = Arc::clone(&active.users);
+            stage.serving = Some(active.serving.clone());
+        });
     }
 
     /// Serves until the term ends, and closes the ports and the store.
@@ -241,7 +245,9 @@ impl Activator {
         lease: Option<Lease>,
     ) -> Result<Active, ServerError> {
         let settings = self.current_settings().await?;
-        let active = Active::start(settings, self.source.clone(), session, lease, &self.io).await?;
+        let active =
+            Active::start(settings, self.source.clone(), session, lease, &self.vitals, &self.io)
+                .await?;
         if crate::starts_waiting(&self.settings) {
             let [client, scheduler, tracker] = active.addresses;
             info!(%client, %scheduler, %tracker, "active");

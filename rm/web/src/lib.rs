@@ -2,21 +2,31 @@
 //!
 //! It runs on a thread of its own, and knows only what it asks the loop through a [`Visit`].
 
+mod conf;
+mod connections;
 mod error;
+mod fetch;
+mod guards;
+mod proxy;
 pub mod rest;
+mod standby;
 mod visit;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
-use ryarn_conf::Settings;
-use ryarn_server::{ServerError, Stage};
+use axum::middleware::{from_fn_with_state, map_response_with_state};
+use axum::routing::get;
+use ryarn_conf::{Configuration, Settings};
+use ryarn_server::{ServerError, Serving, Stage};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
 
+use self::conf::Properties;
 pub use self::error::WebError;
-pub use self::visit::Visit;
+pub use self::visit::{Visit, Visitor};
 
 const ADDRESS_KEY: &str = "yarn.resourcemanager.webapp.address";
 
@@ -25,6 +35,7 @@ pub struct WebPort {
     listener: TcpListener,
     address: SocketAddr,
     settings: Arc<Settings>,
+    properties: Properties,
 }
 
 /// The HTTP port, served until this is dropped.
@@ -57,7 +68,14 @@ impl WebPort {
             cause,
         })?;
         webapp.advertised.port = address.port();
-        Ok(Self { listener, address, settings: Arc::new(settings.clone()) })
+        let settings = Arc::new(settings.clone());
+        Ok(Self { listener, address, settings, properties: Properties::default() })
+    }
+
+    /// Has `/conf` show the keys that the settings were read from.
+    pub fn showing(self, configuration: &Configuration) -> Self {
+        let properties = Properties::new(configuration, &self.settings.http.sensitive_keys);
+        Self { properties, ..self }
     }
 
     /// Serves for the ResourceManager whose `stages` these are.
@@ -68,9 +86,10 @@ impl WebPort {
             Web { address: self.address, runtime: Some(runtime.map_err(ServerError::Thread)?) };
         let _runtime = web.runtime.as_ref().map(Runtime::enter);
         let listener = tokio::net::TcpListener::from_std(self.listener);
+        let patience = Duration::from_millis(self.settings.http.idle_timeout_ms);
         let site = Site { settings: self.settings, stages };
-        let routes = routes().with_state(site).into_make_service_with_connect_info::<SocketAddr>();
-        tokio::spawn(axum::serve(listener.map_err(ServerError::Thread)?, routes).into_future());
+        let routes = guarded(routes(&site, self.properties), site);
+        tokio::spawn(connections::serve(listener.map_err(ServerError::Thread)?, routes, patience));
         drop(_runtime);
         Ok(web)
     }
@@ -91,6 +110,27 @@ impl Drop for Web {
     }
 }
 
-fn routes() -> Router<Site> {
-    Router::new().merge(rest::routes())
+impl Site {
+    /// The way to the core, while this ResourceManager is the active one.
+    pub fn serving(&self) -> Option<Serving> {
+        self.stages.borrow().serving.clone().filter(|serving| serving.core.is_entitled())
+    }
+}
+
+fn routes(site: &Site, properties: Properties) -> Router<Site> {
+    Router::new()
+        .route("/conf", get(conf::show).with_state(properties))
+        .route("/isActive", get(standby::is_active))
+        .merge(proxy::routes(&site.settings))
+        .merge(rest::routes())
+}
+
+/// Every request passes these, the last one first.
+fn guarded(routes: Router<Site>, site: Site) -> Router {
+    routes
+        .layer(from_fn_with_state(site.clone(), guards::screen))
+        .layer(from_fn_with_state((site.clone(), standby::Lookout::default()), standby::redirect))
+        .layer(from_fn_with_state(site.clone(), visit::identify))
+        .layer(map_response_with_state(site.clone(), guards::add_headers))
+        .with_state(site)
 }

@@ -64,7 +64,9 @@ impl<'a, S: Service> Connection<'a, S> {
     async fn open(stream: TcpStream, peer: SocketAddr, port: &'a Port<S>) -> Option<Self> {
         let mut transport = Transport::new(stream, Side::Server).ok()?;
         let handshake = handshake::run(&mut transport, peer, port);
-        let reason = match timeout(port.options.handshake_timeout, handshake).await {
+        let outcome = timeout(port.options.handshake_timeout, handshake).await;
+        let outcome = outcome.inspect(|outcome| port.options.traffic.count_handshake(outcome));
+        let reason = match outcome {
             Ok(Ok(caller)) => {
                 transport.framer.set_max_frame_bytes(port.options.max_frame_bytes);
                 return Some(Self {
@@ -88,7 +90,7 @@ impl<'a, S: Service> Connection<'a, S> {
         loop {
             while let Some(finished) = self.running.next_finished(cx) {
                 self.running_bytes -= finished.request_bytes;
-                finished.ticket.reply(&mut self.transport.framer, finished.result);
+                self.reply(finished.ticket, finished.result);
             }
             if self.start_calls()? {
                 continue;
@@ -113,6 +115,14 @@ impl<'a, S: Service> Connection<'a, S> {
         }
     }
 
+    fn reply(&mut self, ticket: Ticket, result: Result<Vec<u8>, RemoteError>) {
+        let framer = &mut self.transport.framer;
+        let before = framer.unsent().len();
+        ticket.reply(framer, result);
+        let bytes = (framer.unsent().len() - before) as u64;
+        self.port.options.traffic.sent_bytes.fetch_add(bytes, Ordering::Relaxed);
+    }
+
     fn has_room(&self) -> bool {
         let options = &self.port.options;
         let within_bounds = self.running.len() < options.max_calls_per_connection
@@ -134,6 +144,8 @@ impl<'a, S: Service> Connection<'a, S> {
     }
 
     fn handle_frame(&mut self, frame: Bytes) -> Result<(), Close> {
+        let bytes = (size_of::<u32>() + frame.len()) as u64;
+        self.port.options.traffic.received_bytes.fetch_add(bytes, Ordering::Relaxed);
         let request = Request::parse(frame)?;
         match request.kind {
             Kind::Call => self.start_call(request),
@@ -152,16 +164,18 @@ impl<'a, S: Service> Connection<'a, S> {
         let Port { options, service, .. } = self.port;
         let request_bytes = request.rest.len();
         let call = request.call(&options.protocols, &self.caller);
-        let (ticket, framer) = (request.ticket, &mut self.transport.framer);
+        let (ticket, read_at) = (request.ticket, self.transport.last_io);
         match call {
-            Err(error) => ticket.reply(framer, Err(error)),
+            Err(error) => self.reply(ticket, Err(error)),
             Ok(call) if call.protocol() == PROTOCOL_INFO.name => {
-                ticket.reply(framer, protocol_info::answer(&options.protocols, &call));
+                self.reply(ticket, protocol_info::answer(&options.protocols, &call));
             }
             Ok(call) => {
                 self.running_bytes += request_bytes;
                 self.running.push(Box::pin(async move {
+                    let method = call.method();
                     let result = service.call(call).await;
+                    options.traffic.count_call(method, read_at.elapsed());
                     Finished { ticket, request_bytes, result }
                 }));
             }
@@ -171,7 +185,8 @@ impl<'a, S: Service> Connection<'a, S> {
     /// Ready when the connection is to be reaped. Traffic does not touch the timer; when that
     /// fires, it is set again for the time that is left.
     fn poll_idle(&self, cx: &mut Context<'_>, mut timer: Pin<&mut Sleep>) -> Poll<()> {
-        let Port { options, open_connections, .. } = self.port;
+        let options = &self.port.options;
+        let open_connections = &options.traffic.open_connections;
         while timer.as_mut().poll(cx).is_ready() {
             let mut left = options.idle_timeout.saturating_sub(self.transport.last_io.elapsed());
             if left.is_zero() {

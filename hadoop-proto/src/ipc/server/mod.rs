@@ -7,12 +7,13 @@ mod reply;
 mod request;
 mod running;
 mod service;
+mod traffic;
 mod weight;
 
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpSocket};
@@ -23,6 +24,7 @@ use super::DEFAULT_MAX_FRAME_BYTES;
 use crate::Protocol;
 pub use crate::sasl::AuthMethod;
 pub use service::{Call, Caller, Service, TokenGrant};
+pub use traffic::{Timings, Traffic};
 
 /// Thousands of NodeManagers connect in the same second after a restart.
 const BACKLOG: u32 = 8192;
@@ -48,6 +50,8 @@ pub struct ServerOptions {
     pub idle_timeout: Duration,
     /// Idle connections are closed only while this many are open (`ipc.client.idlethreshold`).
     pub idle_threshold: usize,
+    /// Where the port counts.
+    pub traffic: Arc<Traffic>,
 }
 
 impl Default for ServerOptions {
@@ -61,6 +65,7 @@ impl Default for ServerOptions {
             handshake_timeout: Duration::from_secs(60),
             idle_timeout: Duration::from_secs(20),
             idle_threshold: 4000,
+            traffic: Arc::default(),
         }
     }
 }
@@ -71,6 +76,7 @@ impl ServerOptions {
         Self {
             protocols: protocols.to_vec(),
             auth_methods: auth_methods.to_vec(),
+            traffic: Arc::new(Traffic::new(protocols)),
             ..Self::default()
         }
     }
@@ -80,7 +86,6 @@ impl ServerOptions {
 struct Port<S> {
     options: ServerOptions,
     service: S,
-    open_connections: AtomicUsize,
 }
 
 /// Listens with a longer backlog than `TcpListener::bind` gives. Needs a tokio runtime.
@@ -97,7 +102,7 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 /// Serves for ever, with one task per connection. Dropping the future closes the port and all its
 /// connections, and cancels their calls.
 pub async fn serve<S: Service>(listener: TcpListener, options: ServerOptions, service: S) {
-    let port = Arc::new(Port { options, service, open_connections: AtomicUsize::new(0) });
+    let port = Arc::new(Port { options, service });
     let mut connections = JoinSet::new();
     let mut next_warning = Instant::now();
     let mut warn = |problem: &dyn std::fmt::Display| {
@@ -108,7 +113,7 @@ pub async fn serve<S: Service>(listener: TcpListener, options: ServerOptions, se
         }
     };
     loop {
-        port.open_connections.store(connections.len(), Ordering::Relaxed);
+        port.options.traffic.open_connections.store(connections.len(), Ordering::Relaxed);
         let accepted = tokio::select! {
             biased;
             Some(ended) = connections.join_next() => {

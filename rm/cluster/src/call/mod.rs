@@ -10,6 +10,7 @@ mod metrics;
 mod nodes;
 mod reports;
 mod tracker;
+mod tracking;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub use self::metrics::*;
 pub use self::nodes::*;
 pub use self::reports::*;
 pub use self::tracker::*;
+pub use self::tracking::*;
 use crate::access::Access;
 use crate::store::AfterStore;
 use crate::{ApplicationId, AttemptId, Cluster, Effect, MasterKey, QueueDescription};
@@ -126,6 +128,7 @@ calls! {
     AppMetrics(Page<AppMetrics, usize>) for ListAppMetrics;
     Holds(Page<HoldMetrics, usize>) for ListHolds;
     MeasuredUse(Page<MeasuredUse, usize>) for SumUtilization;
+    Tracking(Tracking) for GetTracking;
     QueueRights(Vec<QueueRights>) for ListQueueRights;
     Labels(Vec<Label>) for ListLabels;
     LabelledNodes(Vec<(NodeId, Arc<str>)>) for ListLabelledNodes;
@@ -238,6 +241,7 @@ impl Cluster {
             | R::ListNodes(_)
             | R::CountNodes(_)
             | R::GetTotals(_)
+            | R::GetTracking(_)
             | R::ListQueueMetrics(_)
             | R::ListAppMetrics(_)
             | R::ListHolds(_)
@@ -354,6 +358,7 @@ impl Cluster {
             Request::ListNodes(call) => Reply::Nodes(self.list_nodes(&call)),
             Request::GetQueue(call) => Reply::Queue(self.get_queue(&call).map(Box::new)),
             Request::CountNodes(_) => Reply::NodeCounts(self.nodes.counts),
+            Request::GetTracking(call) => Reply::Tracking(self.tracking(call.id)?),
             Request::GetTotals(_) => Reply::Totals(Box::new(self.totals())),
             Request::ListQueueMetrics(call) => {
                 Reply::QueueMetrics(self.list_queue_metrics(call.from))

@@ -52,7 +52,7 @@ impl AdminService {
 
     /// The port has two protocols, so their ACLs are applied to each call.
     async fn answer(&self, call: &Call) -> Response {
-        let Stage { users, serving } = self.stage();
+        let Stage { users, serving, .. } = self.stage();
         if call.protocol() == m::HA_SERVICE.name {
             users.check_service(&call.caller, Gate::Ha).await?;
             return self.answer_ha(call).await;

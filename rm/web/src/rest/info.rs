@@ -16,8 +16,7 @@ const NO_ELECTOR: &str =
 
 /// `/info`. A standby answers it too: that is how clients find the active.
 pub(super) async fn cluster(State(site): State<Site>, format: Format) -> Response {
-    let serving = site.stages.borrow().serving.clone();
-    let serving = serving.filter(|serving| serving.core.is_entitled());
+    let serving = site.serving();
     let started_ms = serving.as_ref().map_or(0, |serving| serving.wire.rm_identifier);
     let build = format!("{HADOOP_VERSION} from ryarn {}", env!("CARGO_PKG_VERSION"));
     let is_elected = site.settings.ha.as_ref().is_some_and(|ha| ha.election.is_some());

@@ -1,0 +1,138 @@
+//! Accepting connections, and the limits on each.
+
+use std::io::{self, IoSlice};
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::{ConnectInfo, Request};
+use axum::{BoxError, Router};
+use futures_util::{StreamExt, stream};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, Sleep, sleep, timeout};
+
+/// Further connections are closed at once, so that HTTP leaves descriptors for nodes and AMs.
+const MOST_CONNECTIONS: usize = 4096;
+/// Of a request's or a response's first line and headers together.
+pub(crate) const MOST_HEAD_BYTES: usize = 128 << 10;
+const ACCEPT_RETRY: Duration = Duration::from_millis(50);
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
+
+/// Serves for ever. A peer has `patience` to send a request's head, each part of its body, and to
+/// read some more of the reply.
+pub(crate) async fn serve(listener: TcpListener, routes: Router, patience: Duration) {
+    let (mut connections, mut next_warning) = (JoinSet::new(), Instant::now());
+    loop {
+        let accepted = listener.accept().await;
+        while connections.try_join_next().is_some() {}
+        let problem = match accepted {
+            Ok((stream, peer)) if connections.len() < MOST_CONNECTIONS => {
+                connections.spawn(converse(stream, peer, routes.clone(), patience));
+                continue;
+            }
+            Ok(_) => format!("{MOST_CONNECTIONS} are open, which is the limit"),
+            Err(error) => {
+                // Mostly a lack of file descriptors, which lasts until some connection ends.
+                sleep(ACCEPT_RETRY).await;
+                error.to_string()
+            }
+        };
+        if Instant::now() >= next_warning {
+            next_warning = Instant::now() + WARNING_INTERVAL;
+            tracing::warn!("cannot take an HTTP connection: {problem}");
+        }
+    }
+}
+
+/// A body that fails if it pauses for longer than `patience`, and holds `kept` while it lasts.
+pub(crate) fn watched(body: Incoming, patience: Duration, kept: impl Send + 'static) -> Body {
+    if body.is_end_stream() {
+        return Body::empty();
+    }
+    let parts = Body::new(body).into_data_stream();
+    Body::from_stream(stream::try_unfold((parts, kept), move |(mut parts, kept)| async move {
+        let part = timeout(patience, parts.next()).await?.transpose()?;
+        Ok::<_, BoxError>(part.map(|part| (part, (parts, kept))))
+    }))
+}
+
+async fn converse(stream: TcpStream, peer: SocketAddr, routes: Router, patience: Duration) {
+    let _ = stream.set_nodelay(true);
+    let routes = TowerToHyperService::new(routes);
+    let service = service_fn(|request: Request<Incoming>| {
+        let mut request = request.map(|body| watched(body, patience, ()));
+        request.extensions_mut().insert(ConnectInfo(peer));
+        routes.call(request)
+    });
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(patience)
+        .max_buf_size(MOST_HEAD_BYTES)
+        .title_case_headers(true)
+        .serve_connection(TokioIo::new(Socket { stream, patience, stall: None }), service);
+    if let Err(error) = connection.await {
+        tracing::debug!(%peer, "HTTP connection ended: {error}");
+    }
+}
+
+/// A stream whose writes fail once the peer has read nothing for too long.
+struct Socket {
+    stream: TcpStream,
+    patience: Duration,
+    stall: Option<Pin<Box<Sleep>>>,
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(cx, buffer)
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        parts: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let Self { stream, patience, stall } = &mut *self;
+        if let Poll::Ready(written) = Pin::new(stream).poll_write_vectored(cx, parts) {
+            *stall = None;
+            return Poll::Ready(written);
+        }
+        ready!(stall.get_or_insert_with(|| Box::pin(sleep(*patience))).as_mut().poll(cx));
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}

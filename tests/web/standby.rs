@@ -1,0 +1,43 @@
+//! The ports of a highly available pair.
+
+use ryarn_rig::{Implementation, ResourceManager, Sandbox, Setup, ZooKeeper, wait_until};
+
+use crate::http::Http;
+
+#[test]
+fn a_standby_answers_for_itself_and_sends_the_rest_to_whichever_is_active() {
+    let (sandbox, ryarn) =
+        (Sandbox::new("standby"), Implementation::Ryarn(env!("CARGO_BIN_EXE_ryarn").into()));
+    let zookeeper = ZooKeeper::start(&sandbox);
+    let mut setup = Setup::new(&sandbox, ryarn.clone());
+    setup.make_highly_available(&zookeeper);
+    let partner = setup.partner(ryarn);
+    let mut first = ResourceManager::start(setup);
+    first.wait_until_active();
+    let mut second = ResourceManager::start(partner);
+    let [one, two] = [&first, &second].map(|rm| Http::new(rm.addresses().web));
+    let leads_to = |from: &Http, to: &Http, path: &str| {
+        let answer = wait_until("a redirect", || from.get(path), |answer| answer.status == 307);
+        assert_eq!(answer.header("Location"), format!("{}{path}", to.base));
+    };
+
+    for path in ["/ws/v1/cluster/userinfo?user.name=a%20b", "/cluster", "/proxy/application_1_1/x"]
+    {
+        leads_to(&two, &one, path);
+    }
+    assert_eq!(two.call("PUT", "/ws/v1/cluster/apps/x/state", &[], "").status, 307);
+    assert_eq!([&one, &two].map(|http| http.get("/isActive").status), [200, 405]);
+    assert_eq!(two.json("/ws/v1/cluster/info")["clusterInfo"]["haState"], "STANDBY");
+    assert!(two.get("/conf?name=yarn.resourcemanager.ha.id").expect(200).body.contains("rm2"));
+
+    first.stop();
+    second.wait_until_active();
+    two.get("/ws/v1/cluster/userinfo").expect(200);
+    first.restart();
+    leads_to(&one, &two, "/cluster");
+
+    drop(zookeeper);
+    second.kill();
+    let alone = wait_until("no active", || one.get("/cluster"), |answer| answer.status == 503);
+    assert_eq!(alone.header("Retry-After"), "5");
+}
