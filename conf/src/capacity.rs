@@ -179,6 +179,8 @@ pub struct QueueSettings {
     pub preemption_disabled: bool,
     /// Whether they are safe from its own applications.
     pub intra_queue_preemption_disabled: bool,
+    /// Set if its guarantee can be reserved.
+    pub reservable: Option<Box<crate::Reservable>>,
 }
 
 impl QueueSettings {
@@ -223,6 +225,7 @@ impl QueueSettings {
             auto_removal: true,
             preemption_disabled: false,
             intra_queue_preemption_disabled: false,
+            reservable: None,
         }
     }
 
@@ -246,6 +249,7 @@ impl QueueSettings {
             administer_acl: self.administer_acl.clone(),
             priority_acls: self.priority_acls.clone(),
             auto_create: self.auto_create.clone(),
+            reservable: self.reservable.clone(),
             ..*self
         }
     }

@@ -113,6 +113,7 @@ impl FairDefaults {
             preemption: self.preemption,
             accessible_labels: BTreeSet::from(["*".to_owned()]),
             default_label_expression: None,
+            reservable: None,
         }
     }
 
@@ -185,6 +186,8 @@ pub struct FairQueue {
     /// Node labels; `*` stands for all.
     pub accessible_labels: BTreeSet<String>,
     pub default_label_expression: Option<String>,
+    /// Set if its steady share can be reserved.
+    pub reservable: Option<Box<crate::Reservable>>,
 }
 
 impl FairQueue {

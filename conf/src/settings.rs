@@ -362,6 +362,8 @@ pub struct SchedulerSettings {
     pub skip_node_multiplier: u64,
     /// How long after the start the largest node begins to cap the maximum allocation.
     pub scheduling_wait_ms: u64,
+    /// `None` if the reservation system is off.
+    pub reservations: Option<crate::ReservationSettings>,
     /// The defaults, unless `kind` chooses it.
     pub capacity: CapacitySettings,
     /// The defaults, unless `kind` chooses it.
@@ -387,6 +389,7 @@ impl Default for SchedulerSettings {
             include_port_in_node_name: false,
             skip_node_multiplier: 2,
             scheduling_wait_ms: 10_000,
+            reservations: None,
             capacity: CapacitySettings::default(),
             fair: FairSettings::default(),
         }

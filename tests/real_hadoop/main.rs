@@ -8,4 +8,5 @@ mod key_rolling;
 mod nodes;
 mod preemption;
 mod recovery;
+mod reservations;
 mod support;

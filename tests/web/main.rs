@@ -6,6 +6,7 @@ mod port;
 #[path = "../differential/pretend.rs"]
 mod pretend;
 mod proxy;
+mod reservations;
 mod rest;
 mod standby;
 

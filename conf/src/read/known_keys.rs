@@ -15,6 +15,9 @@ const QUEUE_SETTINGS: &str = "queues capacity maximum-capacity state priority or
     acl_submit_applications acl_administer_queue acl_application_max_priority accessible-node-labels \
     default-node-label-expression maximum-application-lifetime default-application-lifetime allow-zero-capacity-sum \
     disable_preemption intra-queue-preemption.disable_preemption multi-node-sorting.policy reservable \
+    reservation-window reservation-enforcement-window reservation-move-on-expiry reservation-agent reservation-policy \
+    reservation-planner show-reservations-as-queues average-capacity instantaneous-max-capacity \
+    acl_submit_reservations acl_list_reservations acl_administer_reservations \
     auto-create-child-queue.enabled auto-create-child-queue.max-queues auto-create-child-queue.management-policy \
     auto-create-child-queue.fail-on-exceeding-parent-capacity auto-queue-creation-v2.enabled \
     auto-queue-creation-v2.max-queues auto-queue-creation-v2.maximum-queue-depth \

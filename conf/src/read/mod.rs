@@ -12,6 +12,7 @@ mod preemption;
 mod queue_limits;
 mod reader;
 mod recovery;
+mod reservations;
 mod resource_types;
 mod rest;
 mod scheduler;

@@ -46,6 +46,7 @@ pub(super) fn common(reader: &mut Reader<'_>, types: &ResourceTypes) -> Schedule
         scheduling_wait_ms: reader
             .millis("yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms", 0)
             .unwrap_or(default.scheduling_wait_ms),
+        reservations: super::reservations::system(reader),
         ..default
     }
 }

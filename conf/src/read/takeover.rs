@@ -10,7 +10,6 @@ const FEATURES: &[(&str, &[&str], &str)] = &[
     (WORK_PRESERVING, &["true"], "every running container would be killed"),
     ("yarn.scheduler.configuration.store.class", &["file"], "the queues in this store are not read, and applications whose queue is not in capacity-scheduler.xml would be killed"),
     ("yarn.resourcemanager.configuration.provider-class", &["org.apache.hadoop.yarn.LocalConfigurationProvider"], "the provider's files are not read, and applications whose queue is not in the local ones would be killed"),
-    ("yarn.resourcemanager.reservation-system.enable", &["false"], "reservations are not honoured, nor applications in them recovered"),
     ("yarn.resourcemanager.opportunistic-container-allocation.enabled", &["false"], "AMs would get no more opportunistic containers"),
     ("yarn.resourcemanager.placement-constraints.handler", &["disabled"], "AMs with placement constraints would get no more containers"),
     ("yarn.node-labels.configuration-type", &["centralized", "distributed"], "nodes would lose the labels that the provider gives them"),

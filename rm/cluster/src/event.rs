@@ -116,6 +116,11 @@ pub enum Notice {
         gainer: ApplicationId,
         diagnostics: Arc<str>,
     },
+    /// Its queue's guarantee has shrunk, and no longer has room for it.
+    ReservationDropped {
+        id: crate::ReservationId,
+        plan: Arc<str>,
+    },
     /// The wait after a restart is over.
     SchedulingResumed {
         waited_ms: u64,

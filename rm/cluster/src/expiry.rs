@@ -35,6 +35,7 @@ impl Cluster {
         }
         self.scheduler.tick(self.clock.now);
         self.renew_promises();
+        self.follow_reservations();
         self.schedule(SchedulerEvent::Preempt);
         self.end_lifetimes();
         self.end_late_drains();

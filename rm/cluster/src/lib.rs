@@ -21,6 +21,7 @@ mod promises;
 mod recovery;
 mod refresh;
 mod reports;
+mod reservations;
 mod store;
 mod why;
 
@@ -65,6 +66,7 @@ pub struct Cluster {
     inheritance: Inheritance,
     tally: reports::Tally,
     promised_nodes: PromisedNodes,
+    reservations: reservations::ReservationSystem,
     /// When expiries are next looked for, in steady time.
     next_sweeps_ms: [u64; 3],
     effects: Vec<Effect>,
@@ -107,6 +109,7 @@ impl Cluster {
             inheritance: Inheritance::default(),
             tally: Default::default(),
             promised_nodes: PromisedNodes::new(),
+            reservations: Default::default(),
             next_sweeps_ms: [0; 3],
             effects: Vec::new(),
             decisions: Vec::new(),

@@ -36,6 +36,7 @@ impl Cluster {
             let known = nodes.iter().filter_map(|node| self.nodes.by_id.get(node));
             Promise::Nodes { nodes: known.copied().collect(), start_ms: *start_ms }
         });
+        let promise = promise.or(self.join_reservation(id));
         if self.scheduler.ledger().promise_of(app) != promise.as_ref() {
             self.schedule(SchedulerEvent::Promised { app, promise: promise.as_ref() });
         }

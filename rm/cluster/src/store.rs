@@ -33,6 +33,11 @@ pub enum Record {
     /// Those that administrators have given.
     Attributes(Vec<HostAttributes>),
     KnownNodes(KnownNodesRecord),
+    Reservation(Arc<crate::Reservation>),
+    RemoveReservation {
+        plan: Arc<str>,
+        id: crate::ReservationId,
+    },
 }
 
 /// An application, as a restart needs it.

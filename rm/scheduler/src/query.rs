@@ -55,7 +55,11 @@ impl Scheduler {
             app.accounts.keys().filter(|&partition| app.accounts[partition].was_asked_for);
         let first = asked.next().unwrap_or(PartitionKey::DEFAULT);
         let headroom = |partition| self.policy.headroom(&self.ledger, app, partition);
-        asked.map(headroom).fold(headroom(first), |sum, part| sum + part)
+        let unpromised = asked.map(headroom).fold(headroom(first), |sum, part| sum + part);
+        match self.ledger.promise_of(key) {
+            Some(promise) => self.promised_headroom(key, promise, unpromised),
+            None => unpromised,
+        }
     }
 
     /// A queue as its policy sees it.

@@ -40,6 +40,9 @@ pub fn log(notice: &Notice) {
         Notice::SchedulingResumed { waited_ms, missing_nodes } => {
             info!(waited_ms, missing_nodes, "scheduling resumes")
         }
+        Notice::ReservationDropped { id, plan } => {
+            warn!(%id, queue = ?plan, "a reservation is dropped, because its queue has shrunk")
+        }
         Notice::KeyRolled { kind, id } => info!(id, "a new {kind:?} master key is in use"),
     }
 }

@@ -55,10 +55,6 @@ fn blockers(settings: &Settings, inspection: &Inspection) -> Vec<String> {
             "the store has delegation tokens, which are kept but not accepted",
         ),
         (
-            inspection.has_reservations,
-            "the store has reservations, which are kept but not honoured",
-        ),
-        (
             election.is_some_and(|election| is_mixed(election.elector)),
             "a running member uses the other elector; see yarn.resourcemanager.ha.curator-leader-elector.enabled",
         ),

@@ -15,6 +15,7 @@ use crate::{Epochs, Key, Opened, Store, StoreError, Write, epoch};
 const FORMAT: &str = "ryarn-store 1";
 const EPOCH_KEY: &str = "epoch";
 const APPLICATION_PREFIX: &str = "app/";
+const RESERVATION_PREFIX: &str = "reservation/";
 const SINGLE_KEYS: [(&str, Key); 4] = [
     ("am-rm-keys", Key::AmRmKeys),
     ("labels", Key::Labels),
@@ -196,6 +197,9 @@ fn name_of(key: &Key) -> Vec<u8> {
     if let Key::Application { id, attempt } = key {
         return format!("{APPLICATION_PREFIX}{id}/{}", attempt.as_deref().unwrap_or("")).into();
     }
+    if let Key::Reservation { plan, id } = key {
+        return format!("{RESERVATION_PREFIX}{plan}/{id}").into();
+    }
     let (name, _) =
         SINGLE_KEYS.iter().find(|(_, single)| single == key).expect("each key is listed");
     name.as_bytes().to_vec()
@@ -203,6 +207,10 @@ fn name_of(key: &Key) -> Vec<u8> {
 
 fn key_of(name: &[u8]) -> Option<Key> {
     let name = str::from_utf8(name).ok()?;
+    if let Some(rest) = name.strip_prefix(RESERVATION_PREFIX) {
+        let (plan, id) = rest.rsplit_once('/')?;
+        return Some(Key::Reservation { plan: plan.into(), id: id.into() });
+    }
     let Some(rest) = name.strip_prefix(APPLICATION_PREFIX) else {
         return SINGLE_KEYS.into_iter().find(|(single, _)| *single == name).map(|(_, key)| key);
     };

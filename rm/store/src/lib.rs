@@ -20,6 +20,8 @@ pub use self::memory::MemoryStore;
 pub enum Key {
     /// An application, or with `attempt` one of its attempts.
     Application { id: String, attempt: Option<String> },
+    /// An advance reservation. `plan` is the path of its queue.
+    Reservation { plan: String, id: String },
     /// The master keys of AMRM tokens.
     AmRmKeys,
     /// The cluster's labels, and the nodes that have them.
@@ -88,6 +90,7 @@ impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Application { id, attempt } => attempt.as_ref().unwrap_or(id),
+            Self::Reservation { id, .. } => id,
             Self::AmRmKeys => "AMRMTokenSecretManagerRoot",
             Self::Labels => "Labels",
             Self::Attributes => "Attributes",

@@ -5,6 +5,7 @@ use super::shares::at_most_100;
 use super::{labels, limit};
 use crate::problem::quote;
 use crate::read::reader::{MAX_INT, Reader, parse_float, within};
+use crate::read::reservations;
 use crate::{ApplicationOrdering, QueueSettings};
 
 /// Far above any use, and low enough for products of factors to stay finite.
@@ -16,6 +17,7 @@ pub(super) fn read(reader: &mut Reader<'_>, scope: &Scope<'_>, queue: &mut Queue
     queue.maximum_applications = limit(reader, &key("maximum-applications")).flatten();
     let priority = reader.integer(&key("default-application-priority"), -MAX_INT..=MAX_INT);
     queue.default_application_priority = priority.unwrap_or(0);
+    queue.reservable = reservations::leaf(reader, scope.path, key).map(Box::new);
     read_ordering(reader, scope, queue);
     check_user_weights(reader, scope, queue);
     labels::check_default(reader, scope, queue);

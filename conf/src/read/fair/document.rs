@@ -12,7 +12,6 @@ use crate::read::reader::{MAX_INT, Reader, parse_float};
 use crate::xml::{self, Element, Handler};
 use crate::{Acl, FairPolicy, FairResources, MAX_AMOUNT, Origin, Problem, ResourceTypes};
 
-pub(super) const NO_RESERVATIONS: &str = "ignored: the reservation system is not supported";
 const MAX_ELEMENTS: usize = 1_000_000;
 const POLICY_PACKAGE: &str =
     "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.policies.";

@@ -194,7 +194,9 @@ fn read_default(values: &mut Values<'_, '_>, node: &Node, defaults: &mut FairDef
             preemption.fair_share_threshold = values.threshold(node)
         }
         "reservation-agent" | "reservation-policy" | "reservation-planner" => {
-            values.notice(node, document::NO_RESERVATIONS)
+            let notice = values
+                .parse(node, |class| Ok(super::reservations::class_notice(&node.name, class)));
+            notice.into_iter().flatten().for_each(|notice| values.notice(node, notice));
         }
         _ => values.stray(node),
     }

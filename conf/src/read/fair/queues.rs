@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::document::{NO_RESERVATIONS, Node, Values};
+use super::document::{Node, Values};
 use crate::problem::quote;
 use crate::read::queue_limits::{InheritedBytes, MAX_QUEUES, name_fault};
 use crate::read::reader::{items, parse_float};
+use crate::read::reservations;
 use crate::{
     FairAmount, FairDefaults, FairPolicy, FairQueue, FairResources, MAX_AMOUNT, MEMORY, Resource,
 };
@@ -120,6 +121,7 @@ impl Tree<'_, '_, '_> {
             }
             check_labels(self.values, node, queue, parent);
         }
+        nodes.iter().for_each(|node| read_reservation_acls(self.values, node, queue));
         let (minimum, maximum) =
             (queue.min_resources.of(Resource::ZERO), queue.max_resources.of(Resource::ZERO));
         if is_absolute(&queue.max_resources) && !minimum.fits_in(maximum) {
@@ -169,16 +171,20 @@ fn read_field(values: &mut Values<'_, '_>, field: &Node, queue: &mut FairQueue) 
             queue.preemption.allow_from &=
                 values.parse(field, |text| Ok(text.eq_ignore_ascii_case("true"))) == Some(true);
         }
-        "reservation" => {
+        "reservation" if !reservations::is_enabled(values.reader) => {
             queue.is_parent = true;
+            let enable = reservations::ENABLE;
             values.notice(
                 field,
-                "the reservation system is not supported; as in Hadoop, the queue becomes a parent",
+                format!("{enable} is off; as in Hadoop, the queue becomes a parent"),
             );
         }
-        "aclSubmitReservations" | "aclListReservations" | "aclAdministerReservations" => {
-            values.notice(field, NO_RESERVATIONS)
+        "reservation" => {
+            reservations::path_fault(&queue.path).inspect(|&fault| values.error(field, fault));
+            queue.reservable.get_or_insert_default();
         }
+        // Read once it is known whether the queue is reservable.
+        "aclSubmitReservations" | "aclListReservations" | "aclAdministerReservations" => {}
         "accessibleNodeLabels" if queue.path == "root" => {
             values.notice(field, "ignored: root can use every label")
         }
@@ -194,6 +200,17 @@ fn read_field(values: &mut Values<'_, '_>, field: &Node, queue: &mut FairQueue) 
                 values.parse(field, |text| Ok(text.to_owned())).filter(|label| !label.is_empty());
         }
         _ => values.stray(field),
+    }
+}
+
+fn read_reservation_acls(values: &mut Values<'_, '_>, node: &Node, queue: &mut FairQueue) {
+    for field in node.children.iter().filter(|field| field.name.ends_with("Reservations")) {
+        match (queue.reservable.as_mut(), field.name.as_str()) {
+            (Some(rules), "aclSubmitReservations") => rules.submit_acl = values.acl(field),
+            (Some(rules), "aclListReservations") => rules.list_acl = values.acl(field),
+            (Some(rules), "aclAdministerReservations") => rules.administer_acl = values.acl(field),
+            _ => values.notice(field, "ignored: the queue is not reservable"),
+        }
     }
 }
 

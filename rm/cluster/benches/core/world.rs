@@ -257,6 +257,7 @@ impl World {
             view_acl: None,
             modify_acl: None,
             log_aggregation_context: None,
+            reservation: None,
             caller_context: None,
         };
         let submit = Submit { submission: Arc::new(submission), context: Default::default() };

@@ -47,6 +47,7 @@ impl Cluster {
             .ok());
         let am_asks = self.check_am_asks(&submission, queue)?;
         let terms = terms.and_then(|terms| {
+            self.check_reservation(&submission, terms.queue)?;
             match am_asks.iter().any(|ask| self.scheduler.rules_out(terms.queue, &ask.size)) {
                 true => Err(Rejection::Refused(
                     "the queue's maximum has none of a resource that the AM needs".into(),

@@ -41,6 +41,8 @@ pub struct Submission {
     pub kind: String,
     /// As it was given: a path or a short name.
     pub queue: String,
+    /// The advance reservation that it runs in.
+    pub reservation: Option<crate::ReservationId>,
     pub priority: Option<i32>,
     pub tags: BTreeSet<String>,
     /// The rows that place the AM; `None` for an unmanaged AM.

@@ -9,6 +9,7 @@ mod master;
 mod metrics;
 mod nodes;
 mod reports;
+mod reservations;
 mod tracker;
 mod tracking;
 
@@ -26,6 +27,7 @@ pub use self::master::*;
 pub use self::metrics::*;
 pub use self::nodes::*;
 pub use self::reports::*;
+pub use self::reservations::*;
 pub use self::tracker::*;
 pub use self::tracking::*;
 use crate::access::Access;
@@ -99,6 +101,9 @@ calls! {
     DrainingNodes(Vec<NodeId>) for ListDrainingNodes;
     Attributes(Page<HostAttributes, String>) for ListAttributes;
     Priority(i32) for SetPriority;
+    NewReservation(ReservationId) for GetNewReservation;
+    Reserved(()) for SubmitReservation, UpdateReservation, DeleteReservation;
+    Reservations(Vec<Arc<Reservation>>) for ListReservations;
     Deadline(u64) for SetDeadline;
     NodeAdmission(NodeAdmission) for RegisterNode;
     Heartbeat(HeartbeatReply) for Heartbeat;
@@ -182,6 +187,9 @@ impl Cluster {
             | R::Move(_)
             | R::SetPriority(_)
             | R::SetDeadline(_)
+            | R::SubmitReservation(_)
+            | R::UpdateReservation(_)
+            | R::DeleteReservation(_)
             | R::AddLabels(_)
             | R::RemoveLabels(_)
             | R::ReplaceLabels(_) => Some(Promise::Change),
@@ -219,6 +227,13 @@ impl Cluster {
                 self.check_access(user, call.id, Access::Modify)?;
                 self.check_move_target(user, &call.queue)
             }
+            R::GetNewReservation(_) => Ok(()),
+            R::SubmitReservation(call) => self.check_reserving(user, &call.queue),
+            R::UpdateReservation(UpdateReservation { id, .. })
+            | R::DeleteReservation(DeleteReservation { id }) => {
+                self.check_reservation_change(user, *id)
+            }
+            R::ListReservations(call) => self.check_listing(user, call),
             R::GetAttempt(call) => view(call.id.application),
             R::ListAttempts(call) => view(call.application),
             R::GetContainer(call) => view(call.id.application()),
@@ -326,6 +341,15 @@ impl Cluster {
             Request::RefreshNodeSizes(call) => Reply::NodesChanged(self.refresh_node_sizes(call)?),
             Request::MapAttributes(call) => Reply::NodesChanged(self.map_attributes(call)?),
             Request::ListAttributes(call) => Reply::Attributes(self.list_attributes(&call)),
+            Request::GetNewReservation(_) => Reply::NewReservation(self.new_reservation()?),
+            Request::SubmitReservation(call) => {
+                Reply::Reserved(self.submit_reservation(user, call)?)
+            }
+            Request::UpdateReservation(call) => Reply::Reserved(self.update_reservation(call)?),
+            Request::DeleteReservation(call) => Reply::Reserved(self.delete_reservation(&call)?),
+            Request::ListReservations(call) => {
+                Reply::Reservations(self.list_reservations(user, &call)?)
+            }
             Request::CheckAdmin(_) => Reply::Done(()),
             Request::RefreshQueues(call) => Reply::Done(self.refresh_queues(&call)?),
             Request::SetMaxPriority(call) => Reply::Done(self.set_max_priority(&call)?),

@@ -114,7 +114,10 @@ impl Cluster {
                 }
                 Record::Attributes(hosts) => self.nodes.attributes.restore(hosts),
                 Record::KnownNodes(nodes) => self.restore_known_nodes(nodes),
-                Record::RemoveAttempt(_) | Record::RemoveApplication(_) => {}
+                Record::Reservation(reservation) => self.restore_reservation(reservation),
+                Record::RemoveReservation { .. }
+                | Record::RemoveAttempt(_)
+                | Record::RemoveApplication(_) => {}
             }
         }
         if !has_keys {

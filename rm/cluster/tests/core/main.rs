@@ -1,5 +1,6 @@
 //! The core's behaviour, in virtual time. Each file is a topic; `harness` drives the core.
 
+mod advance_reservations;
 mod asks;
 mod attempts;
 mod clean_up;

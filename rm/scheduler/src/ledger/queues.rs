@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use ryarn_conf::{Acl, QueueState, Resource};
+use ryarn_conf::{Acl, QueueState, Reservable, Resource};
 
 use super::{Ledger, PerPartition, Queue, remove_from};
 use crate::placement::{Creates, Found, QueueTree};
@@ -28,6 +28,7 @@ pub struct QueueRules {
     pub max_running_apps: Option<u32>,
     pub maximum_lifetime_s: Option<u64>,
     pub default_lifetime_s: Option<u64>,
+    pub reservable: Option<Box<Reservable>>,
 }
 
 impl Default for QueueRules {
@@ -45,6 +46,7 @@ impl Default for QueueRules {
             max_running_apps: None,
             maximum_lifetime_s: None,
             default_lifetime_s: None,
+            reservable: None,
         }
     }
 }

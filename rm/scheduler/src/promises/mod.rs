@@ -67,7 +67,29 @@ impl Scheduler {
     pub(crate) fn promise_holdup(&self, key: AppKey, size: &Resource) -> Option<Refusal> {
         match self.ledger.promises.of_apps.get(&key)? {
             Promise::Nodes { nodes, start_ms } => Some(self.nodes_holdup(nodes, *start_ms, size)),
-            Promise::Pool(id) => self.pool_holdup(*id, size),
+            Promise::Pool(id) => {
+                let is_within = self.ledger.calculator.fits(size, &self.left_in_pool(*id));
+                is_within.then_some(Refusal::AwaitsReservedRoom)
+            }
+        }
+    }
+
+    /// What is left of a promise counts as headroom, whoever is using it.
+    #[cold]
+    pub(crate) fn promised_headroom(
+        &self,
+        key: AppKey,
+        promise: &Promise,
+        unpromised: Resource,
+    ) -> Resource {
+        let ledger = &self.ledger;
+        match promise {
+            Promise::Nodes { nodes, .. } => {
+                let usable = nodes.iter().filter_map(|&node| ledger.nodes.get(node));
+                let total: Resource = usable.map(|node| node.total).sum();
+                (total - ledger.apps[key].used()).max_each(Resource::ZERO)
+            }
+            Promise::Pool(id) => self.left_in_pool(*id).max_each(unpromised),
         }
     }
 
@@ -117,6 +139,7 @@ impl Promises {
 
 impl Ledger {
     /// An application's promise, if it has one.
+    #[inline]
     pub fn promise_of(&self, app: AppKey) -> Option<&Promise> {
         self.promises.of_apps.get(&app)
     }

@@ -39,7 +39,11 @@ impl Scheduler {
     pub(crate) fn offer_promised_nodes(&mut self, app: AppKey) {
         let Some(Promise::Nodes { nodes, .. }) = self.ledger.promise_of(app) else { return };
         for node in nodes.clone() {
-            let is_open = self.ledger.nodes.get(node).is_some_and(|node| node.is_promised);
+            let is_open = self
+                .ledger
+                .nodes
+                .get(node)
+                .is_some_and(|node| node.is_promised && !node.is_draining());
             if is_open
                 && self.is_live(node)
                 && self.ledger.turn_on(node, self.now.wall_ms) == Some(app)
@@ -66,7 +70,9 @@ impl Scheduler {
         let known = std::mem::take(&mut self.ledger.promises.warned);
         for node in self.ledger.promises.on_nodes.keys().copied().collect::<Vec<_>>() {
             self.follow_promised_node(node);
-            let Some(held) = self.ledger.nodes.get(node) else { continue };
+            let Some(held) = self.ledger.nodes.get(node).filter(|it| !it.is_draining()) else {
+                continue;
+            };
             let Some(next) = self.ledger.turn_on(node, self.horizon_ms()) else { continue };
             for key in held.containers.in_order(&self.ledger.containers) {
                 let (app, id) = (self.ledger.containers[key].app, self.ledger.containers[key].id);
@@ -89,7 +95,9 @@ impl Scheduler {
         size: &Resource,
     ) -> Refusal {
         let ledger = &self.ledger;
-        let usable = || nodes.iter().filter_map(|&node| ledger.nodes.get(node));
+        let usable = || {
+            nodes.iter().filter_map(|&node| ledger.nodes.get(node).filter(|it| !it.is_draining()))
+        };
         if self.now.wall_ms < start_ms {
             Refusal::AwaitsPromisedStart { start_ms }
         } else if usable().next().is_none() {

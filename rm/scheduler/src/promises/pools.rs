@@ -5,12 +5,12 @@
 
 use std::collections::BTreeSet;
 
-use ryarn_conf::Resource;
+use ryarn_conf::{Resource, SchedulerKind};
 
 use super::{PoolId, Promise};
 use crate::policy::{Case, Shortfall, Survey};
 use crate::preemption::Draft;
-use crate::{AppKey, Container, Ground, PartitionKey, QueueKey, Refusal, Request, Scheduler};
+use crate::{AppKey, Container, Ground, PartitionKey, QueueKey, Request, Scheduler};
 
 const DEFAULT: PartitionKey = PartitionKey::DEFAULT;
 
@@ -18,6 +18,17 @@ impl Scheduler {
     /// Changes what a pool gives. One without applications is not kept.
     pub(crate) fn set_pool(&mut self, id: PoolId, amount: Resource) {
         self.ledger.promises.pools.entry(id).and_modify(|pool| pool.0 = amount);
+    }
+
+    /// A leaf's guarantee in the default partition. A Fair policy that shares only memory leaves
+    /// the other types to whoever comes first.
+    pub fn reservable_amount(&self, leaf: QueueKey) -> Resource {
+        let guarantee = self.ledger.queues[leaf].accounts[DEFAULT].share.guarantee;
+        let total = self.ledger.partitions[DEFAULT].total;
+        match self.config.kind == SchedulerKind::Fair && guarantee.vcores() == 0 {
+            true => Resource::new(guarantee.memory_mb() - total.memory_mb(), 0) + total,
+            false => guarantee,
+        }
     }
 
     pub(super) fn claim_for_pools(&mut self) {
@@ -82,7 +93,7 @@ impl Scheduler {
         victim: &Container,
     ) -> bool {
         let (ledger, leaf) = (&self.ledger, self.ledger.apps[victim.app].queue);
-        let guarantee = &ledger.queues[leaf].accounts[DEFAULT].share.guarantee;
+        let guarantee = &self.reservable_amount(leaf);
         let is_held = |&node| {
             ledger.nodes.get(node).is_some_and(|it| it.is_promised && it.partition == DEFAULT)
         };
@@ -91,10 +102,9 @@ impl Scheduler {
             || ledger.promises.on_nodes.keys().any(is_held)
     }
 
-    pub(super) fn pool_holdup(&self, id: PoolId, size: &Resource) -> Option<Refusal> {
-        let (ledger, (amount, apps)) = (&self.ledger, &self.ledger.promises.pools[&id]);
-        let wanted = held_by(&Draft::new(ledger), apps) + *size;
-        ledger.calculator.fits(&wanted, amount).then_some(Refusal::AwaitsReservedRoom)
+    pub(super) fn left_in_pool(&self, id: PoolId) -> Resource {
+        let (amount, apps) = &self.ledger.promises.pools[&id];
+        *amount - held_by(&Draft::new(&self.ledger), apps)
     }
 
     fn pool_of(&self, app: AppKey) -> Option<&(Resource, BTreeSet<AppKey>)> {

@@ -49,6 +49,11 @@ impl Service for ClientService {
             m::GetClusterNodeAttributes::NAME => self.attributes(call).await,
             m::GetNodesToAttributes::NAME => self.attributes_by_host(call).await,
             m::GetAttributesToNodes::NAME => self.hosts_by_attribute(call).await,
+            m::GetNewReservation::NAME => self.new_reservation(call).await,
+            m::SubmitReservation::NAME => self.submit_reservation(call).await,
+            m::UpdateReservation::NAME => self.update_reservation(call).await,
+            m::DeleteReservation::NAME => self.delete_reservation(call).await,
+            m::ListReservations::NAME => self.list_reservations(call).await,
             m::GetResourceTypeInfo::NAME => {
                 call.decode::<m::GetResourceTypeInfo>()?;
                 let resource_type_info = self.wire.resource_types();

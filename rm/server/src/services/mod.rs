@@ -7,6 +7,7 @@ mod client;
 mod cluster;
 mod ha;
 mod master;
+mod reservations;
 mod tracker;
 
 use hadoop_proto::ipc::server::Call;

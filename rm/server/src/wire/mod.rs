@@ -12,6 +12,7 @@ mod launch;
 mod master;
 mod queues;
 mod records;
+pub mod reservations;
 mod resources;
 mod submission;
 pub mod times;

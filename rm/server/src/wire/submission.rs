@@ -58,9 +58,6 @@ impl Wire {
         owner: Arc<Principal>,
         caller_context: Option<&impl Message>,
     ) -> Result<Submit, RemoteError> {
-        if context.reservation_id.is_some() {
-            return Err(bad_request("ryarn does not support the reservation system"));
-        }
         let real_user = owner.real_user.as_deref().map(str::to_owned);
         let submission = self.submission(context, owner, real_user, caller_context)?;
         Ok(Submit { submission: Arc::new(submission), context: bytes.into() })
@@ -99,6 +96,9 @@ impl Wire {
             name: text(context.application_name(), "the name")?,
             kind: context.application_type().chars().take(LONGEST_KIND).collect(),
             queue: text(context.queue(), "the queue name")?,
+            reservation: context
+                .reservation_id
+                .and_then(|id| super::reservations::id(Some(id)).ok()),
             priority: context.priority.map(|priority| priority.priority()),
             am_asks: (!context.unmanaged_am()).then(|| self.am_asks(&context)).transpose()?,
             label: label.transpose()?,

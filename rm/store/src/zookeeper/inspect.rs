@@ -14,8 +14,6 @@ pub struct Inspection {
     pub entries: Vec<(Key, Vec<u8>)>,
     /// Whether it holds delegation tokens, which ryarn keeps but does not accept.
     pub has_delegation_tokens: bool,
-    /// Whether it holds plans of the reservation system.
-    pub has_reservations: bool,
     /// The electors of the members that are in the election.
     pub electors: Vec<Elector>,
 }
@@ -51,12 +49,10 @@ async fn look(
         Some(election) => load::children(client, election.path.clone()).await?,
         None => Vec::new(),
     };
-    let plans = load::children(client, layout.node("ReservationSystemRoot")).await?;
     Ok(Inspection {
         exists: client.check_stat(&layout.epoch()).await?.is_some(),
         entries: load::everything(client, layout).await?.0,
         has_delegation_tokens: names.iter().any(|name| name.starts_with("RMDelegationToken_")),
-        has_reservations: !plans.is_empty(),
         electors: election::electors_of(&members).collect(),
     })
 }

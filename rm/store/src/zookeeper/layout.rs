@@ -59,6 +59,17 @@ impl Layout {
         self.own_root() + "/SetAside"
     }
 
+    /// It has a child for each plan, and each of those one for each reservation.
+    pub fn plans(&self) -> String {
+        self.node("ReservationSystemRoot")
+    }
+
+    /// The node of a reservation's plan, and its own.
+    pub fn reservation(&self, plan: &str, id: &str) -> [String; 2] {
+        let plan = format!("{}/{plan}", self.plans());
+        [plan.clone(), format!("{plan}/{id}")]
+    }
+
     /// The node of a record that is not an application's.
     pub fn single(&self, key: &Key) -> String {
         match key {
@@ -72,7 +83,7 @@ impl Layout {
     pub fn dirs(&self) -> Vec<String> {
         let mut dirs = vec![self.applications(0), self.node("RMAppRoot/HIERARCHIES")];
         dirs.extend((1..=MAX_SPLIT_INDEX).map(|index| self.applications(index)));
-        dirs.extend([self.node("RyarnRoot"), self.own_root(), self.set_aside()]);
+        dirs.extend([self.plans(), self.node("RyarnRoot"), self.own_root(), self.set_aside()]);
         dirs.extend(Key::OWN.iter().map(|key| self.single(key)));
         dirs
     }

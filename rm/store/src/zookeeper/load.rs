@@ -1,12 +1,14 @@
 //! Reading the whole store, with many requests under way at once.
 
+use std::collections::BTreeSet;
+
 use futures_util::stream::{self, StreamExt, TryStreamExt};
 use zookeeper_client::{Client, Error, MultiReadResult};
 
 use super::layout::{
     APPLICATION_PREFIX, ATTEMPT_PREFIX, Application, Index, Layout, MAX_SPLIT_INDEX,
 };
-use crate::Key;
+use crate::{Key, Write};
 
 /// Below the 1,000 at which a server starts to hold its clients back.
 const READS_UNDER_WAY: usize = 512;
@@ -41,7 +43,7 @@ pub async fn everything(client: &Client, layout: &Layout) -> Result<(Entries, In
             let attempts = match guess {
                 Some((attempt, _)) => vec![(first_attempt(&id), attempt)],
                 None if count == 0 => Vec::new(),
-                None => attempts(client, layout.application(&id, split_index)).await?,
+                None => with_data(client, layout.application(&id, split_index)).await?,
             };
             Ok((id, split_index, value, attempts))
         }
@@ -60,7 +62,35 @@ pub async fn everything(client: &Client, layout: &Layout) -> Result<(Entries, In
         let value = single(client, layout, &key).await?;
         entries.extend(value.filter(|value| !value.is_empty()).map(|value| (key, value)));
     }
+    entries.extend(reservations(client, layout).await?);
+    entries.sort_by(|a, b| a.0.cmp(&b.0));
     Ok((entries, index))
+}
+
+/// Those that exist, of the nodes of the plans and reservations that are to be written.
+pub async fn reservation_nodes(
+    client: &Client,
+    layout: &Layout,
+    writes: &[Write],
+) -> Result<BTreeSet<String>, Error> {
+    let mut paths = BTreeSet::new();
+    for Write::Put(key, _) | Write::Remove(key) in writes {
+        if let Key::Reservation { plan, id } = key {
+            paths.extend(layout.reservation(plan, id));
+        }
+    }
+    let stats = in_order(paths.iter().map(|path| client.check_stat(path))).await?;
+    Ok(paths.into_iter().zip(stats).filter_map(|(path, stat)| stat.map(|_| path)).collect())
+}
+
+async fn reservations(client: &Client, layout: &Layout) -> Result<Entries, Error> {
+    let mut entries = Vec::new();
+    for plan in children(client, layout.plans()).await? {
+        let found = with_data(client, format!("{}/{plan}", layout.plans())).await?;
+        let key = |id| Key::Reservation { plan: plan.clone(), id };
+        entries.extend(found.into_iter().map(|(id, value)| (key(id), value)));
+    }
+    Ok(entries)
 }
 
 /// Where one application is, after a write whose fate is unknown.
@@ -142,8 +172,8 @@ fn first_attempt(id: &str) -> String {
     format!("{ATTEMPT_PREFIX}{}_000001", &id[APPLICATION_PREFIX.len()..])
 }
 
-/// An application's children, with their data.
-async fn attempts(client: &Client, path: String) -> Result<Vec<(String, Vec<u8>)>, Error> {
+/// A node's children, with their data.
+async fn with_data(client: &Client, path: String) -> Result<Vec<(String, Vec<u8>)>, Error> {
     let mut names = children(client, path.clone()).await?;
     names.sort();
     let values = in_order(names.iter().map(|name| data(client, format!("{path}/{name}")))).await?;

@@ -1,7 +1,7 @@
 //! From writes to ZooKeeper's operations.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::layout::{Application, Index, Layout};
 use crate::{Key, Write};
@@ -20,6 +20,8 @@ pub struct Tree {
     /// The number of children of each node that split applications share.
     split_parents: HashMap<String, usize>,
     pub has_am_rm_keys: bool,
+    /// Those of the plans and reservations that this commit writes to. They are read for each.
+    pub reservation_nodes: BTreeSet<String>,
     /// The names of the parts of each of our own records.
     pub parts: BTreeMap<Key, Vec<String>>,
 }
@@ -80,6 +82,20 @@ impl Tree {
 impl<'a> Planner<'a, '_> {
     pub fn add(&mut self, write: &'a Write) {
         match write {
+            Write::Put(Key::Reservation { plan, id }, value) => {
+                let [plan, path] = self.layout.reservation(plan, id);
+                if self.tree.reservation_nodes.insert(plan.clone()) {
+                    self.put(plan, &[], false);
+                }
+                let exists = !self.tree.reservation_nodes.insert(path.clone());
+                self.put(path, value, exists);
+            }
+            Write::Remove(Key::Reservation { plan, id }) => {
+                let [_, path] = self.layout.reservation(plan, id);
+                if self.tree.reservation_nodes.remove(&path) {
+                    self.operations.push(Operation::Delete(path));
+                }
+            }
             Write::Put(Key::AmRmKeys, value) => {
                 let exists = std::mem::replace(&mut self.tree.has_am_rm_keys, true);
                 self.put(self.layout.single(&Key::AmRmKeys), value, exists);

@@ -130,6 +130,8 @@ impl ZooKeeperStore {
         });
         let refreshed = self.refresh_tree(ids.clone()).await;
         refreshed.map_err(|error| self.failure("cannot read", &error))?;
+        let found = load::reservation_nodes(&self.session.client, &self.layout, writes).await;
+        self.tree.reservation_nodes = found.map_err(|error| self.failure("cannot read", &error))?;
         let (layout, tree, max_record_bytes) =
             (&self.layout, &mut self.tree, self.max_record_bytes);
         let mut planner = Planner { layout, tree, max_record_bytes, operations: Vec::new() };
@@ -145,7 +147,8 @@ impl ZooKeeperStore {
     /// A server answers a request that is too large by closing the connection.
     fn check_sizes(&self, writes: &[Write]) -> Result<(), StoreError> {
         for write in writes {
-            if let Write::Put(key @ Key::Application { .. }, value) = write
+            if let Write::Put(key @ (Key::Application { .. } | Key::Reservation { .. }), value) =
+                write
                 && value.len() > self.max_record_bytes
             {
                 return Err(StoreError::Unusable(format!(

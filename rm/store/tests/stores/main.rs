@@ -23,7 +23,10 @@ fn random_writes(random: &mut fastrand::Rng) -> Vec<Write> {
         let number = [1, 2, 10, 11, 111, 10_001][random.usize(..6)];
         let most_bytes = if random.u8(..10) == 0 { 20_000 } else { 20 };
         let value = vec![random.u8(..); random.usize(1..most_bytes)];
-        match random.u8(..9) {
+        let (plan, id) = (format!("root.q{}", number % 2), format!("reservation_17_{number:04}"));
+        match random.u8(..11) {
+            9 => writes.push(Write::Put(Key::Reservation { plan, id }, value)),
+            10 => writes.push(Write::Remove(Key::Reservation { plan, id })),
             0 | 1 => writes.push(Write::Remove(application(number))),
             2 => writes.push(Write::Remove(attempt(number, random.u32(1..4)))),
             3 => writes.push(Write::Put(Key::AmRmKeys, value)),

@@ -13,6 +13,7 @@ mod labels;
 mod nodes;
 mod reply;
 mod request;
+mod reservations;
 mod resources;
 mod scheduler;
 
@@ -61,6 +62,11 @@ fn table() -> Vec<(&'static str, MethodRouter<Site>)> {
         ("/add-node-labels", post(labels::add)),
         ("/remove-node-labels", post(labels::remove)),
         ("/replace-node-to-labels", post(labels::replace)),
+        ("/reservation/new-reservation", post(reservations::new)),
+        ("/reservation/submit", post(reservations::submit)),
+        ("/reservation/update", post(reservations::update)),
+        ("/reservation/delete", post(reservations::delete)),
+        ("/reservation/list", get(reservations::list)),
         ("/appstatistics", get(listing::statistics)),
         ("/apps", get(listing::all).post(submit::submit)),
         ("/apps/new-application", post(submit::new_application)),

@@ -24,6 +24,7 @@ import org.apache.hadoop.yarn.conf.YarnConfiguration;
  * ask APP MEMORY_MB                  asks for a container; prints the allocation request id
  * start APP CONTAINER COMMAND        starts an allocated container
  * events APP                         prints all that the AM has been told; see Master
+ * reservation WORD...                a call on advance reservations; see Reservations
  * finish APP STATUS DIAGNOSTICS URL  unregisters
  * </pre>
  */
@@ -68,6 +69,7 @@ public final class Driver {
       case "ask" -> out.println(master(args).ask(Long.parseLong(args.get(1))));
       case "start" -> master(args).start(args.get(1), args.get(2));
       case "events" -> master(args).events().forEach(out::println);
+      case "reservation" -> Reservations.run(client, args).forEach(out::println);
       case "finish" ->
           master(args)
               .finish(FinalApplicationStatus.valueOf(args.get(1)), args.get(2), args.get(3));

@@ -70,6 +70,7 @@ impl Core {
             view_acl: None,
             modify_acl: None,
             log_aggregation_context: None,
+            reservation: None,
             caller_context: None,
         }
     }

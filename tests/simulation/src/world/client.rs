@@ -117,6 +117,7 @@ fn submit(id: ApplicationId, index: usize, job: &Job, owner: &Arc<Principal>) ->
         view_acl: None,
         modify_acl: None,
         log_aggregation_context: None,
+        reservation: None,
         caller_context: None,
     };
     Submit { submission: submission.into(), context: Default::default() }

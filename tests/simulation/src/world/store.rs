@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use ryarn_cluster::{AttemptId, Record};
+use ryarn_cluster::{AttemptId, Record, ReservationId};
 
 #[derive(Default)]
 pub(super) struct Store {
@@ -21,6 +21,7 @@ enum Key {
     Labels,
     Attributes,
     KnownNodes,
+    Reservation(ReservationId),
 }
 
 impl Store {
@@ -44,6 +45,10 @@ impl Store {
             Record::Labels(_) => Key::Labels,
             Record::Attributes(_) => Key::Attributes,
             Record::KnownNodes(_) => Key::KnownNodes,
+            Record::Reservation(reservation) => Key::Reservation(reservation.id),
+            Record::RemoveReservation { id, .. } => {
+                return drop(self.durable.remove(&Key::Reservation(*id)));
+            }
             Record::RemoveAttempt(id) => return drop(self.durable.remove(&Key::Attempt(*id))),
             Record::RemoveApplication(id) => {
                 let is_its =

@@ -92,6 +92,7 @@ pub fn job(number: i32) -> Submission {
         view_acl: None,
         modify_acl: None,
         log_aggregation_context: None,
+        reservation: None,
         caller_context: None,
     }
 }

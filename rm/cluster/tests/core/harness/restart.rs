@@ -49,17 +49,22 @@ impl World {
             let key = match record {
                 Record::Application(record) => Ok(record.submission.id.attempt(0)),
                 Record::Attempt(record) => Ok(record.id),
-                Record::AmRmKeys { .. } => Err("keys"),
-                Record::Labels(_) => Err("labels"),
-                Record::Attributes(_) => Err("attributes"),
-                Record::KnownNodes(_) => Err("nodes"),
+                Record::AmRmKeys { .. } => Err("keys".to_owned()),
+                Record::Labels(_) => Err("labels".to_owned()),
+                Record::Attributes(_) => Err("attributes".to_owned()),
+                Record::KnownNodes(_) => Err("nodes".to_owned()),
+                Record::Reservation(reservation) => Err(reservation.id.to_string()),
+                Record::RemoveReservation { id, .. } => {
+                    kept.remove(&Err(id.to_string()));
+                    continue;
+                }
                 Record::RemoveAttempt(id) => {
                     kept.remove(&Ok(*id));
                     continue;
                 }
                 Record::RemoveApplication(id) => {
                     kept.retain(|key: &Result<AttemptId, _>, _| {
-                        !key.is_ok_and(|attempt| attempt.application == *id)
+                        !key.as_ref().is_ok_and(|attempt| attempt.application == *id)
                     });
                     continue;
                 }

@@ -69,6 +69,7 @@ impl CapacityPolicy {
             submit_acl: settings.submit_acl.clone(),
             administer_acl: settings.administer_acl.clone(),
             accessible_labels: settings.accessible_labels.clone(),
+            reservable: settings.reservable.clone(),
             default_label: settings.default_label_expression.clone(),
             max_running_apps: settings.max_parallel_apps,
             maximum_lifetime_s: settings.maximum_lifetime_secs,

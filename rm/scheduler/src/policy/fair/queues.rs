@@ -140,6 +140,7 @@ impl FairPolicy {
             accessible_labels: settings.accessible_labels.clone(),
             default_label: settings.default_label_expression.clone(),
             max_running_apps: settings.max_running_apps,
+            reservable: settings.reservable.clone(),
             ..QueueRules::default()
         };
         let key = ledger.declare_queue(parent, &settings.path, shared);

@@ -74,6 +74,11 @@ impl Wire {
             Record::Attributes(hosts) => {
                 Write::Put(Key::Attributes, attributes::by_host(hosts).encode_to_vec())
             }
+            Record::Reservation(it) => {
+                let state = self.reservation_state(it, true);
+                Write::Put(reservation_key(&it.plan, it.id), state.encode_to_vec())
+            }
+            Record::RemoveReservation { plan, id } => Write::Remove(reservation_key(plan, *id)),
             Record::KnownNodes(record) => {
                 let known = KnownNodesProto {
                     epoch: record.epoch,
@@ -207,6 +212,10 @@ fn labels(record: &LabelsRecord) -> Vec<u8> {
 
 fn application_key(id: ApplicationId) -> Key {
     Key::Application { id: id.to_string(), attempt: None }
+}
+
+fn reservation_key(plan: &str, id: ryarn_cluster::ReservationId) -> Key {
+    Key::Reservation { plan: plan.to_owned(), id: id.to_string() }
 }
 
 fn attempt_key(id: AttemptId) -> Key {

@@ -33,6 +33,7 @@ impl fmt::Display for BadRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = match &self.key {
             Key::Application { id, attempt } => attempt.as_ref().unwrap_or(id).as_str(),
+            Key::Reservation { id, .. } => id,
             Key::AmRmKeys => "the AMRM keys",
             Key::Labels => "the node labels",
             Key::Attributes => "the node attributes",
@@ -59,6 +60,7 @@ impl Wire {
                     self.stored_application(&key, &value, &mut owner_of).map(Record::Application)
                 }
                 Key::Application { .. } => self.stored_attempt(&key, &value).map(Record::Attempt),
+                Key::Reservation { plan, id } => self.reservation_record(plan, id, &value),
                 Key::AmRmKeys => stored_keys(&value),
                 Key::Labels => stored_labels(&value).map(Record::Labels),
                 Key::Attributes => stored_attributes(&value),
@@ -115,6 +117,15 @@ impl Wire {
             diagnostics: self.stored_diagnostics(data.diagnostics.as_deref()),
             submission: submission.into(),
         })
+    }
+
+    fn reservation_record(&self, plan: &str, name: &str, value: &[u8]) -> Decoded<Record> {
+        let id: ryarn_cluster::ReservationId = name.parse()?;
+        if id.to_string() != name {
+            return Err(format!("it would be stored as {id}").into());
+        }
+        let state = ReservationAllocationStateProto::decode(value)?;
+        Ok(Record::Reservation(self.stored_reservation(plan, id, state)?.into()))
     }
 
     fn stored_attempt(&self, key: &Key, value: &[u8]) -> Decoded<AttemptRecord> {

@@ -12,6 +12,7 @@ use hadoop_proto::yarn::{
 use ryarn_cluster::GetNewApplication;
 use ryarn_server::Rules;
 use ryarn_server::wire::ids::application_proto;
+use ryarn_server::wire::reservations::id_proto;
 
 use super::launch_context;
 use crate::rest::{Element, Reply, Rest, RestError, Root, ids};
@@ -100,9 +101,5 @@ fn log_aggregation(element: &Element) -> LogAggregationContextProto {
 }
 
 fn reservation_id(text: &str) -> Result<ReservationIdProto, RestError> {
-    let parts = text.strip_prefix("reservation_").and_then(|rest| rest.split_once('_'));
-    let numbers = parts.and_then(|(timestamp, id)| timestamp.parse().ok().zip(id.parse().ok()));
-    let fault = || RestError::bad_request("reservation-id must be reservation_TIMESTAMP_NUMBER");
-    let (timestamp, id) = numbers.ok_or_else(fault)?;
-    Ok(ReservationIdProto { cluster_timestamp: Some(timestamp), id: Some(id) })
+    text.parse().map(id_proto).map_err(RestError::bad_request)
 }
