@@ -29,6 +29,7 @@ const EPOCH_SHIFT: u32 = 40;
 pub(super) struct Plan {
     pub number: usize,
     pub job: Arc<Job>,
+    pub name: String,
     pub start: Duration,
     pub queue: String,
     pub user: String,
@@ -64,6 +65,10 @@ pub(super) fn plans(workload: &Workload, leaves: &[String]) -> Vec<Plan> {
             plans.push(Plan {
                 number,
                 job: Arc::clone(&group.job),
+                name: match &group.name {
+                    Some(name) => format!("{name} {}", index + 1),
+                    None => format!("{} {number}", group.job.kind()),
+                },
                 start: group.start + group.spread * index / group.count,
                 queue: queues[number % queues.len()].clone(),
                 // Not in step with the queues, or each queue might see one user only.

@@ -41,7 +41,8 @@ struct Snapshot {
     memory_mb_seconds: f64,
 }
 
-pub(super) struct Unwatched;
+/// A watcher that takes no notice.
+pub struct Unwatched;
 
 impl Watcher for Unwatched {
     fn phase(&mut self, _phase: Phase) {}

@@ -28,6 +28,7 @@ use crate::report::{Outcome, Report, Sample, Setup};
 use crate::workload::Workload;
 use driver::Plan;
 use measure::Measurement;
+pub use measure::Unwatched;
 use metrics::Recorder;
 pub use steered::Steered;
 use submit::Submitter;

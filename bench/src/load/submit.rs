@@ -217,7 +217,7 @@ fn submission(id: ApplicationIdProto, plan: &Plan) -> ApplicationSubmissionConte
     let size = plan.am_size;
     ApplicationSubmissionContextProto {
         application_id: Some(id),
-        application_name: Some(format!("{} {}", plan.job.kind(), plan.number)),
+        application_name: Some(plan.name.clone()),
         application_type: Some("ryarn-load".to_owned()),
         queue: Some(plan.queue.clone()),
         unmanaged_am: Some(size.is_none()),

@@ -21,6 +21,8 @@ pub struct Apps {
     /// What the AMs do [default: churn]
     #[arg(long)]
     kind: Option<Kind>,
+    #[arg(skip)]
+    name: Option<Name>,
     /// Applications [default: 1]
     #[arg(long, value_name = "N")]
     count: Option<Whole<1, MAX_APPLICATIONS>>,
@@ -138,6 +140,7 @@ impl Apps {
         };
         Ok(Group {
             job: Arc::new(job),
+            name: self.name.as_ref().map(|name| name.0.clone()),
             count: self.count.map_or(1, |n| n.0),
             start: self.start.map_or(Duration::ZERO, |time| time.0),
             spread: self.spread.map_or(Duration::ZERO, |time| time.0),

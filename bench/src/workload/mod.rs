@@ -70,6 +70,8 @@ pub struct Workload {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Group {
     pub job: Arc<Job>,
+    /// What the applications are called, before their numbers; by default the job's kind.
+    pub name: Option<String>,
     pub count: u32,
     /// When the first is submitted. The others follow evenly within `spread`.
     pub start: Duration,

@@ -169,6 +169,7 @@ impl<'a> Trace<'a> {
         let user = entry.user.map_or("default".to_owned(), |name| name.0);
         Ok(Group {
             job: Arc::new(Job::MapReduce(job)),
+            name: None,
             count: entry.count.map_or(1, |n| n.0.max(1)),
             start: Duration::from_millis(start_ms.0.into()),
             spread: Duration::ZERO,
