@@ -145,6 +145,17 @@ impl Application {
         self.lifetime_ms.map(|lifetime_ms| self.submit_ms.saturating_add(lifetime_ms))
     }
 
+    /// How it ended, as reports show it.
+    pub fn final_status(&self) -> FinalStatus {
+        let outcome = self.outcome.as_ref().filter(|_| self.is_over());
+        match (outcome, self.attempts.last().and_then(|attempt| attempt.final_status)) {
+            (None, _) => FinalStatus::Undefined,
+            (Some(_), Some(status)) => status,
+            (Some(outcome), None) if outcome.ending == Ending::Killed => FinalStatus::Killed,
+            (Some(_), None) => FinalStatus::Failed,
+        }
+    }
+
     /// Whether reports show its outcome.
     pub fn is_over(&self) -> bool {
         self.state >= ApplicationState::Finished

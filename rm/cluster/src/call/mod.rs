@@ -8,6 +8,7 @@ mod interventions;
 mod master;
 mod metrics;
 mod nodes;
+mod pages;
 mod reports;
 mod reservations;
 mod tracker;
@@ -26,6 +27,7 @@ pub use self::interventions::*;
 pub use self::master::*;
 pub use self::metrics::*;
 pub use self::nodes::*;
+pub use self::pages::*;
 pub use self::reports::*;
 pub use self::reservations::*;
 pub use self::tracker::*;
@@ -127,6 +129,13 @@ calls! {
     Containers(Page<ContainerReport, usize>) for GetContainer, ListContainers;
     Nodes(Page<NodeReport, usize>) for ListNodes;
     Queue(Option<Box<QueueReport>>) for GetQueue;
+    ApplicationRows(Page<ApplicationRow, ApplicationId>) for ScanApplications;
+    LiveApplicationRows(Page<ApplicationRow, usize>) for ScanLiveApplications;
+    ApplicationView(Box<ApplicationView>) for InspectApplication;
+    NodeRows(Page<NodeRow, usize>) for ScanNodes;
+    NodeView(Option<Box<NodeView>>) for InspectNode;
+    QueueRows(Option<Vec<QueueRow>>) for GetQueueTree;
+    PartitionRows(Vec<PartitionRow>) for ScanPartitions;
     NodeCounts(NodeCounts) for CountNodes;
     Totals(Box<Totals>) for GetTotals;
     QueueMetrics(Page<QueueMetrics, usize>) for ListQueueMetrics;
@@ -252,6 +261,12 @@ impl Cluster {
             | R::ListPartitions(_)
             | R::GetSchedulerReport(_)
             | R::DescribeQueues(_) => Ok(()),
+            R::ScanNodes(_) | R::GetQueueTree(_) | R::ScanPartitions(_) => Ok(()),
+            // These leave out what the user may not view.
+            R::ScanApplications(_)
+            | R::ScanLiveApplications(_)
+            | R::InspectApplication(_)
+            | R::InspectNode(_) => Ok(()),
             R::GetNewApplication(_)
             | R::ListNodes(_)
             | R::CountNodes(_)
@@ -381,6 +396,21 @@ impl Cluster {
             Request::ListContainers(call) => Reply::Containers(self.list_containers(&call)?),
             Request::ListNodes(call) => Reply::Nodes(self.list_nodes(&call)),
             Request::GetQueue(call) => Reply::Queue(self.get_queue(&call).map(Box::new)),
+            Request::ScanApplications(call) => {
+                Reply::ApplicationRows(self.scan_applications(user, call.from))
+            }
+            Request::ScanLiveApplications(call) => {
+                Reply::LiveApplicationRows(self.scan_live_applications(user, call.from))
+            }
+            Request::InspectApplication(call) => {
+                Reply::ApplicationView(Box::new(self.inspect_application(user, call.id)?))
+            }
+            Request::ScanNodes(call) => Reply::NodeRows(self.scan_nodes(call.from)),
+            Request::InspectNode(call) => {
+                Reply::NodeView(self.inspect_node(user, &call.id).map(Box::new))
+            }
+            Request::GetQueueTree(call) => Reply::QueueRows(self.queue_tree(&call)),
+            Request::ScanPartitions(_) => Reply::PartitionRows(self.scan_partitions()),
             Request::CountNodes(_) => Reply::NodeCounts(self.nodes.counts),
             Request::GetTracking(call) => Reply::Tracking(self.tracking(call.id)?),
             Request::GetTotals(_) => Reply::Totals(Box::new(self.totals())),

@@ -5,7 +5,7 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use ryarn_conf::Principal;
-use ryarn_scheduler::{AppKey, Container, Ending, Key, PartitionKey};
+use ryarn_scheduler::{AppKey, Container, Key, PartitionKey};
 
 use super::PAGE_ROWS;
 use crate::access::Access;
@@ -13,7 +13,7 @@ use crate::apps::{Application, Attempt, grant_of};
 use crate::{
     ApplicationFilter, ApplicationId, ApplicationReport, ApplicationState, ApplicationUsage,
     AttemptId, AttemptReport, AttemptState, CallError, Cluster, ContainerId, ContainerReport,
-    FinalStatus, KeyKind, ListApplications, ListContainers, Page, Preempted, Resource, diagnostics,
+    KeyKind, ListApplications, ListContainers, Page, Preempted, Resource, diagnostics,
 };
 
 /// The most containers of the whole cluster that one turn looks through.
@@ -206,12 +206,6 @@ impl Cluster {
             }
             (None, None) => Arc::default(),
         };
-        let final_status = match (outcome, attempt.and_then(|attempt| attempt.final_status)) {
-            (None, _) => FinalStatus::Undefined,
-            (Some(_), Some(status)) => status,
-            (Some(outcome), None) if outcome.ending == Ending::Killed => FinalStatus::Killed,
-            (Some(_), None) => FinalStatus::Failed,
-        };
         let awaits_own_am = submission.is_unmanaged()
             && submission.user == user.name
             && attempt.is_some_and(|attempt| attempt.state == AttemptState::Launched);
@@ -226,7 +220,7 @@ impl Cluster {
             is_viewable: true,
             priority: application.priority,
             state: application.state,
-            final_status,
+            final_status: application.final_status(),
             diagnostics,
             tracking_url: attempt_report.as_ref().and_then(|attempt| attempt.tracking_url.clone()),
             progress: match app {

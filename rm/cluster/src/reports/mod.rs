@@ -4,6 +4,7 @@ mod applications;
 mod cluster;
 mod details;
 mod metrics;
+mod pages;
 mod scheduler;
 
 pub(crate) use self::metrics::Tally;

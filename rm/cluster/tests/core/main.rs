@@ -16,6 +16,7 @@ mod listings;
 mod metrics;
 mod node_traits;
 mod nodes;
+mod pages;
 mod preemption;
 mod promised_nodes;
 mod random;

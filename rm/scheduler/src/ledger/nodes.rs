@@ -16,6 +16,12 @@ impl Ledger {
             .find(|&key| self.partitions[key].exists && *self.partitions[key].label == *label)
     }
 
+    /// The containers on a node, in id order. One that is not usable has none.
+    pub fn containers_on(&self, node: NodeKey) -> impl Iterator<Item = &super::Container> {
+        let keys = self.nodes.get(node).map(|node| node.containers.in_order(&self.containers));
+        keys.into_iter().flatten().map(|key| &self.containers[key])
+    }
+
     /// What no container holds of a partition.
     #[inline]
     pub fn unused(&self, partition: PartitionKey) -> Resource {
