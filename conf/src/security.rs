@@ -113,6 +113,8 @@ pub struct SecuritySettings {
     pub acls_enabled: bool,
     /// `yarn.admin.acl` as written. Hadoop adds the user who runs the ResourceManager.
     pub admin_acl: Acl,
+    /// Whether the web pages may change anything.
+    pub ui_actions_enabled: bool,
     pub proxy_users: ProxyUsers,
     pub groups: GroupSettings,
     /// Only with `hadoop.security.authorization`.
@@ -124,6 +126,7 @@ impl Default for SecuritySettings {
         Self {
             acls_enabled: false,
             admin_acl: Acl::everyone(),
+            ui_actions_enabled: true,
             proxy_users: ProxyUsers::default(),
             groups: GroupSettings::default(),
             services: None,

@@ -28,6 +28,9 @@ pub(super) fn read(reader: &mut Reader<'_>) -> SecuritySettings {
     SecuritySettings {
         acls_enabled,
         admin_acl: read_acl(reader, "yarn.admin.acl", acls_enabled).unwrap_or(default.admin_acl),
+        ui_actions_enabled: reader
+            .flag("yarn.resourcemanager.webapp.ui-actions.enabled")
+            .unwrap_or(default.ui_actions_enabled),
         proxy_users: proxy_users(reader),
         groups: groups(reader),
         services: super::service_acls::read(reader),

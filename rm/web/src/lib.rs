@@ -7,6 +7,7 @@ mod connections;
 mod error;
 mod fetch;
 mod guards;
+mod pages;
 mod proxy;
 pub mod rest;
 mod standby;
@@ -121,6 +122,7 @@ fn routes(site: &Site, properties: Properties) -> Router<Site> {
     Router::new()
         .route("/conf", get(conf::show).with_state(properties))
         .route("/isActive", get(standby::is_active))
+        .merge(pages::routes(site))
         .merge(proxy::routes(&site.settings))
         .merge(rest::routes())
 }

@@ -1,0 +1,90 @@
+//! The kill button, and what it sends.
+
+use axum::extract::{Request, State};
+use axum::http::HeaderMap;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Redirect, Response};
+use maud::{Markup, html};
+use ryarn_cluster::{ApplicationState, ApplicationView, InspectApplication, Kill};
+
+use super::parts::address::Address;
+use super::parts::frame;
+use super::reader::Reader;
+use crate::{Site, WebError};
+
+/// A button that asks once more, for a reader who may use it.
+pub fn button(reader: &Reader, view: &ApplicationView) -> Markup {
+    let is_offered = reader.settings.security.ui_actions_enabled
+        && view.may_modify
+        && view.row.state < ApplicationState::Finished;
+    html! {
+        @if is_offered {
+            details.kill {
+                summary.button.danger { "Kill…" }
+                form.card method="post" action=(reader.here.to(&format!("/cluster/app/{}/kill", view.row.id))) {
+                    p { "This stops all its containers, and cannot be undone." }
+                    button.danger { "Kill the application" }
+                }
+            }
+        }
+    }
+}
+
+pub async fn submit(State(site): State<Site>, request: Request) -> Response {
+    let (mut parts, _) = request.into_parts();
+    match kill(&mut parts, &site).await {
+        Ok(page) => Redirect::to(&page.to_string()).into_response(),
+        Err(error) => frame::respond(&Address::of(&parts.uri), Err(error)),
+    }
+}
+
+/// Gives the address of the application's page.
+async fn kill(parts: &mut Parts, site: &Site) -> Result<Address, WebError> {
+    if !site.settings.security.ui_actions_enabled {
+        let cause =
+            "the pages change nothing: yarn.resourcemanager.webapp.ui-actions.enabled is false";
+        return Err(WebError::Forbidden(cause.into()));
+    }
+    if !comes_from_here(&parts.headers) {
+        let cause = "only this site's own pages can send this; programs use the REST API";
+        return Err(WebError::Forbidden(cause.into()));
+    }
+    let reader = Reader::new(parts, site).await?;
+    let id = reader.application_id()?;
+    if !reader.ask(InspectApplication { id }).await?.may_modify {
+        return Err(reader.may_not("kill", id));
+    }
+    reader.ask(Kill { id, reason: "The web UI's kill button was used.".into() }).await?;
+    Ok(reader.page_of("app", id))
+}
+
+/// Browsers set these headers themselves, and no page can change them. They send the first only
+/// over HTTPS and to loopback.
+fn comes_from_here(headers: &HeaderMap) -> bool {
+    let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    if let Some(site) = header("sec-fetch-site") {
+        return site == "same-origin";
+    }
+    let origin = header("origin").and_then(|origin| origin.split_once("://"));
+    origin.is_some_and(|(_, host)| Some(host) == header("host"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_this_origin_may_send_the_form() {
+        let passes = |headers: &[(&str, &str)]| {
+            let all = headers.iter().chain(&[("host", "rm:8088")]);
+            comes_from_here(&all.map(|(k, v)| (k.parse().unwrap(), v.parse().unwrap())).collect())
+        };
+        assert!(passes(&[("origin", "http://rm:8088")]));
+        assert!(passes(&[("sec-fetch-site", "same-origin"), ("origin", "https://gateway")]));
+        assert!(!passes(&[]));
+        assert!(!passes(&[("sec-fetch-site", "same-site"), ("origin", "http://rm:8088")]));
+        for origin in ["null", "http://rm:8042", "http://rm", "http://rm:8088.example"] {
+            assert!(!passes(&[("origin", origin)]), "{origin}");
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The web UI: pages rendered on the server, with no script. `docs/ui.md` is the manual.
+//!
+//! A page is a function from a [`Reader`] to a [`View`]. maud escapes all that goes into one.
+
+mod about;
+mod application;
+mod applications;
+mod attempts;
+mod history;
+mod kill;
+mod labels;
+mod node;
+mod node_map;
+mod nodes;
+mod overview;
+mod parts;
+mod queues;
+mod reader;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::{Uri, header};
+use axum::response::Redirect;
+use axum::routing::{MethodRouter, get, post};
+
+use self::history::History;
+use self::parts::address::Address;
+use self::parts::frame::{self, ICON, STYLE, View};
+use self::reader::Reader;
+use crate::{Site, WebError};
+
+/// The pages, at the stock ResourceManager's paths. It starts sampling the history.
+pub fn routes(site: &Site) -> Router<Site> {
+    let history = History::start(site.clone());
+    let pages = [
+        ("/cluster", page(move |reader| overview::show(reader, history.clone()))),
+        ("/cluster/cluster", get(about::show)),
+        ("/cluster/apps", page(applications::show)),
+        ("/cluster/apps/{states}", page(applications::show)),
+        ("/cluster/app/{id}", page(application::show)),
+        ("/cluster/failure/{id}", page(application::show_failure)),
+        ("/cluster/appattempt/{id}", page(attempts::show_attempt)),
+        ("/cluster/container/{id}", page(attempts::show_container)),
+        ("/cluster/nodes", page(nodes::show)),
+        ("/cluster/nodes/{states}", page(nodes::show)),
+        ("/cluster/node/{id}", page(node::show)),
+        ("/cluster/nodelabels", page(labels::show)),
+        ("/cluster/scheduler", page(queues::show)),
+    ];
+    let home =
+        |uri: Uri| async move { Redirect::to(&Address::of(&uri).to("/cluster").to_string()) };
+    let mut routes =
+        Router::new().route("/", get(home)).route("/cluster/app/{id}/kill", post(kill::submit));
+    for (path, page) in pages {
+        routes = routes.route(&format!("{path}/"), page.clone()).route(path, page);
+    }
+    for asset in [STYLE, ICON] {
+        let headers = [
+            (header::CONTENT_TYPE, asset.media_type),
+            (header::CACHE_CONTROL, "max-age=31536000, immutable"),
+        ];
+        routes = routes.route(asset.path, get((headers, asset.content)));
+    }
+    routes
+}
+
+/// Puts what `show` gives, or its error, in the frame.
+fn page<Shown>(show: impl Fn(Reader) -> Shown + Clone + Send + Sync + 'static) -> MethodRouter<Site>
+where
+    Shown: Future<Output = Result<View, WebError>> + Send,
+{
+    get(|State(site): State<Site>, request: Request| async move {
+        let (mut parts, _) = request.into_parts();
+        let here = Address::of(&parts.uri);
+        match Reader::new(&mut parts, &site).await {
+            Ok(reader) => frame::respond(&here, show(reader).await),
+            Err(error) => frame::respond(&here, Err(error)),
+        }
+    })
+}

@@ -1,0 +1,9 @@
+//! What the pages are made of.
+
+pub mod address;
+pub mod chart;
+pub mod frame;
+pub mod listing;
+pub mod text;
+pub mod why;
+pub mod widgets;

@@ -1,0 +1,106 @@
+//! Who reads a page, and at which address.
+
+use std::fmt::Display;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use axum::RequestPartsExt;
+use axum::extract::{FromRequestParts, Path};
+use axum::http::request::Parts;
+use maud::{Markup, html};
+use ryarn_cluster::{ApplicationId, Call, Page, Resource};
+use ryarn_conf::Settings;
+use ryarn_server::wire::ids;
+use ryarn_server::{Rules, wall_ms};
+
+use super::parts::address::{Address, encoded};
+use super::parts::text;
+use crate::{Site, Visit, WebError};
+
+pub struct Reader {
+    pub visit: Visit,
+    pub settings: Arc<Settings>,
+    pub here: Address,
+    /// The part of the path that varies, or nothing.
+    pub subject: String,
+    pub now_ms: u64,
+}
+
+impl Reader {
+    pub async fn new(parts: &mut Parts, site: &Site) -> Result<Self, WebError> {
+        let subject = parts.extract::<Option<Path<String>>>().await;
+        let subject = subject.map_err(|error| WebError::BadRequest(error.body_text()))?;
+        Ok(Self {
+            visit: Visit::from_request_parts(parts, site).await?,
+            settings: Arc::clone(&site.settings),
+            here: Address::of(&parts.uri),
+            subject: subject.map(|Path(subject)| subject).unwrap_or_default(),
+            now_ms: wall_ms(),
+        })
+    }
+
+    pub async fn ask<C: Call>(&self, call: C) -> Result<C::Answer, WebError> {
+        self.visit.ask(Rules::Applications, call).await
+    }
+
+    /// Gives each row of a listing to `take`. The loop does its other work between the pages.
+    pub async fn scan<C, Row, Cursor>(
+        &self,
+        call: impl Fn(Option<Cursor>) -> C,
+        mut take: impl FnMut(Row),
+    ) -> Result<(), WebError>
+    where
+        C: Call<Answer = Page<Row, Cursor>>,
+    {
+        let mut from = None;
+        loop {
+            let page = self.ask(call(from)).await?;
+            page.rows.into_iter().for_each(&mut take);
+            from = page.next;
+            if from.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The id in the path.
+    pub fn id<Id: FromStr<Err: Display>>(&self) -> Result<Option<Id>, WebError> {
+        self.subject
+            .parse()
+            .map(Some)
+            .map_err(|error: Id::Err| WebError::BadRequest(error.to_string()))
+    }
+
+    pub fn application_id(&self) -> Result<ApplicationId, WebError> {
+        Ok(ids::application(self.id()?)?)
+    }
+
+    pub fn may_not(&self, verb: &str, id: ApplicationId) -> WebError {
+        let user = &self.visit.caller.user;
+        WebError::Forbidden(format!("the ACLs do not let the user {user:?} {verb} {id}"))
+    }
+
+    /// The address of the page of one `kind` of thing, such as `app`, with this id.
+    pub fn page_of(&self, kind: &str, id: impl Display) -> Address {
+        self.here.to(&format!("/cluster/{kind}/{}", encoded(&id.to_string())))
+    }
+
+    /// An id that leads to its page.
+    pub fn link(&self, kind: &str, id: impl Display) -> Markup {
+        html! { a href=(self.page_of(kind, &id)) { (id.to_string()) } }
+    }
+
+    /// How long ago a time was, with the date for the pointer.
+    pub fn ago(&self, ms: u64) -> Markup {
+        html! { span title=(text::date(ms)) { (text::span(self.now_ms.saturating_sub(ms))) "\u{a0}ago" } }
+    }
+
+    /// A date, and how long ago it was.
+    pub fn when(&self, ms: u64) -> Markup {
+        html! { (text::date(ms)) " " span.soft { "(" (self.ago(ms)) ")" } }
+    }
+
+    pub fn size(&self, size: &Resource) -> String {
+        text::resource(size, &self.settings.resource_types)
+    }
+}
