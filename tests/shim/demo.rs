@@ -33,6 +33,7 @@ fn it_succeeds_without_java_while_the_standard_ports_are_taken() {
     assert!(outcome.status.success(), "{outcome:?}");
     assert_eq!(outcome.stderr, "");
     assert_eq!(outcome.stdout.matches("Hello from container_").count(), 6);
+    assert!(outcome.stdout.contains("Web UI           http://127.0.0.1:"));
     assert!(outcome.stdout.contains("6 of 6 containers succeeded"));
 }
 
