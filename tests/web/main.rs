@@ -2,6 +2,7 @@
 
 mod http;
 mod port;
+mod pages;
 #[allow(dead_code, reason = "it is shared with the differential suite")]
 #[path = "../differential/pretend.rs"]
 mod pretend;

@@ -37,6 +37,11 @@ impl Process {
         self.child.id()
     }
 
+    /// What it has written to standard output so far.
+    pub fn output(&self) -> String {
+        read_text(&self.stdout)
+    }
+
     /// What it has written to standard error so far.
     pub fn log(&self) -> String {
         read_text(&self.stderr)
