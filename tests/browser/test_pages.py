@@ -83,7 +83,8 @@ class Pages(BrowserTest):
 
     def test_only_a_web_address_becomes_a_link(self):
         self.open(f"/cluster/app/{SCENE['waiting']}")
-        self.assertEqual(self.page.locator('a[href="http://127.0.0.1:9/ui"]').count(), 1)
+        link = self.page.get_by_role("link", name="Open its UI")
+        self.assertEqual(link.get_attribute("href"), "http://127.0.0.1:9/ui")
         holder = SCENE["holder"]
         for path in [f"app/{holder}", f"appattempt/{attempt_of(holder)}"]:
             self.open(f"/cluster/{path}")

@@ -72,7 +72,7 @@ fn an_empty_cluster_has_pages_and_a_bad_address_says_what_is_wrong() {
         ("/nodelabels", 200, "Labels are off"),
         ("?range=2h", 400, "no range"),
         ("/apps/ASLEEP", 400, "ACCEPTED, RUNNING"),
-        ("/apps?sort=colour", 400, "id, user, queue"),
+        ("/apps?sort=colour", 400, "name, user, queue"),
         ("/apps?page=0", 400, "from 1 to"),
         ("/app/12", 400, "application_TIMESTAMP_NUMBER"),
         ("/app/%ff", 400, "UTF-8"),

@@ -61,7 +61,7 @@ fn page_times_on_a_very_large_cluster() {
     for (path, words) in [
         ("", "10,000"),
         ("/apps", "1–50 of 100,000"),
-        ("/apps?q=report+777&sort=user", "Nightly report"),
+        ("/apps?q=report+777&sort=name", "Nightly report"),
         ("/apps?sort=queue&page=1000", "49,951–50,000"),
         (&format!("/app/{application}"), "1–50 of 1,000"),
         ("/scheduler", "q99"),

@@ -88,7 +88,7 @@ pub struct NodeRow {
     pub total_vcores: i64,
     /// The fraction in use, of the scarcest type that scheduling counts.
     pub load: f32,
-    /// Whether its free room is kept for a container that does not fit yet.
+    /// Whether its free room is kept for a container that does not fit yet, or for an agreement.
     pub is_held: bool,
 }
 
@@ -102,6 +102,8 @@ pub struct InspectNode {
 #[derive(Clone, Debug)]
 pub struct NodeView {
     pub report: NodeReport,
+    /// As in its row. Without a hold in the report, it is promised to an agreement.
+    pub is_held: bool,
     /// Of its first containers, those that the caller may view.
     pub containers: Vec<(Grant, Arc<Submission>)>,
 }

@@ -11,7 +11,8 @@ use crate::apps::{Application, grant_of};
 use crate::nodes::Node;
 use crate::{
     Activity, ApplicationId, ApplicationRow, ApplicationView, CallError, Cluster, GetQueueTree,
-    NodeId, NodeRow, NodeView, Page, PartitionRow, QueueDetails, QueueRow, Resource, Usage,
+    NodeId, NodeRow, NodeState, NodeView, Page, PartitionRow, QueueDetails, QueueRow, Resource,
+    Usage,
 };
 
 /// The most light rows that one turn of the loop makes.
@@ -75,7 +76,8 @@ impl Cluster {
             self.has_access(user, application, Access::View)
                 .then(|| (grant_of(container, &self.nodes), Arc::clone(&application.submission)))
         });
-        Some(NodeView { report: self.node_report(key)?, containers: containers.collect() })
+        let is_held = self.node_row(key, &self.nodes.table[key]).is_held;
+        Some(NodeView { report: self.node_report(key)?, is_held, containers: containers.collect() })
     }
 
     /// Level by level, so that what is left out is the deepest.
@@ -166,7 +168,7 @@ impl Cluster {
             used_vcores: used.vcores(),
             total_vcores: total.vcores(),
             load: ledger.calculator.used_fraction(&total, &(total - used)) as f32,
-            is_held: usable.is_some_and(|node| node.is_held()),
+            is_held: node.state == NodeState::Running && usable.is_some_and(|node| node.is_held()),
         }
     }
 

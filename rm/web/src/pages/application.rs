@@ -1,11 +1,13 @@
 //! An application's page.
 
 use maud::{Markup, html};
-use ryarn_cluster::{ApplicationState, ApplicationView, FinalStatus, InspectApplication};
+use ryarn_cluster::{
+    ApplicationReport, ApplicationState, ApplicationView, FinalStatus, InspectApplication,
+};
 
 use super::applications::{name, state_badge};
 use super::parts::frame::{Section, View};
-use super::parts::widgets::{brief, diagnostics, fact, meter, outside_link, tile};
+use super::parts::widgets::{brief, diagnostics, fact, is_web_address, meter, outside_link, tile};
 use super::parts::{text, why};
 use super::reader::Reader;
 use super::{attempts, kill};
@@ -62,7 +64,14 @@ fn heading(reader: &Reader, view: &ApplicationView) -> Markup {
                 h1 { bdi { (text::clipped(name(&view.row), 300)) } }
                 p.row.soft { (state_badge(&view.row)) (view.row.id.to_string()) }
             }
-            (kill::button(reader, view))
+            div.row {
+                @if let Some(url) = tracking_url(&view.report).filter(|url| is_web_address(url)) {
+                    a.button.primary href=(url) rel="noreferrer" {
+                        @if view.row.state < ApplicationState::Finished { "Open its UI" } @else { "Open its history" }
+                    }
+                }
+                (kill::button(reader, view))
+            }
         }
     }
 }
@@ -73,7 +82,7 @@ fn tiles(ApplicationView { report, row, .. }: &ApplicationView) -> Markup {
     let so_far = &report.resource_seconds;
     html! {
         div.tiles {
-            (tile("Progress", text::percent(progress), html! { (meter(progress)) "in " (text::span(row.elapsed_ms)) }))
+            (tile("Progress", text::percent(progress), html! { (meter(progress)) "after " (text::span(row.elapsed_ms)) }))
             @if let Some(usage) = &report.usage {
                 (tile("Containers", text::count(activity.containers), html! {
                     (text::count(activity.pending_containers)) " more wanted"
@@ -117,9 +126,6 @@ fn submission(reader: &Reader, ApplicationView { report, .. }: &ApplicationView)
 
 fn run(reader: &Reader, ApplicationView { report, .. }: &ApplicationView) -> Markup {
     let has_ended = report.state >= ApplicationState::Finished;
-    let own_url = report.attempt.as_ref().and_then(|it| it.original_tracking_url.as_deref());
-    let has_pages =
-        own_url.is_some_and(|url| !matches!(url, "" | "N/A") && !url.contains("/cluster/app/"));
     let times = [
         ("Submitted", report.start_ms),
         ("Launched", report.launch_ms),
@@ -131,14 +137,18 @@ fn run(reader: &Reader, ApplicationView { report, .. }: &ApplicationView) -> Mar
             dl.facts {
                 @for (name, ms) in times { @if ms > 0 { (fact(name, reader.when(ms))) } }
                 @if let Some((ms, _)) = report.deadline { (fact("Lifetime ends", text::date(ms))) }
-                @if has_ended {
-                    (fact("Outcome", html! { (text::words(report.state)) ", with the final status " (text::words(report.final_status).to_lowercase()) }))
-                }
+                @if has_ended { (fact("Final status", text::words(report.final_status))) }
                 @if let Some(status) = report.log_status { (fact("Log aggregation", text::words(status))) }
-                @if let Some(url) = report.tracking_url.as_ref().filter(|_| has_pages) {
-                    (fact(if has_ended { "History" } else { "Its own pages" }, outside_link(url, url)))
-                }
+                @if let Some(url) = tracking_url(report) { (fact("Tracking URL", outside_link(url, url))) }
             }
         }
     }
+}
+
+/// Unless the AM has no pages of its own, in which case the URL would only lead back here.
+fn tracking_url(report: &ApplicationReport) -> Option<&str> {
+    let own = report.attempt.as_ref()?.original_tracking_url.as_deref()?;
+    let has_pages = !matches!(own, "" | "N/A")
+        && !own.ends_with(&format!("/cluster/app/{}", report.submission.id));
+    report.tracking_url.as_deref().filter(|_| has_pages)
 }

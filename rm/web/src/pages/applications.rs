@@ -25,22 +25,23 @@ const STATES: [(&str, Option<ApplicationState>); 8] = [
 
 #[rustfmt::skip]
 const COLUMNS: [Column<ApplicationRow>; 9] = [
-    Column { title: "Application", class: "", sort: "-id", compare: |a, b| a.id.cmp(&b.id) },
+    Column { title: "Application", class: "", sort: "name", compare: |a, b| naturally(&a.submission.name, &b.submission.name) },
     Column { title: "User", class: "minor", sort: "user", compare: |a, b| naturally(&a.submission.user, &b.submission.user) },
     Column { title: "Queue", class: "minor", sort: "queue", compare: |a, b| naturally(&a.queue, &b.queue) },
     Column { title: "State", class: "", sort: "state", compare: |a, b| rank(a).cmp(&rank(b)) },
     Column { title: "Progress", class: "extra", sort: "-progress", compare: |a, b| a.activity.progress.total_cmp(&b.activity.progress) },
     Column { title: "Containers", class: "number extra", sort: "-containers", compare: |a, b| a.activity.containers.cmp(&b.activity.containers) },
     Column { title: "Memory", class: "number", sort: "-memory", compare: |a, b| a.activity.memory_mb.cmp(&b.activity.memory_mb) },
-    Column { title: "Submitted", class: "number extra", sort: "-submitted", compare: |a, b| a.start_ms.cmp(&b.start_ms) },
+    Column { title: "Submitted", class: "number extra", sort: "-submitted", compare: |a, b| (a.start_ms, a.id).cmp(&(b.start_ms, b.id)) },
     Column { title: "Elapsed", class: "number minor", sort: "-elapsed", compare: |a, b| a.elapsed_ms.cmp(&b.elapsed_ms) },
 ];
+const SUBMITTED: usize = 7;
 
 pub async fn show(reader: Reader) -> Result<View, WebError> {
     let here = &reader.here;
     let states = listing::states(&reader.subject, &STATES)?;
     let (user, queue) = (here.get("user"), here.get("queue"));
-    let (mut listing, mut search) = (Listing::new(here, &COLUMNS)?, Search::new(here));
+    let (mut listing, mut search) = (Listing::new(here, &COLUMNS, SUBMITTED)?, Search::new(here));
     let mut counts = [0_usize; STATES.len()];
     let take = |row: ApplicationRow| {
         let is_found = is_listed(&reader, &row)

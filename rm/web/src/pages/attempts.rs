@@ -109,7 +109,7 @@ pub fn table(reader: &Reader, view: &ApplicationView) -> Markup {
 
 /// An attempt's live containers.
 pub async fn containers(reader: &Reader, attempt: &AttemptReport) -> Result<Markup, WebError> {
-    let (mut listing, mut owner) = (Listing::new(&reader.here, &COLUMNS)?, None);
+    let (mut listing, mut owner) = (Listing::new(&reader.here, &COLUMNS, 0)?, None);
     let take = |ContainerReport { container, user, .. }| {
         owner = Some(user);
         listing.add(container);

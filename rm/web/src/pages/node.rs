@@ -21,7 +21,7 @@ pub async fn show(reader: Reader) -> Result<View, WebError> {
     let view = view.ok_or_else(|| WebError::NotFound(format!("there is no node {title:?}")))?;
     let node = &view.report;
     let body = html! {
-        div { h1 { (title) } p.row { (state_badges(node.state, node.hold.is_some())) } }
+        div { h1 { (title) } p.row { (state_badges(node.state, view.is_held)) } }
         (diagnostics("Health report", node.state == NodeState::Unhealthy, &node.health_report))
         @if let Some(hold) = &node.hold {
             p.card.notice {
@@ -29,6 +29,7 @@ pub async fn show(reader: Reader) -> Result<View, WebError> {
                 (reader.size(&hold.size)) " of " (reader.link("app", hold.owner)) "."
             }
         }
+        @if view.is_held && node.hold.is_none() { p.card.notice { "It is promised to an agreement, and takes no other work." } }
         div.tiles {
             (use_tiles(&reader.settings.resource_types, &node.used, &node.capability))
             (tile("Containers", text::count(node.containers), ""))
@@ -53,6 +54,13 @@ fn facts(reader: &Reader, node: &NodeReport) -> Markup {
             (fact("Rack", listed("rack", &node.rack)))
             @if let Some(label) = &node.label { (fact("Label", listed(LABEL, label))) }
             @if node.state.is_active() { (fact("NodeManager", outside_link(&url, &url))) }
+            (fact("Version", brief(&node.version)))
+            @if let Some(seconds) = node.decommissioning_timeout_s { (fact("May drain for", text::span(u64::from(seconds) * 1000))) }
+            @if let Some(attributes) = node.attributes.as_deref().filter(|all| !all.is_empty()) {
+                (fact("Attributes", html! { div.row {
+                    @for it in attributes { bdi.chip { (it.prefix) "/" (it.name) "=" (it.value) } }
+                } }))
+            }
             @if node.health_checked_ms > 0 { (fact("Health checked", reader.when(node.health_checked_ms as u64))) }
             @for (name, used) in measured {
                 @if let Some(used) = used {
@@ -63,7 +71,7 @@ fn facts(reader: &Reader, node: &NodeReport) -> Markup {
     }
 }
 
-fn containers(reader: &Reader, NodeView { report, containers }: &NodeView) -> Markup {
+fn containers(reader: &Reader, NodeView { report, containers, .. }: &NodeView) -> Markup {
     html! {
         section.card {
             h2 { "Containers" }

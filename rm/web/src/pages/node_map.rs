@@ -175,7 +175,7 @@ fn shade(row: &NodeRow) -> usize {
     match row.state {
         NodeState::Running => load_shade(row.load.into()),
         NodeState::Unhealthy => SICK,
-        state if state.is_active() => LEAVING,
+        NodeState::Decommissioning => LEAVING,
         _ => DOWN,
     }
 }

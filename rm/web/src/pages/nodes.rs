@@ -19,8 +19,8 @@ const STATES: [(&str, Option<NodeState>); 8] = [
     ("NEW", None),
     ("RUNNING", Some(NodeState::Running)),
     ("UNHEALTHY", Some(NodeState::Unhealthy)),
-    ("DECOMMISSIONING", None),
-    ("DECOMMISSIONED", None),
+    ("DECOMMISSIONING", Some(NodeState::Decommissioning)),
+    ("DECOMMISSIONED", Some(NodeState::Decommissioned)),
     ("LOST", Some(NodeState::Lost)),
     ("REBOOTED", Some(NodeState::Rebooted)),
     ("SHUTDOWN", Some(NodeState::Shutdown)),
@@ -41,7 +41,7 @@ pub async fn show(reader: Reader) -> Result<View, WebError> {
     let here = &reader.here;
     let states = listing::states(&reader.subject, &STATES)?;
     let (rack, label) = (here.get("rack"), here.get(LABEL).filter(|&label| label != "*"));
-    let (mut listing, mut search) = (Listing::new(here, &COLUMNS)?, Search::new(here));
+    let (mut listing, mut search) = (Listing::new(here, &COLUMNS, 0)?, Search::new(here));
     let (mut map, mut counts) = (NodeMap::default(), [0_usize; STATES.len()]);
     let take = |row: NodeRow| {
         let own_label = row.label.as_deref().unwrap_or_default();
@@ -70,7 +70,7 @@ pub fn state_badges(state: NodeState, is_held: bool) -> Markup {
     let tone = match state {
         NodeState::Running => Tone::Good,
         NodeState::Unhealthy | NodeState::Lost => Tone::Bad,
-        _ if state.is_active() => Tone::Warn,
+        NodeState::Decommissioning => Tone::Warn,
         _ => Tone::Plain,
     };
     html! { (badge(tone, text::words(state))) @if is_held { " " (badge(Tone::Held, "Held")) } }

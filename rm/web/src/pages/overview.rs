@@ -72,8 +72,12 @@ pub async fn show(reader: Reader, history: History) -> Result<View, WebError> {
 fn tiles(reader: &Reader, totals: &Totals) -> Markup {
     let (usage, Totals { apps, nodes, .. }) = (totals.usage(), totals);
     let link = |path: &str, words: String| html! { a href=(reader.here.to(path)) { (words) } };
-    let troubles = [(NodeState::Unhealthy, "unhealthy"), (NodeState::Lost, "lost")]
-        .map(|(state, name)| (nodes.of(state), name));
+    let troubles = [
+        (NodeState::Unhealthy, "unhealthy"),
+        (NodeState::Decommissioning, "decommissioning"),
+        (NodeState::Lost, "lost"),
+    ]
+    .map(|(state, name)| (nodes.of(state), name));
     html! {
         div.tiles {
             (use_tiles(&reader.settings.resource_types, &usage.used, &totals.capacity()))

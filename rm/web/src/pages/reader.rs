@@ -85,9 +85,10 @@ impl Reader {
         self.here.to(&format!("/cluster/{kind}/{}", encoded(&id.to_string())))
     }
 
-    /// An id that leads to its page.
+    /// An id that leads to its page. On a narrow screen it breaks between its parts.
     pub fn link(&self, kind: &str, id: impl Display) -> Markup {
-        html! { a href=(self.page_of(kind, &id)) { (id.to_string()) } }
+        let id = id.to_string();
+        html! { a href=(self.page_of(kind, &id)) { @for part in id.split_inclusive(['_', ':']) { (part) wbr; } } }
     }
 
     /// How long ago a time was, with the date for the pointer.

@@ -28,6 +28,7 @@ pub struct Column<Row> {
 pub struct Listing<'a, Row> {
     here: &'a Address,
     columns: &'a [Column<Row>],
+    base: &'a Column<Row>,
     sorted_by: &'a Column<Row>,
     is_descending: bool,
     /// From 1.
@@ -50,9 +51,15 @@ pub struct Search {
 }
 
 impl<'a, Row> Listing<'a, Row> {
-    /// Rows that are equal otherwise go by the first column, in which no two may be.
-    pub fn new(here: &'a Address, columns: &'a [Column<Row>]) -> Result<Self, WebError> {
-        let sort = here.get("sort").unwrap_or(columns[0].sort);
+    /// The column with the index `base` gives the order unless another is asked for, and settles
+    /// the others' ties. It must have none itself.
+    pub fn new(
+        here: &'a Address,
+        columns: &'a [Column<Row>],
+        base: usize,
+    ) -> Result<Self, WebError> {
+        let base = &columns[base];
+        let sort = here.get("sort").unwrap_or(base.sort);
         let sorted_by = columns.iter().find(|column| column.name() == sort.trim_start_matches('-'));
         let sorted_by = sorted_by.ok_or_else(|| {
             let names: Vec<_> = columns.iter().map(Column::name).collect();
@@ -60,7 +67,15 @@ impl<'a, Row> Listing<'a, Row> {
         })?;
         let page = page_number(here)?;
         let rows = Leaders::new(page * PAGE_ROWS);
-        Ok(Self { here, columns, sorted_by, is_descending: sort.starts_with('-'), page, rows })
+        Ok(Self {
+            here,
+            columns,
+            base,
+            sorted_by,
+            is_descending: sort.starts_with('-'),
+            page,
+            rows,
+        })
     }
 
     pub fn add(&mut self, row: Row) {
@@ -95,7 +110,7 @@ impl<'a, Row> Listing<'a, Row> {
     }
 
     fn order(&self) -> impl Fn(&Row, &Row) -> Ordering + use<Row> {
-        let (compare, settle) = (self.sorted_by.compare, self.columns[0].compare);
+        let (compare, settle) = (self.sorted_by.compare, self.base.compare);
         let is_descending = self.is_descending;
         move |a, b| {
             let order = compare(a, b).then_with(|| settle(a, b));

@@ -96,12 +96,15 @@ pub fn diagnostics(title: &str, is_bad: bool, words: &str) -> Markup {
 
 /// A link to an address that a peer gave. Only a web address becomes one.
 pub fn outside_link(url: &str, words: &str) -> Markup {
-    let starts =
-        |scheme: &str| url.get(..scheme.len()).is_some_and(|it| it.eq_ignore_ascii_case(scheme));
-    match starts("http://") || starts("https://") {
+    match is_web_address(url) {
         true => html! { a href=(url) rel="noreferrer" { (brief(words)) } },
         false => brief(url),
     }
+}
+
+pub fn is_web_address(url: &str) -> bool {
+    let scheme = url.split_once("://").unwrap_or_default().0;
+    scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https")
 }
 
 #[cfg(test)]
