@@ -115,7 +115,7 @@ class Pages(BrowserTest):
         self.assertTrue(self.page.locator("pre").text_content().startswith(markup))
 
     def test_the_keyboard_alone_finds_and_kills_an_application(self):
-        self.open("/cluster")
+        self.open("/cluster?user.name=carol")
         self.tab_to("Applications")
         self.press_enter()
         self.tab_to("Skip to the content")
@@ -132,6 +132,7 @@ class Pages(BrowserTest):
         self.press_enter()
         self.assertTrue(self.page.url.endswith(SCENE["doomed"]))
         self.assertEqual(self.text(".badge"), "Killed")
+        self.assertIn("carol", self.text("pre"))
         self.assertEqual(self.page.locator("form").count(), 0)
 
     def test_the_queue_tree_has_each_partition(self):

@@ -1,8 +1,8 @@
 //! The HTTP port of the binary: REST, metrics, the pages and the proxy.
 
 mod http;
-mod port;
 mod pages;
+mod port;
 #[allow(dead_code, reason = "it is shared with the differential suite")]
 #[path = "../differential/pretend.rs"]
 mod pretend;

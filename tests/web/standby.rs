@@ -16,6 +16,9 @@ fn a_standby_answers_for_itself_and_sends_the_rest_to_whichever_is_active() {
     first.wait_until_active();
     let mut second = ResourceManager::start(partner);
     let [one, two] = [&first, &second].map(|rm| Http::new(rm.addresses().web));
+    let about = two.get("/cluster/cluster").expect(200).body;
+    assert!(about.contains("Standby") && one.get("/cluster/cluster").body.contains("Active"));
+    two.get("/static/ryarn.css").expect(200);
     let leads_to = |from: &Http, to: &Http, path: &str| {
         let answer = wait_until("a redirect", || from.get(path), |answer| answer.status == 307);
         assert_eq!(answer.header("Location"), format!("{}{path}", to.base));

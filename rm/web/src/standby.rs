@@ -49,7 +49,8 @@ pub(crate) async fn redirect(
     request: Request,
     next: Next,
 ) -> Response {
-    let is_own = OWN_PATHS.contains(&request.uri().path().trim_end_matches('/'));
+    let path = request.uri().path().trim_end_matches('/');
+    let is_own = OWN_PATHS.contains(&path) || crate::pages::STANDBY_PATHS.contains(&path);
     if is_own || site.serving().is_some() {
         return next.run(request).await;
     }

@@ -11,6 +11,7 @@ use crate::start;
 fn acls_decide_what_is_shown_and_who_kills() {
     let manager = start("pages-acls", |setup| {
         setup.conf.yarn.set("yarn.acl.enable", true).set("yarn.admin.acl", "boss");
+        setup.conf.yarn.set("yarn.webapp.filter-entity-list-by-user", true);
         setup.conf.capacity.set("yarn.scheduler.capacity.root.acl_administer_queue", " ");
     });
     let (addresses, http) = (manager.addresses(), Http::new(manager.addresses().web));
@@ -24,7 +25,8 @@ fn acls_decide_what_is_shown_and_who_kills() {
         let get = |path: String| http.get(&format!("/cluster/{path}?user.name={who}"));
         let page = get(format!("app/{id}")).expect(200).body;
         assert!(page.contains("mine"));
-        assert_eq!([page.contains(&container), page.contains("/kill?")], [may, may], "{who}");
+        assert_eq!([page.contains(&container), page.contains("/kill")], [may, may], "{who}");
+        assert_eq!(get("apps".into()).body.contains("mine"), may);
         assert_eq!(get(format!("node/{}", nodes[0].id)).body.contains(&container), may);
         get(format!("appattempt/{attempt}")).expect(if may { 200 } else { 403 });
         get(format!("container/{container}")).expect(if may { 200 } else { 403 });
@@ -40,7 +42,7 @@ fn acls_decide_what_is_shown_and_who_kills() {
     http.get(&format!("/cluster/app/{id}/kill?user.name=alice")).expect(405);
     user.observer.wait_for_application(&id.to_string(), YarnApplicationStateProto::Running);
     let answer = kill("alice", &own).expect(303);
-    assert_eq!(answer.header("location"), format!("/cluster/app/{id}?user.name=alice"));
+    assert_eq!(answer.header("location"), format!("/cluster/app/{id}"));
     user.observer.wait_for_application(&id.to_string(), YarnApplicationStateProto::Killed);
 }
 

@@ -135,7 +135,6 @@ calls! {
     NodeRows(Page<NodeRow, usize>) for ScanNodes;
     NodeView(Option<Box<NodeView>>) for InspectNode;
     QueueRows(Option<Vec<QueueRow>>) for GetQueueTree;
-    PartitionRows(Vec<PartitionRow>) for ScanPartitions;
     NodeCounts(NodeCounts) for CountNodes;
     Totals(Box<Totals>) for GetTotals;
     QueueMetrics(Page<QueueMetrics, usize>) for ListQueueMetrics;
@@ -261,8 +260,8 @@ impl Cluster {
             | R::ListPartitions(_)
             | R::GetSchedulerReport(_)
             | R::DescribeQueues(_) => Ok(()),
-            R::ScanNodes(_) | R::GetQueueTree(_) | R::ScanPartitions(_) => Ok(()),
-            // These leave out what the user may not view.
+            R::ScanNodes(_) | R::GetQueueTree(_) => Ok(()),
+            // The pages' rows leave out what the user may not view.
             R::ScanApplications(_)
             | R::ScanLiveApplications(_)
             | R::InspectApplication(_)
@@ -410,7 +409,6 @@ impl Cluster {
                 Reply::NodeView(self.inspect_node(user, &call.id).map(Box::new))
             }
             Request::GetQueueTree(call) => Reply::QueueRows(self.queue_tree(&call)),
-            Request::ScanPartitions(_) => Reply::PartitionRows(self.scan_partitions()),
             Request::CountNodes(_) => Reply::NodeCounts(self.nodes.counts),
             Request::GetTracking(call) => Reply::Tracking(self.tracking(call.id)?),
             Request::GetTotals(_) => Reply::Totals(Box::new(self.totals())),

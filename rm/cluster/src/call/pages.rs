@@ -142,18 +142,3 @@ pub struct QueueRow {
     /// Under the Fair Scheduler, its share among the busy queues of the default partition.
     pub fair_share: Option<Resource>,
 }
-
-/// The partitions, the default one first.
-#[derive(Clone, Debug)]
-pub struct ScanPartitions;
-
-/// The usable nodes that share a label.
-#[derive(Clone, Debug)]
-pub struct PartitionRow {
-    pub label: Arc<str>,
-    pub is_exclusive: bool,
-    pub nodes: u32,
-    pub total: Resource,
-    /// Its `used` leaves out reservations.
-    pub usage: Usage,
-}

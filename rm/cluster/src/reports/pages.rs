@@ -11,8 +11,7 @@ use crate::apps::{Application, grant_of};
 use crate::nodes::Node;
 use crate::{
     Activity, ApplicationId, ApplicationRow, ApplicationView, CallError, Cluster, GetQueueTree,
-    NodeId, NodeRow, NodeState, NodeView, Page, PartitionRow, QueueDetails, QueueRow, Resource,
-    Usage,
+    NodeId, NodeRow, NodeState, NodeView, Page, QueueDetails, QueueRow, Resource, Usage,
 };
 
 /// The most light rows that one turn of the loop makes.
@@ -105,18 +104,6 @@ impl Cluster {
         Some(queues.into_iter().map(row).collect())
     }
 
-    pub(crate) fn scan_partitions(&self) -> Vec<PartitionRow> {
-        let partitions = &self.scheduler.ledger().partitions;
-        let row = |key| PartitionRow {
-            label: Arc::clone(&partitions[key].label),
-            is_exclusive: partitions[key].is_exclusive,
-            nodes: partitions[key].node_count,
-            total: partitions[key].total,
-            usage: self.granted_usage(QueueKey::ROOT, key),
-        };
-        partitions.keys().filter(|&key| partitions[key].exists).map(row).collect()
-    }
-
     fn application_row(
         &self,
         user: &Principal,
@@ -186,18 +173,15 @@ impl Cluster {
             apps: queue.apps.clone(),
             guarantee: share.guarantee,
             maximum: share.maximum.min_each(ledger.partitions[partition].total),
-            usage: self.granted_usage(key, partition),
+            usage: Usage {
+                used: ledger.granted(key, partition),
+                ..queue.accounts[partition].usage.clone()
+            },
             fair_share: match has_fair_share.then(|| self.scheduler.queue_details(key)) {
                 Some(QueueDetails::Fair(details)) => Some(details.fair_share),
                 _ => None,
             },
         }
-    }
-
-    fn granted_usage(&self, queue: QueueKey, partition: PartitionKey) -> Usage {
-        let ledger = self.scheduler.ledger();
-        let usage = &ledger.queues[queue].accounts[partition].usage;
-        Usage { used: ledger.granted(queue, partition), ..usage.clone() }
     }
 }
 

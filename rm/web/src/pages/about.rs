@@ -1,12 +1,11 @@
 //! What this ResourceManager is. A standby shows this page too.
 
 use axum::extract::State;
-use axum::http::Uri;
+use axum::http::request::Parts;
 use axum::response::Response;
 use maud::{Markup, html};
 use ryarn_conf::{Settings, StoreSettings};
 
-use super::parts::address::Address;
 use super::parts::frame::{self, Section};
 use super::parts::text;
 use super::parts::widgets::{Tone, badge, fact};
@@ -20,9 +19,9 @@ const FOR_PROGRAMS: [(&str, &str); 4] = [
     ("Configuration", "/conf"),
 ];
 
-pub async fn show(State(site): State<Site>, uri: Uri) -> Response {
-    let (here, settings) = (Address::of(&uri), &site.settings);
-    let since_ms = site.stages.borrow().serving.as_ref().map(|it| it.wire.rm_identifier as u64);
+pub async fn show(State(site): State<Site>, request: Parts) -> Response {
+    let settings = &site.settings;
+    let since_ms = site.serving().map(|it| it.wire.rm_identifier as u64);
     let body = html! {
         h1 { "About" }
         div.columns {
@@ -30,11 +29,11 @@ pub async fn show(State(site): State<Site>, uri: Uri) -> Response {
             (scheduling(settings))
             section.card {
                 h2 { "For programs" }
-                dl.facts { @for (name, path) in FOR_PROGRAMS { (fact(name, html! { a href=(here.to(path)) { (path) } })) } }
+                dl.facts { @for (name, path) in FOR_PROGRAMS { (fact(name, html! { a href=(path) { (path) } })) } }
             }
         }
     };
-    frame::respond(&here, Ok(Section::ABOUT.view(body)))
+    frame::respond(&request, Ok(Section::ABOUT.view(body)))
 }
 
 fn manager(settings: &Settings, active_since_ms: Option<u64>) -> Markup {

@@ -6,8 +6,11 @@ use ryarn_cluster::{
 };
 
 use super::applications::{name, state_badge};
+use super::parts::address::Address;
 use super::parts::frame::{Section, View};
-use super::parts::widgets::{brief, diagnostics, fact, is_web_address, meter, outside_link, tile};
+use super::parts::widgets::{
+    brief, diagnostics, fact, id_link, is_web_address, meter, outside_link, tile,
+};
 use super::parts::{text, why};
 use super::reader::Reader;
 use super::{attempts, kill};
@@ -29,7 +32,7 @@ pub async fn show(reader: Reader) -> Result<View, WebError> {
         @if row.is_viewable { (tiles(&view)) } @else {
             p.card.notice { "Its ACLs do not let " (brief(&reader.visit.caller.user)) " see more than this." }
         }
-        div.columns { (submission(&reader, &view)) (run(&reader, &view)) }
+        div.columns { (submission(&view)) (run(&reader, &view)) }
         @if !view.attempts.is_empty() { (attempts::table(&reader, &view)) }
         (containers)
     };
@@ -44,7 +47,7 @@ pub async fn show_failure(reader: Reader) -> Result<View, WebError> {
         h1 { (title) }
         section.card.notice.bad {
             p {
-                "The AM of " (reader.link("app", view.row.id)) " does not recognise the proxy, and sends "
+                "The AM of " (id_link("app", view.row.id)) " does not recognise the proxy, and sends "
                 "its requests back to it."
             }
             p {
@@ -101,10 +104,10 @@ fn tiles(ApplicationView { report, row, .. }: &ApplicationView) -> Markup {
     }
 }
 
-fn submission(reader: &Reader, ApplicationView { report, .. }: &ApplicationView) -> Markup {
+fn submission(ApplicationView { report, .. }: &ApplicationView) -> Markup {
     let it = &report.submission;
     let listed = |parameter, value: &str| {
-        let list = reader.here.to(Section::APPLICATIONS.path);
+        let list = Address::new(Section::APPLICATIONS.path);
         html! { a href=(list.with(parameter, value)) { bdi { (value) } } }
     };
     html! {

@@ -5,6 +5,7 @@ use std::fmt;
 use maud::{Markup, html};
 use ryarn_cluster::{ApplicationRow, ApplicationState, FinalStatus, ScanApplications};
 
+use super::parts::address::Address;
 use super::parts::frame::{Section, View};
 use super::parts::listing::{self, Column, Listing, Search, naturally};
 use super::parts::text;
@@ -69,12 +70,12 @@ pub async fn show(reader: Reader) -> Result<View, WebError> {
 
 /// Whether a list may show it to this reader.
 pub fn is_listed(reader: &Reader, row: &ApplicationRow) -> bool {
-    row.is_viewable || !reader.settings.security.acls_enabled
+    row.is_viewable || !reader.settings.rest.filter_by_user
 }
 
 /// Its name, which leads to its page.
-pub fn name_link(reader: &Reader, row: &ApplicationRow) -> Markup {
-    html! { a href=(reader.page_of("app", row.id)) { (brief(name(row))) } }
+pub fn name_link(row: &ApplicationRow) -> Markup {
+    html! { a href=(Address::page_of("app", row.id)) { (brief(name(row))) } }
 }
 
 pub fn name(row: &ApplicationRow) -> &str {
@@ -100,7 +101,7 @@ fn cells(reader: &Reader, row: &ApplicationRow) -> [Markup; COLUMNS.len()] {
     let while_busy = |cell: Markup| html! { @if is_busy { (cell) } @else { span.soft { "–" } } };
     let progress = f64::from(activity.progress);
     [
-        html! { (name_link(reader, row)) small {
+        html! { (name_link(row)) small {
             span.minor { (row.id.to_string()) " · " (brief(&row.submission.kind)) }
             span.instead { "No. " (row.id.number) " · " (brief(user)) }
         } },

@@ -3,16 +3,15 @@
 use maud::{Markup, html};
 use ryarn_cluster::{
     ApplicationView, AttemptId, AttemptReport, AttemptState, CallError, ContainerReport,
-    GetContainer, Grant, InspectApplication, ListContainers,
+    GetAttempt, GetContainer, Grant, InspectApplication, ListContainers,
 };
 use ryarn_server::remote_error;
 use ryarn_server::wire::ids;
 
 use super::applications::name_link;
-use super::parts::address::encoded;
 use super::parts::frame::{Section, View};
 use super::parts::listing::{Column, Listing, naturally};
-use super::parts::widgets::{Tone, badge, brief, diagnostics, fact, outside_link};
+use super::parts::widgets::{Tone, badge, brief, diagnostics, fact, id_link, outside_link};
 use super::parts::{text, why};
 use super::reader::Reader;
 use crate::WebError;
@@ -33,7 +32,7 @@ pub async fn show_attempt(reader: Reader) -> Result<View, WebError> {
     let why = view.why.as_deref().filter(|_| index + 1 == view.attempts.len());
     let body = html! {
         div {
-            h1 { "Attempt " (id.number) " of " (name_link(&reader, &view.row)) }
+            h1 { "Attempt " (id.number) " of " (name_link(&view.row)) }
             p.row.soft { (state_badge(attempt.state)) (id.to_string()) }
         }
         @if let Some(why) = why { (why::card(why)) }
@@ -44,8 +43,8 @@ pub async fn show_attempt(reader: Reader) -> Result<View, WebError> {
             (fact("Started", reader.when(attempt.start_ms)))
             @if attempt.finish_ms > 0 { (fact("Ended", reader.when(attempt.finish_ms))) }
             @if let Some(am) = am {
-                (fact("AM's container", html! { (reader.link("container", am.id)) " · " (logs(&reader, am, &view.row.submission.user)) }))
-                (fact("AM's node", reader.link("node", &am.node.address)))
+                (fact("AM's container", html! { (id_link("container", am.id)) " · " (logs(&reader, am, &view.row.submission.user)) }))
+                (fact("AM's node", id_link("node", &am.node.address)))
             }
             @if let Some((host, port)) = attempt.rpc_address.as_ref().filter(|(_, port)| *port > 0) {
                 (fact("AM's address", html! { (brief(host)) ":" (port) }))
@@ -69,12 +68,12 @@ pub async fn show_container(reader: Reader) -> Result<View, WebError> {
     };
     let body = html! {
         div {
-            h1 { @if am.is_some() { "The AM's container" } @else { "A container" } " of " (name_link(&reader, &view.row)) }
+            h1 { @if am.is_some() { "The AM's container" } @else { "A container" } " of " (name_link(&view.row)) }
             p.row.soft { (state) (id.to_string()) }
         }
         section.card { dl.facts {
-            (fact("Attempt", reader.link("appattempt", id.attempt())))
-            (fact("Node", reader.link("node", &container.node.address)))
+            (fact("Attempt", id_link("appattempt", id.attempt())))
+            (fact("Node", id_link("node", &container.node.address)))
             (fact("Size", reader.size(&container.size)))
             (fact("Priority", container.key.priority))
             (fact("Execution type", text::words(container.execution_type)))
@@ -95,9 +94,9 @@ pub fn table(reader: &Reader, view: &ApplicationView) -> Markup {
                 thead { tr { th { "Attempt" } th { "State" } th.minor { "AM's node" } th.number.minor { "Started" } th.number { "AM" } } }
                 tbody { @for (attempt, am) in view.attempts.iter().rev() {
                     tr {
-                        th scope="row" { (reader.link("appattempt", attempt.id)) }
+                        th scope="row" { (id_link("appattempt", attempt.id)) }
                         td { (state_badge(attempt.state)) }
-                        td.minor { @if let Some(am) = am { (reader.link("node", &am.node.address)) } }
+                        td.minor { @if let Some(am) = am { (id_link("node", &am.node.address)) } }
                         td.number.minor { (reader.ago(attempt.start_ms)) }
                         td.number { @if let Some(am) = am { (logs(reader, am, &view.row.submission.user)) } }
                     }
@@ -118,10 +117,10 @@ pub async fn containers(reader: &Reader, attempt: &AttemptReport) -> Result<Mark
     let cells = |it: &Grant| {
         [
             html! {
-                (reader.link("container", it.id)) " · " (logs(reader, it, owner.as_deref().unwrap_or_default()))
+                (id_link("container", it.id)) " · " (logs(reader, it, owner.as_deref().unwrap_or_default()))
                 @if attempt.am_container == Some(it.id) { " " (badge(Tone::Plain, "AM")) }
             },
-            reader.link("node", &it.node.address),
+            id_link("node", &it.node.address),
             html! { (reader.size(&it.size)) },
             html! { (it.key.priority) },
             reader.ago(it.created_ms),
@@ -134,17 +133,14 @@ pub async fn containers(reader: &Reader, attempt: &AttemptReport) -> Result<Mark
 
 /// A link to a container's logs on its NodeManager, which knows where they go once aggregated.
 pub fn logs(reader: &Reader, container: &Grant, user: &str) -> Markup {
-    let (scheme, node) = (reader.settings.addresses.scheme(), &container.node.http_address);
-    let url = format!("{scheme}{node}/node/containerlogs/{}/{}", container.id, encoded(user));
-    outside_link(&url, "Logs")
+    outside_link(&reader.visit.serving.wire.log_url(&container.node, container.id, user), "Logs")
 }
 
 /// An attempt's application, and the attempt's index in it.
 async fn inspect(reader: &Reader, id: AttemptId) -> Result<(ApplicationView, usize), WebError> {
+    // This refuses a reader who may not view it.
+    reader.ask(GetAttempt { id }).await?;
     let view = reader.ask(InspectApplication { id: id.application }).await?;
-    if !view.row.is_viewable {
-        return Err(reader.may_not("view", id.application));
-    }
     let index = view.attempts.iter().position(|(attempt, _)| attempt.id == id);
     Ok((*view, index.ok_or_else(|| remote_error(CallError::UnknownAttempt(id)))?))
 }

@@ -50,9 +50,8 @@ impl History {
         let recorder = history.clone();
         tokio::spawn(async move {
             loop {
-                let core = site.stages.borrow().serving.as_ref().map(|it| it.core.clone());
-                if let Some(core) = core
-                    && let Some(sample) = sample(&core).await
+                if let Some(serving) = site.serving()
+                    && let Some(sample) = sample(&serving.core).await
                 {
                     recorder.record(wall_ms(), sample);
                 }

@@ -1,11 +1,11 @@
 //! The kill button, and what it sends.
 
-use axum::extract::{Request, State};
+use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
-use ryarn_cluster::{ApplicationState, ApplicationView, InspectApplication, Kill};
+use ryarn_cluster::{ApplicationState, ApplicationView, Kill};
 
 use super::parts::address::Address;
 use super::parts::frame;
@@ -21,7 +21,7 @@ pub fn button(reader: &Reader, view: &ApplicationView) -> Markup {
         @if is_offered {
             details.kill {
                 summary.button.danger { "Kill…" }
-                form.card method="post" action=(reader.here.to(&format!("/cluster/app/{}/kill", view.row.id))) {
+                form.card method="post" action={ (Address::page_of("app", view.row.id)) "/kill" } {
                     p { "This stops all its containers, and cannot be undone." }
                     button.danger { "Kill the application" }
                 }
@@ -30,11 +30,10 @@ pub fn button(reader: &Reader, view: &ApplicationView) -> Markup {
     }
 }
 
-pub async fn submit(State(site): State<Site>, request: Request) -> Response {
-    let (mut parts, _) = request.into_parts();
+pub async fn submit(State(site): State<Site>, mut parts: Parts) -> Response {
     match kill(&mut parts, &site).await {
         Ok(page) => Redirect::to(&page.to_string()).into_response(),
-        Err(error) => frame::respond(&Address::of(&parts.uri), Err(error)),
+        Err(error) => frame::respond(&parts, Err(error)),
     }
 }
 
@@ -51,11 +50,8 @@ async fn kill(parts: &mut Parts, site: &Site) -> Result<Address, WebError> {
     }
     let reader = Reader::new(parts, site).await?;
     let id = reader.application_id()?;
-    if !reader.ask(InspectApplication { id }).await?.may_modify {
-        return Err(reader.may_not("kill", id));
-    }
     reader.ask(Kill { id, reason: "The web UI's kill button was used.".into() }).await?;
-    Ok(reader.page_of("app", id))
+    Ok(Address::page_of("app", id))
 }
 
 /// Browsers set these headers themselves, and no page can change them. They send the first only

@@ -1,10 +1,11 @@
 //! The node labels, each with its partition.
 
 use maud::html;
-use ryarn_cluster::ScanPartitions;
+use ryarn_cluster::{GetTotals, ListPartitions};
 use ryarn_conf::{MEMORY, VCORES};
 
 use super::nodes::LABEL;
+use super::parts::address::Address;
 use super::parts::frame::{Section, View};
 use super::parts::text;
 use super::parts::widgets::{brief, partition_name, use_of};
@@ -12,8 +13,13 @@ use super::reader::Reader;
 use crate::WebError;
 
 pub async fn show(reader: Reader) -> Result<View, WebError> {
-    let partitions = reader.ask(ScanPartitions).await?;
-    let to = |section: Section| reader.here.to(section.path);
+    let partitions = reader.ask(ListPartitions).await?;
+    let totals = reader.ask(GetTotals).await?;
+    let usage = |label| {
+        let found = totals.partitions.iter().find(|it| it.label == label);
+        found.map(|it| it.usage.clone()).unwrap_or_default()
+    };
+    let to = |section: Section| Address::new(section.path);
     Ok(Section::LABELS.view(html! {
         h1 { "Node labels" }
         section.card {
@@ -23,6 +29,7 @@ pub async fn show(reader: Reader) -> Result<View, WebError> {
                     th.number.minor { "Containers" } th.number.minor { "Wanted" }
                 } }
                 tbody { @for it in &partitions {
+                    @let usage = usage(it.label.clone());
                     tr {
                         th scope="row" {
                             a href=(to(Section::QUEUES).with("partition", &it.label)) { (brief(partition_name(&it.label))) }
@@ -32,10 +39,10 @@ pub async fn show(reader: Reader) -> Result<View, WebError> {
                             }
                         }
                         td.number { a href=(to(Section::NODES).with(LABEL, &it.label)) { (text::count(it.nodes)) } }
-                        td { (use_of(MEMORY, it.usage.used[MEMORY], it.total[MEMORY])) }
-                        td.minor { (use_of(VCORES, it.usage.used[VCORES], it.total[VCORES])) }
-                        td.number.minor { (text::count(it.usage.containers)) }
-                        td.number.minor { (text::count(it.usage.pending_containers)) }
+                        td { (use_of(MEMORY, usage.used[MEMORY], it.total[MEMORY])) }
+                        td.minor { (use_of(VCORES, usage.used[VCORES], it.total[VCORES])) }
+                        td.number.minor { (text::count(usage.containers)) }
+                        td.number.minor { (text::count(usage.pending_containers)) }
                     }
                 } }
             }

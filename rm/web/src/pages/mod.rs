@@ -18,16 +18,19 @@ mod queues;
 mod reader;
 
 use axum::Router;
-use axum::extract::{Request, State};
-use axum::http::{Uri, header};
+use axum::extract::{RawQuery, State};
+use axum::http::header;
+use axum::http::request::Parts;
 use axum::response::Redirect;
 use axum::routing::{MethodRouter, get, post};
 
 use self::history::History;
-use self::parts::address::Address;
-use self::parts::frame::{self, ICON, STYLE, View};
+use self::parts::frame::{self, ICON, STYLE, Section, View};
 use self::reader::Reader;
 use crate::{Site, WebError};
+
+/// What a standby serves itself.
+pub const STANDBY_PATHS: [&str; 3] = [Section::ABOUT.path, STYLE.path, ICON.path];
 
 /// The pages, at the stock ResourceManager's paths. It starts sampling the history.
 pub fn routes(site: &Site) -> Router<Site> {
@@ -47,8 +50,10 @@ pub fn routes(site: &Site) -> Router<Site> {
         ("/cluster/nodelabels", page(labels::show)),
         ("/cluster/scheduler", page(queues::show)),
     ];
-    let home =
-        |uri: Uri| async move { Redirect::to(&Address::of(&uri).to("/cluster").to_string()) };
+    // The query may say who the visitor is.
+    let home = |RawQuery(query)| async move {
+        Redirect::to(&query.map_or("/cluster".into(), |query| format!("/cluster?{query}")))
+    };
     let mut routes =
         Router::new().route("/", get(home)).route("/cluster/app/{id}/kill", post(kill::submit));
     for (path, page) in pages {
@@ -69,12 +74,8 @@ fn page<Shown>(show: impl Fn(Reader) -> Shown + Clone + Send + Sync + 'static) -
 where
     Shown: Future<Output = Result<View, WebError>> + Send,
 {
-    get(|State(site): State<Site>, request: Request| async move {
-        let (mut parts, _) = request.into_parts();
-        let here = Address::of(&parts.uri);
-        match Reader::new(&mut parts, &site).await {
-            Ok(reader) => frame::respond(&here, show(reader).await),
-            Err(error) => frame::respond(&here, Err(error)),
-        }
+    get(|State(site): State<Site>, mut request: Parts| async move {
+        let shown = async { show(Reader::new(&mut request, &site).await?).await }.await;
+        frame::respond(&request, shown)
     })
 }

@@ -5,9 +5,10 @@ use ryarn_cluster::{InspectNode, NodeId, NodeReport, NodeState, NodeView};
 
 use super::attempts::logs;
 use super::nodes::{LABEL, state_badges};
+use super::parts::address::Address;
 use super::parts::frame::{Section, View};
 use super::parts::text;
-use super::parts::widgets::{brief, diagnostics, fact, outside_link, tile, use_tiles};
+use super::parts::widgets::{brief, diagnostics, fact, id_link, outside_link, tile, use_tiles};
 use super::reader::Reader;
 use crate::WebError;
 
@@ -26,7 +27,7 @@ pub async fn show(reader: Reader) -> Result<View, WebError> {
         @if let Some(hold) = &node.hold {
             p.card.notice {
                 "Its free room has been held for " (text::span(hold.age_ms)) ", for a container of "
-                (reader.size(&hold.size)) " of " (reader.link("app", hold.owner)) "."
+                (reader.size(&hold.size)) " of " (id_link("app", hold.owner)) "."
             }
         }
         @if view.is_held && node.hold.is_none() { p.card.notice { "It is promised to an agreement, and takes no other work." } }
@@ -42,7 +43,7 @@ pub async fn show(reader: Reader) -> Result<View, WebError> {
 
 fn facts(reader: &Reader, node: &NodeReport) -> Markup {
     let listed = |parameter, value: &str| {
-        html! { a href=(reader.here.to(Section::NODES.path).with(parameter, value)) { (brief(value)) } }
+        html! { a href=(Address::new(Section::NODES.path).with(parameter, value)) { (brief(value)) } }
     };
     let url = format!("{}{}", reader.settings.addresses.scheme(), node.address.http_address);
     let measured = [
@@ -81,8 +82,8 @@ fn containers(reader: &Reader, NodeView { report, containers, .. }: &NodeView) -
                     thead { tr { th { "Container" } th { "Application" } th.minor { "Size" } th.number.minor { "Granted" } } }
                     tbody { @for (container, owner) in containers {
                         tr {
-                            th scope="row" { (reader.link("container", container.id)) " · " (logs(reader, container, &owner.user)) }
-                            td { a href=(reader.page_of("app", owner.id)) { (brief(&owner.name)) } small { (brief(&owner.user)) } }
+                            th scope="row" { (id_link("container", container.id)) " · " (logs(reader, container, &owner.user)) }
+                            td { a href=(Address::page_of("app", owner.id)) { (brief(&owner.name)) } small { (brief(&owner.user)) } }
                             td.minor { (reader.size(&container.size)) }
                             td.number.minor { (reader.ago(container.created_ms)) }
                         }

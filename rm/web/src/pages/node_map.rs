@@ -7,6 +7,7 @@ use std::sync::Arc;
 use maud::{Markup, html};
 use ryarn_cluster::{NodeRow, NodeState};
 
+use super::parts::address::Address;
 use super::parts::listing::naturally;
 use super::parts::text;
 use super::parts::widgets::{along, brief};
@@ -94,7 +95,7 @@ impl Rack {
                     @if self.running() > 0 { small { (text::percent(self.mean_load())) } }
                 }
                 @if shows_nodes {
-                    div.cells { @for row in &self.rows { (node_square(reader, row)) } }
+                    div.cells { @for row in &self.rows { (node_square(row)) } }
                 } @else {
                     (self.spread())
                     small { (self.summary()) }
@@ -143,10 +144,10 @@ impl Rack {
 }
 
 /// Squares are for the pointer. The keyboard has the table, which leads to the same pages.
-fn node_square(reader: &Reader, row: &NodeRow) -> Markup {
+fn node_square(row: &NodeRow) -> Markup {
     let name = &row.address.address;
     html! {
-        a.(SHADES[shade(row)].0).held[row.is_held] href=(reader.page_of("node", name)) tabindex="-1"
+        a.(SHADES[shade(row)].0).held[row.is_held] href=(Address::page_of("node", name)) tabindex="-1"
             title={ (name) ": " (text::words(row.state)) ", " (text::percent(row.load.into())) @if row.is_held { ", held" } } {}
     }
 }

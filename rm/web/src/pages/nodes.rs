@@ -8,7 +8,7 @@ use super::node_map::NodeMap;
 use super::parts::frame::{Section, View};
 use super::parts::listing::{self, Column, Listing, Search, naturally};
 use super::parts::text;
-use super::parts::widgets::{Tone, badge, brief, use_of};
+use super::parts::widgets::{Tone, badge, brief, id_link, use_of};
 use super::reader::Reader;
 use crate::WebError;
 
@@ -79,7 +79,7 @@ pub fn state_badges(state: NodeState, is_held: bool) -> Markup {
 fn cells(reader: &Reader, row: &NodeRow) -> [Markup; COLUMNS.len()] {
     let here = &reader.here;
     [
-        reader.link("node", &row.address.address),
+        id_link("node", &row.address.address),
         html! { a href=(here.with("rack", &row.rack)) { (brief(&row.rack)) } },
         html! { @if let Some(label) = &row.label { a href=(here.with(LABEL, label)) { (brief(label)) } } },
         state_badges(row.state, row.is_held),

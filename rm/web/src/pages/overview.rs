@@ -10,6 +10,7 @@ use ryarn_cluster::{
 
 use super::applications::{is_listed, name_link};
 use super::history::{History, RANGES, Series, Step};
+use super::parts::address::Address;
 use super::parts::chart::{Chart, Point};
 use super::parts::frame::{Section, View};
 use super::parts::listing::Leaders;
@@ -64,14 +65,14 @@ pub async fn show(reader: Reader, history: History) -> Result<View, WebError> {
         div.columns {
             (queue_card(&reader, queues))
             (waiting_card(&reader, waiting.seen, &waiting.sorted(by_need)).await)
-            (largest_card(&reader, &largest.sorted(by_size), totals.capacity().memory_mb()))
+            (largest_card(&largest.sorted(by_size), totals.capacity().memory_mb()))
         }
     }))
 }
 
 fn tiles(reader: &Reader, totals: &Totals) -> Markup {
     let (usage, Totals { apps, nodes, .. }) = (totals.usage(), totals);
-    let link = |path: &str, words: String| html! { a href=(reader.here.to(path)) { (words) } };
+    let link = |path: &str, words: String| html! { a href=(path) { (words) } };
     let troubles = [
         (NodeState::Unhealthy, "unhealthy"),
         (NodeState::Decommissioning, "decommissioning"),
@@ -122,7 +123,7 @@ fn queue_card(reader: &Reader, mut rows: Vec<QueueRow>) -> Markup {
     }
     html! {
         section.card {
-            div.heading { h2 { "Queues" } a href=(reader.here.to(Section::QUEUES.path)) { "All queues" } }
+            div.heading { h2 { "Queues" } a href=(Section::QUEUES.path) { "All queues" } }
             (Tree::new(reader, &rows).brief_table())
             (queues::legend())
         }
@@ -143,7 +144,7 @@ async fn waiting_card(reader: &Reader, count: usize, rows: &[ApplicationRow]) ->
             @if rows.is_empty() { p.empty { "Nothing waits." } }
             ul.reasons { @for (row, reasons) in rows.iter().zip(&reasons) {
                 li {
-                    h3 { (name_link(reader, row)) " " (whose(row)) }
+                    h3 { (name_link(row)) " " (whose(row)) }
                     @if let Some(reasons) = reasons { p.soft { (why::first_cause(reasons)) } }
                 }
             } }
@@ -151,8 +152,8 @@ async fn waiting_card(reader: &Reader, count: usize, rows: &[ApplicationRow]) ->
     }
 }
 
-fn largest_card(reader: &Reader, rows: &[ApplicationRow], total_mb: i64) -> Markup {
-    let all = reader.here.to("/cluster/apps/RUNNING").with("sort", "-memory");
+fn largest_card(rows: &[ApplicationRow], total_mb: i64) -> Markup {
+    let all = Address::new("/cluster/apps/RUNNING").with("sort", "-memory");
     html! {
         section.card {
             div.heading { h2 { "Largest" } a href=(all) { "All running" } }
@@ -161,7 +162,7 @@ fn largest_card(reader: &Reader, rows: &[ApplicationRow], total_mb: i64) -> Mark
                     thead.unseen { tr { th { "Application" } th { "Memory" } } }
                     tbody { @for row in rows {
                         tr {
-                            th scope="row" { (name_link(reader, row)) (whose(row)) }
+                            th scope="row" { (name_link(row)) (whose(row)) }
                             td.number { (text::memory(row.activity.memory_mb)) (meter(text::fraction(row.activity.memory_mb, total_mb))) }
                         }
                     } }

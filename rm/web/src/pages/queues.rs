@@ -1,7 +1,7 @@
 //! The queue tree, in one partition and one resource type.
 
 use maud::{Markup, html};
-use ryarn_cluster::{GetQueueTree, PartitionRow, QueueRow, QueueStatus, ScanPartitions};
+use ryarn_cluster::{GetQueueTree, ListPartitions, PartitionReport, QueueRow, QueueStatus};
 use ryarn_conf::{MEMORY, SchedulerKind};
 
 use super::parts::address::Address;
@@ -49,7 +49,7 @@ pub async fn show(reader: Reader) -> Result<View, WebError> {
             "there is no queue {top:?}, partition {partition:?} or page {page}"
         ))
     })?;
-    let partitions = reader.ask(ScanPartitions).await?;
+    let partitions = reader.ask(ListPartitions).await?;
     let tree = Tree { reader: &reader, page: here.clone(), rows: &rows, index };
     Ok(Section::QUEUES.view(html! {
         div.heading {
@@ -91,7 +91,7 @@ pub fn legend() -> Markup {
 impl<'a> Tree<'a> {
     /// Of memory, for another page.
     pub fn new(reader: &'a Reader, rows: &'a [QueueRow]) -> Self {
-        Self { reader, page: reader.here.to(Section::QUEUES.path), rows, index: MEMORY }
+        Self { reader, page: Address::new(Section::QUEUES.path), rows, index: MEMORY }
     }
 
     /// Only names, bars and use.
@@ -242,7 +242,7 @@ impl<'a> Tree<'a> {
         }
     }
 
-    fn choices(&self, partitions: &[PartitionRow], label: &str) -> Markup {
+    fn choices(&self, partitions: &[PartitionReport], label: &str) -> Markup {
         let types = &self.reader.settings.resource_types;
         html! {
             div.row.apart {
@@ -263,7 +263,7 @@ impl<'a> Tree<'a> {
     }
 
     fn applications(&self, row: &QueueRow) -> Address {
-        self.page.to("/cluster/apps/ACCEPTED,RUNNING").with("queue", &row.path)
+        Address::new("/cluster/apps/ACCEPTED,RUNNING").with("queue", &row.path)
     }
 
     fn amounts(&self, row: &QueueRow) -> Amounts {

@@ -13,7 +13,7 @@ use ryarn_conf::Settings;
 use ryarn_server::wire::ids;
 use ryarn_server::{Rules, wall_ms};
 
-use super::parts::address::{Address, encoded};
+use super::parts::address::Address;
 use super::parts::text;
 use crate::{Site, Visit, WebError};
 
@@ -73,22 +73,6 @@ impl Reader {
 
     pub fn application_id(&self) -> Result<ApplicationId, WebError> {
         Ok(ids::application(self.id()?)?)
-    }
-
-    pub fn may_not(&self, verb: &str, id: ApplicationId) -> WebError {
-        let user = &self.visit.caller.user;
-        WebError::Forbidden(format!("the ACLs do not let the user {user:?} {verb} {id}"))
-    }
-
-    /// The address of the page of one `kind` of thing, such as `app`, with this id.
-    pub fn page_of(&self, kind: &str, id: impl Display) -> Address {
-        self.here.to(&format!("/cluster/{kind}/{}", encoded(&id.to_string())))
-    }
-
-    /// An id that leads to its page. On a narrow screen it breaks between its parts.
-    pub fn link(&self, kind: &str, id: impl Display) -> Markup {
-        let id = id.to_string();
-        html! { a href=(self.page_of(kind, &id)) { @for part in id.split_inclusive(['_', ':']) { (part) wbr; } } }
     }
 
     /// How long ago a time was, with the date for the pointer.

@@ -7,8 +7,8 @@ use axum::http::Uri;
 use maud::{Markup, Render, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-/// Says who the visitor is, so every link carries it on.
-pub const USER: &str = "user.name";
+/// Says who the visitor is. A cookie remembers that, so no link passes it on.
+const USER: &str = "user.name";
 /// The number of a listing's page. Any other change starts from the first again.
 pub const PAGE: &str = "page";
 /// Every link repeats the parameters, so only this many are kept, and those cut to this length.
@@ -23,10 +23,23 @@ pub struct Address {
 }
 
 impl Address {
+    pub fn new(path: &str) -> Self {
+        Self { path: path.to_owned(), parameters: Vec::new() }
+    }
+
+    /// That of the page of one `kind` of thing, such as `app`, with this id.
+    pub fn page_of(kind: &str, id: impl ToString) -> Self {
+        Self::new(&format!("/cluster/{kind}/{}", encoded(&id.to_string())))
+    }
+
     pub fn of(uri: &Uri) -> Self {
         let given = Query::<Vec<(String, String)>>::try_from_uri(uri).unwrap_or_default().0;
         let cut = |text: String| text.chars().take(MOST_CHARACTERS).collect();
-        let parameters = given.into_iter().take(MOST_PARAMETERS).map(|(k, v)| (cut(k), cut(v)));
+        let parameters = given
+            .into_iter()
+            .filter(|(key, _)| key != USER)
+            .take(MOST_PARAMETERS)
+            .map(|(k, v)| (cut(k), cut(v)));
         Self { path: uri.path().to_owned(), parameters: parameters.collect() }
     }
 
@@ -36,12 +49,6 @@ impl Address {
 
     pub fn get(&self, name: &str) -> Option<&str> {
         self.parameters.iter().find(|(key, _)| key == name).map(|(_, value)| &**value)
-    }
-
-    /// Another page, for the same visitor.
-    pub fn to(&self, path: &str) -> Self {
-        let user = self.parameters.iter().filter(|(key, _)| key == USER);
-        Self { path: path.to_owned(), parameters: user.cloned().collect() }
     }
 
     /// The same parameters at another path.
@@ -85,7 +92,7 @@ impl Render for Address {
 }
 
 /// A text as one part of a path, or as a parameter.
-pub fn encoded(text: &str) -> impl fmt::Display {
+fn encoded(text: &str) -> impl fmt::Display {
     utf8_percent_encode(text, RESERVED)
 }
 
@@ -94,11 +101,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn links_keep_the_visitor_and_start_from_the_first_page() {
-        let here = Address::of(&Uri::from_static("/a?user.name=x%26y&q=b+c&page=3"));
+    fn links_keep_the_parameters_and_start_from_the_first_page() {
+        let here = Address::of(&Uri::from_static("/a?user.name=me&u=x%26y&q=b+c&page=3"));
         assert_eq!(here.get("q"), Some("b c"));
-        assert_eq!(here.to("/b").to_string(), "/b?user.name=x%26y");
-        assert_eq!(here.with("q", "<\n#").to_string(), "/a?user.name=x%26y&q=%3C%0A%23");
-        assert_eq!(here.with(PAGE, 4).to_string(), "/a?user.name=x%26y&q=b%20c&page=4");
+        assert_eq!(here.with("q", "<\n#").to_string(), "/a?u=x%26y&q=%3C%0A%23");
+        assert_eq!(here.with(PAGE, 4).to_string(), "/a?u=x%26y&q=b%20c&page=4");
     }
 }

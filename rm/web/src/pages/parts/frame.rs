@@ -3,12 +3,14 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::LazyLock;
 
-use axum::http::{HeaderName, StatusCode, header};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
+use hadoop_proto::ipc::server::Caller;
 use maud::{DOCTYPE, Markup, html};
 use ryarn_server::wall_ms;
 
-use super::address::{Address, USER};
+use super::address::Address;
 use super::text;
 use crate::WebError;
 
@@ -27,17 +29,8 @@ static ASSETS_VERSION: LazyLock<u32> = LazyLock::new(|| {
     BuildHasherDefault::<DefaultHasher>::default().hash_one([STYLE.content, ICON.content]) as u32
 });
 
-const HEADERS: [(HeaderName, &str); 4] = [
-    (
-        header::CONTENT_SECURITY_POLICY,
-        "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; \
-         base-uri 'none'; frame-ancestors 'self'",
-    ),
-    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    // Under `no-referrer` a browser would hide the kill form's origin from us too.
-    (header::REFERRER_POLICY, "same-origin"),
-    (header::CACHE_CONTROL, "no-cache"),
-];
+const POLICY: &str =
+    "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'";
 /// With this parameter a page reloads itself.
 const LIVE: &str = "live";
 const RELOAD_SECONDS: u32 = 5;
@@ -78,22 +71,33 @@ impl Section {
     }
 }
 
-pub fn respond(here: &Address, shown: Result<View, WebError>) -> Response {
+/// The reply to `request`: a page, or its error, in the frame.
+pub fn respond(request: &Parts, shown: Result<View, WebError>) -> Response {
+    let here = &Address::of(&request.uri);
+    let visitor = request.extensions.get::<Caller>().map(|caller| &*caller.user);
     let (status, page) = match shown {
-        Ok(view) => (StatusCode::OK, frame(here, Some(view.section), &view.title, &view.body)),
+        Ok(view) => {
+            (StatusCode::OK, frame(here, visitor, Some(view.section), &view.title, &view.body))
+        }
         Err(error) => {
             let title = error.status().canonical_reason().unwrap_or_default();
             let body = html! {
                 h1 { (title) }
                 p.card.notice.bad role="alert" { (text::clipped(&error.to_string(), 2000)) }
             };
-            (error.status(), frame(here, None, title, &body))
+            (error.status(), frame(here, visitor, None, title, &body))
         }
     };
-    (status, HEADERS, Html(page.into_string())).into_response()
+    (status, [(header::CONTENT_SECURITY_POLICY, POLICY)], Html(page.into_string())).into_response()
 }
 
-fn frame(here: &Address, current: Option<Section>, title: &str, body: &Markup) -> Markup {
+fn frame(
+    here: &Address,
+    visitor: Option<&str>,
+    current: Option<Section>,
+    title: &str,
+    body: &Markup,
+) -> Markup {
     let is_live = here.get(LIVE).is_some();
     let versioned = |asset: Asset| format!("{}?{:x}", asset.path, *ASSETS_VERSION);
     html! {
@@ -110,10 +114,10 @@ fn frame(here: &Address, current: Option<Section>, title: &str, body: &Markup) -
             body {
                 a.skip href="#main" { "Skip to the content" }
                 header.top { div {
-                    a.brand href=(here.to("/cluster")) { img src=(versioned(ICON)) alt="" width="22" height="22"; "ryarn" }
+                    a.brand href=(Section::OVERVIEW.path) { img src=(versioned(ICON)) alt="" width="22" height="22"; "ryarn" }
                     nav aria-label="Sections" {
                         @for section in Section::ALL {
-                            a href=(here.to(section.path)) aria-current=[(current == Some(section)).then_some("page")] { (section.name) }
+                            a href=(section.path) aria-current=[(current == Some(section)).then_some("page")] { (section.name) }
                         }
                     }
                     @if is_live {
@@ -125,7 +129,7 @@ fn frame(here: &Address, current: Option<Section>, title: &str, body: &Markup) -
                 main #main tabindex="-1" { (body) }
                 footer {
                     "As of " (text::date(wall_ms()))
-                    @if let Some(user) = here.get(USER) { ", for " bdi { (user) } }
+                    @if let Some(user) = visitor { ", for " bdi { (user) } }
                 }
             }
         }

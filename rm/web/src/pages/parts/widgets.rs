@@ -75,6 +75,12 @@ pub fn partition_name(label: &str) -> &str {
     if label.is_empty() { "(default)" } else { label }
 }
 
+/// An id that leads to its page. On a narrow screen it breaks between its parts.
+pub fn id_link(kind: &str, id: impl ToString) -> Markup {
+    let id = id.to_string();
+    html! { a href=(Address::page_of(kind, &id)) { @for part in id.split_inclusive(['_', ':']) { (part) wbr; } } }
+}
+
 /// An entry of a `dl`.
 pub fn fact(name: &str, value: impl Render) -> Markup {
     html! { dt { (name) } dd { (value) } }
