@@ -10,8 +10,8 @@ use ryarn_bench::workload::{Flags, Span};
 #[derive(Parser)]
 #[command(name = "ryarn-compare")]
 pub struct Args {
-    /// Cases (churn, large, overheads, wide, refresh, memory, recovery, failover), presets of
-    /// `ryarn load`, workload files or traces
+    /// Cases (churn, large, overheads, polling, wide, refresh, memory, recovery, failover), presets
+    /// of `ryarn load`, workload files or traces
     #[arg(default_values = ["churn", "large", "overheads", "wide", "refresh", "memory"])]
     pub cases: Vec<String>,
     /// The schedulers of both sides

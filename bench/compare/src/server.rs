@@ -32,6 +32,8 @@ pub struct Usage {
     at: Instant,
     /// In all, in a JVM's compiler, and in its collector.
     cpu_s: [f64; 3],
+    /// On the thread of ryarn's loop.
+    pub loop_cpu_s: f64,
     pub resident_mb: f64,
 }
 
@@ -152,6 +154,7 @@ impl Usage {
         Some(Self {
             at,
             cpu_s: [all, of(COMPILER_THREADS), of(COLLECTOR_THREADS)],
+            loop_cpu_s: of(&["loop"]),
             resident_mb: process.status().ok()?.vmrss? as f64 / 1024.0,
         })
     }

@@ -6,6 +6,7 @@ mod large;
 mod memory;
 mod overheads;
 mod plain;
+mod polling;
 mod recovery;
 mod refresh;
 mod wide;
@@ -38,6 +39,7 @@ const CASES: &[(&str, Run, Sides, Under)] = &[
     ("churn", churn::run, Sides::Both, Under::EachScheduler),
     ("large", large::run, Sides::Both, Under::EachScheduler),
     ("overheads", overheads::run, Sides::RyarnAlone, Under::EachScheduler),
+    ("polling", polling::run, Sides::RyarnAlone, Under::FirstScheduler),
     ("wide", wide::run, Sides::RyarnAlone, Under::EachScheduler),
     ("refresh", refresh::run, Sides::RyarnAlone, Under::EachScheduler),
     ("memory", memory::run, Sides::RyarnAlone, Under::FirstScheduler),
