@@ -1,6 +1,7 @@
 //! The HTTP port of the binary: REST, metrics, the pages and the proxy.
 
 mod http;
+mod monitoring;
 mod pages;
 mod port;
 #[allow(dead_code, reason = "it is shared with the differential suite")]

@@ -33,6 +33,9 @@ fn a_standby_answers_for_itself_and_sends_the_rest_to_whichever_is_active() {
     assert_eq!(two.json("/ws/v1/cluster/info")["clusterInfo"]["haState"], "STANDBY");
     assert!(two.get("/conf?name=yarn.resourcemanager.ha.id").expect(200).body.contains("rm2"));
 
+    assert!(two.get("/metrics").expect(200).body.contains("\nryarn_active 0\n"));
+    assert_eq!(two.json("/jmx?qry=*:name=RMInfo,*")["beans"][0]["State"], "standby");
+
     first.stop();
     second.wait_until_active();
     two.get("/ws/v1/cluster/userinfo").expect(200);

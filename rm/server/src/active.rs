@@ -166,10 +166,11 @@ pub(crate) fn activation(settings: &Settings) -> Result<Activation, ServerError>
 /// An address that others can use: the machine's name stands in for "every interface".
 pub fn reachable(address: &HostPort) -> HostPort {
     let is_wildcard = address.host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_unspecified());
-    let host = if is_wildcard {
-        gethostname::gethostname().to_string_lossy().into_owned()
-    } else {
-        address.host.clone()
-    };
+    let host = if is_wildcard { host_name() } else { address.host.clone() };
     HostPort { host, port: address.port }
+}
+
+/// The machine's name.
+pub fn host_name() -> String {
+    gethostname::gethostname().to_string_lossy().into_owned()
 }

@@ -7,9 +7,13 @@ mod connections;
 mod error;
 mod fetch;
 mod guards;
+mod jmx;
+mod metrics;
 mod pages;
+mod process;
 mod proxy;
 pub mod rest;
+mod scrape;
 mod standby;
 mod visit;
 
@@ -17,9 +21,9 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use axum::middleware::{from_fn_with_state, map_response_with_state};
 use axum::routing::get;
+use axum::{Extension, Router};
 use ryarn_conf::{Configuration, Settings};
 use ryarn_server::{ServerError, Serving, Stage};
 use tokio::runtime::{Builder, Runtime};
@@ -123,6 +127,9 @@ fn routes(site: &Site, properties: Properties) -> Router<Site> {
         .route("/conf", get(conf::show).with_state(properties))
         .route("/isActive", get(standby::is_active))
         .merge(pages::routes(site))
+        .route("/jmx", get(jmx::show).layer(Extension(jmx::Averages::default())))
+        .route("/metrics", get(metrics::show))
+        .route("/prom", get(metrics::show))
         .merge(proxy::routes(&site.settings))
         .merge(rest::routes())
 }

@@ -39,6 +39,8 @@ pub struct Totals {
     pub apps: AppCounts,
     /// The default partition first.
     pub partitions: Vec<PartitionMetrics>,
+    /// What is left of the default partition. Some types may be negative.
+    pub available: Resource,
     pub preempted_containers: u64,
     /// Over the last full second.
     pub grants_per_second: u64,
@@ -83,8 +85,11 @@ pub struct QueueMetrics {
     pub preempted_containers: u64,
     /// What is left of its guarantee in the default partition. Some types may be negative.
     pub available: Resource,
-    /// What its AMs hold there.
+    /// Its use, as a fraction of that partition.
+    pub absolute_used_capacity: f32,
+    /// In a leaf, what its AMs hold there, and may hold.
     pub am_used: Resource,
+    pub am_limit: Resource,
 }
 
 /// A held node.

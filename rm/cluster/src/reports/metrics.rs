@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use ryarn_scheduler::{App, AppKey, Key, PartitionKey, QueueKey};
+use ryarn_conf::SchedulerKind;
+use ryarn_scheduler::{App, AppKey, Key, PartitionKey, QueueKey, QueueLimits};
 
 use super::PAGE_ROWS;
 use crate::nodes::Node;
 use crate::{
     AmWaits, AppMetrics, Cluster, HoldMetrics, MeasuredUse, Page, PartitionMetrics, QueueMetrics,
-    Totals, Usage,
+    Resource, Totals, Usage,
 };
 
 /// A queue's row costs several of an application's.
@@ -48,6 +49,7 @@ impl Cluster {
             nodes: self.nodes.counts,
             apps: root.apps.clone(),
             partitions: self.existing_partitions().map(whole).collect(),
+            available: self.left_to(QueueKey::ROOT),
             preempted_containers: root.preempted_containers,
             grants_per_second: self.tally.grants_per_second,
             grant_waits: ledger.grant_waits.clone(),
@@ -89,11 +91,12 @@ impl Cluster {
     }
 
     fn queue_metrics(&self, key: QueueKey) -> QueueMetrics {
-        let queue = &self.scheduler.ledger().queues[key];
+        let ledger = self.scheduler.ledger();
+        let (queue, total) = (&ledger.queues[key], &ledger.partitions[PartitionKey::DEFAULT].total);
+        let account = &queue.accounts[PartitionKey::DEFAULT];
         let has_part = |&partition: &PartitionKey| {
-            let account = &queue.accounts[partition];
-            let label = &self.scheduler.ledger().partitions[partition].label;
-            queue.rules.may_use(label) || account.arrivals > 0
+            queue.rules.may_use(&ledger.partitions[partition].label)
+                || queue.accounts[partition].arrivals > 0
         };
         let partitions = self.existing_partitions().filter(has_part);
         QueueMetrics {
@@ -101,9 +104,27 @@ impl Cluster {
             is_leaf: queue.is_leaf(),
             partitions: partitions.map(|it| self.partition_metrics(key, it)).collect(),
             preempted_containers: queue.preempted_containers,
-            available: self.available(key),
-            am_used: queue.accounts[PartitionKey::DEFAULT].am_used,
+            available: self.left_to(key),
+            absolute_used_capacity: ledger.calculator.divide(total, &account.usage.used, total),
+            am_used: account.am_used,
+            am_limit: if queue.is_leaf() { self.am_limit(key) } else { Resource::ZERO },
         }
+    }
+
+    fn left_to(&self, queue: QueueKey) -> Resource {
+        match self.settings.scheduler.kind {
+            SchedulerKind::Fifo => self.scheduler.ledger().unused(PartitionKey::DEFAULT),
+            _ => self.available(queue),
+        }
+    }
+
+    fn am_limit(&self, leaf: QueueKey) -> Resource {
+        let ams = match self.scheduler.describe_queue(leaf, self.clock.now.steady_ms).limits {
+            QueueLimits::Capacity(limits) => limits.partitions[0].ams,
+            QueueLimits::Fair(limits) => Some(limits.ams),
+            QueueLimits::None => None,
+        };
+        ams.map_or(Resource::ZERO, |ams| ams.limit)
     }
 
     fn partition_metrics(&self, queue: QueueKey, partition: PartitionKey) -> PartitionMetrics {
@@ -141,9 +162,12 @@ fn unwrapped(usage: &Usage) -> Usage {
 
 fn measured_use(node: &Node) -> Option<MeasuredUse> {
     let measured = node.node_utilization.filter(|_| node.state.is_active())?;
+    let (memory_mb, vcores) = (node.capability.memory_mb(), node.capability.vcores());
+    let machine = node.machine.map_or((memory_mb, vcores), |it| (it.memory_mb, it.cores.into()));
+    let scaled = |used: f32, of: i64, to: i64| (used / (of as f32).max(1.0) * to as f32) as i64;
     Some(MeasuredUse {
-        memory_mb: measured.physical_memory_mb.into(),
-        vcores: measured.vcores as i64,
+        memory_mb: scaled(measured.physical_memory_mb as f32, machine.0, memory_mb),
+        vcores: scaled(measured.vcores, machine.1, vcores),
     })
 }
 

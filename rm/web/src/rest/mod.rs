@@ -10,6 +10,7 @@ mod fault;
 pub mod ids;
 mod info;
 mod labels;
+mod metrics;
 mod nodes;
 mod reply;
 mod request;
@@ -42,6 +43,7 @@ fn table() -> Vec<(&'static str, MethodRouter<Site>)> {
     vec![
         ("", get(info::cluster)),
         ("/info", get(info::cluster)),
+        ("/metrics", get(metrics::cluster)),
         ("/userinfo", get(info::user)),
         ("/scheduler", get(scheduler::tree)),
         ("/scheduler-overview", get(scheduler::overview)),
