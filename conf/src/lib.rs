@@ -21,6 +21,7 @@ mod resource_types;
 mod rest;
 mod security;
 mod settings;
+mod sla;
 mod variables;
 mod xml;
 
@@ -41,6 +42,7 @@ pub use resource_types::*;
 pub use rest::*;
 pub use security::*;
 pub use settings::*;
+pub use sla::*;
 pub use variables::ExpansionError;
 
 /// A configuration on which the ResourceManager can start.

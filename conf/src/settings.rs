@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use crate::{CapacitySettings, FairSettings, Resource, ResourceTypes, SecuritySettings};
-use crate::{HaSettings, RecoverySettings, RestSettings, ZooKeeperSettings};
+use crate::{HaSettings, RecoverySettings, RestSettings, SlaSettings, ZooKeeperSettings};
 
 const MINUTE_MS: u64 = 60_000;
 const DAY_MS: u64 = 24 * 60 * MINUTE_MS;
@@ -29,6 +29,8 @@ pub struct Settings {
     pub zookeeper: ZooKeeperSettings,
     pub ha: Option<HaSettings>,
     pub ryarn: RyarnSettings,
+    /// `None` unless deadlines and budgets are enabled.
+    pub sla: Option<SlaSettings>,
 }
 
 /// A host name or IP address (IPv6 without brackets) and a port.

@@ -19,6 +19,7 @@ mod scheduler;
 mod security;
 mod server;
 mod service_acls;
+mod sla;
 pub(crate) mod takeover;
 mod unsupported;
 mod zookeeper;
@@ -54,7 +55,9 @@ pub(crate) fn settings(configuration: &Configuration) -> (Settings, Vec<Problem>
         ha,
         recovery: Default::default(),
         zookeeper: Default::default(),
+        sla: None,
     };
+    settings.sla = sla::read(reader, &settings);
     settings.recovery = recovery::read(reader, &settings);
     if matches!(settings.recovery.store, StoreSettings::ZooKeeper(_)) {
         settings.zookeeper = zookeeper::read(reader, recovery::STORE_CLASS);

@@ -92,6 +92,8 @@ const RULES: &[Rule] = &[
     notice("cs.queue-mappings cs.mapping-rule-json cs.mapping-rule-json-file yarn.scheduler.queue-placement-rules.app-name", BLANK, "mapping-rule-format, or mapping-rule-json, chooses other rules"),
     notice("cs.*.enable-size-based-weight", OFF, "it counts only on a leaf queue with the ordering-policy fair"),
 
+    notice("ryarn.sla.node-type.*.billing-period ryarn.sla.node-type.*.boot-time", BLANK, "it counts only for a listed type with max-rented"),
+    unknown("ryarn.sla.node-type.* ryarn.sla.job-kind.* ryarn.sla.data-set.*", BLANK, "the name is not listed, or there is no such setting"),
     unknown("ryarn.*", &[], "ryarn has no such key"),
     unknown("cs.root*template.*", BLANK, "no queue gets this template's value, or there is no such setting"),
     unknown("cs.root*.auto-create-child-queue.* cs.root*.auto-queue-creation-v2.*", OFF, "there is no such queue that creates queues, or no such setting for it"),

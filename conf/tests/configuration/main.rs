@@ -8,6 +8,7 @@ mod recovery;
 mod samples;
 mod security;
 mod settings;
+mod sla;
 mod syntax;
 
 use std::path::Path;

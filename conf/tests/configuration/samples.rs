@@ -35,6 +35,15 @@ fn the_queues_example_loads() {
     );
 }
 
+#[test]
+fn the_sla_example_loads() {
+    let sla = example("sla").sla.unwrap();
+    let types: Vec<_> = sla.node_types.iter().map(|it| (&*it.name, it.renting.is_some())).collect();
+    assert_eq!(types, [("cloud", true), ("own", false)]);
+    assert_eq!(sla.job_kinds["etl"].run_times["cloud"].per_gb_ms, 10_000.0);
+    assert_eq!(sla.provisioning.command[..2], ["ryarn", "provision"]);
+}
+
 /// The names and contents of the files in a folder of `../shared/conf-corpus`.
 fn corpus(folder: &str) -> Vec<(String, Vec<u8>)> {
     let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/conf-corpus");

@@ -1,0 +1,89 @@
+<?xml version="1.0"?>
+<configuration>
+  <property>
+    <name>yarn.resourcemanager.hostname</name>
+    <value>127.0.0.1</value>
+  </property>
+  <property>
+    <name>ryarn.sla.enabled</name>
+    <value>true</value>
+  </property>
+  <property>
+    <name>ryarn.sla.node-types</name>
+    <value>own,cloud</value>
+  </property>
+
+  <!-- The nodes without a label. -->
+  <property>
+    <name>ryarn.sla.node-type.own.price-per-hour</name>
+    <value>0.10</value>
+  </property>
+  <property>
+    <name>ryarn.sla.node-type.own.location</name>
+    <value>basement</value>
+  </property>
+
+  <!-- Up to four rented nodes. Here they are processes on this machine. -->
+  <property>
+    <name>ryarn.sla.node-type.cloud.price-per-hour</name>
+    <value>0.70</value>
+  </property>
+  <property>
+    <name>ryarn.sla.node-type.cloud.speed</name>
+    <value>3</value>
+  </property>
+  <property>
+    <name>ryarn.sla.node-type.cloud.max-rented</name>
+    <value>4</value>
+  </property>
+  <property>
+    <name>ryarn.sla.node-type.cloud.billing-period</name>
+    <value>5m</value>
+  </property>
+  <property>
+    <name>ryarn.sla.node-type.cloud.boot-time</name>
+    <value>5s</value>
+  </property>
+  <property>
+    <name>ryarn.sla.node-type.cloud.location</name>
+    <value>cloud</value>
+  </property>
+  <property>
+    <name>ryarn.sla.provision.command</name>
+    <value>ryarn,provision,--state-dir,/tmp/ryarn-rented</value>
+  </property>
+
+  <property>
+    <name>ryarn.sla.job-kinds</name>
+    <value>report,etl</value>
+  </property>
+  <property>
+    <name>ryarn.sla.job-kind.report.run-time</name>
+    <value>2m</value>
+  </property>
+  <property>
+    <name>ryarn.sla.job-kind.etl.run-time</name>
+    <value>5m</value>
+  </property>
+  <property>
+    <name>ryarn.sla.job-kind.etl.run-time-per-gb</name>
+    <value>30s</value>
+  </property>
+  <property>
+    <name>ryarn.sla.job-kind.etl.nodes</name>
+    <value>2</value>
+  </property>
+
+  <property>
+    <name>ryarn.sla.data-sets</name>
+    <value>clicks</value>
+  </property>
+  <property>
+    <name>ryarn.sla.data-set.clicks.size-gb</name>
+    <value>40</value>
+  </property>
+  <property>
+    <name>ryarn.sla.data-set.clicks.location</name>
+    <value>basement</value>
+  </property>
+</configuration>
