@@ -9,4 +9,5 @@ mod nodes;
 mod preemption;
 mod recovery;
 mod reservations;
+mod sla;
 mod support;

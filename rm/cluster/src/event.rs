@@ -7,7 +7,7 @@ use bytes::Bytes;
 use crate::{
     ApplicationId, ApplicationState, AttemptId, AttemptState, CallError, CallId, Caller,
     ContainerId, Fate, Grant, KeyKind, MasterKey, NodeAddress, NodeState, Record, Reply, Request,
-    Submission,
+    SlaAnswer, SlaWork, Submission,
 };
 
 /// Something that has happened.
@@ -40,6 +40,7 @@ pub enum Event {
         attempt: AttemptId,
         result: Result<(), String>,
     },
+    Sla(Box<SlaAnswer>),
 }
 
 /// Something that the core wants done.
@@ -66,6 +67,8 @@ pub enum Effect {
     LaunchAm(Box<AmLaunch>),
     /// Stop an AM's container, or give up starting it. Failure needs no answer.
     StopAm(Box<AmContainer>),
+    /// Do it off the loop, then send [`Event::Sla`].
+    Sla(Box<SlaWork>),
     Notice(Box<Notice>),
 }
 
@@ -126,6 +129,11 @@ pub enum Notice {
         waited_ms: u64,
         /// The known nodes that are not back; `None` if they were not known.
         missing_nodes: Option<usize>,
+    },
+    /// Of agreements and rented nodes.
+    Sla {
+        is_warning: bool,
+        text: String,
     },
     KeyRolled {
         kind: KeyKind,

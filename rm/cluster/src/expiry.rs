@@ -33,6 +33,7 @@ impl Cluster {
                 sweep(self, now_ms.saturating_sub(expiry_ms));
             }
         }
+        self.advance_agreements();
         self.scheduler.tick(self.clock.now);
         self.renew_promises();
         self.follow_reservations();

@@ -22,6 +22,7 @@ mod recovery;
 mod refresh;
 mod reports;
 mod reservations;
+mod sla;
 mod store;
 mod why;
 
@@ -50,6 +51,10 @@ use self::promises::PromisedNodes;
 use self::recovery::Inheritance;
 pub use self::recovery::{Recovery, RecoveryError};
 use self::reports::LastDecisions;
+use self::sla::Sla;
+pub use self::sla::{
+    Agreements, GetAgreements, GetQuote, SlaAnswer, SlaWork, Verdict, application_id,
+};
 use self::store::Writes;
 pub use self::store::{ApplicationRecord, AttemptRecord, KnownNodesRecord, LabelsRecord, Record};
 
@@ -62,6 +67,7 @@ pub struct Cluster {
     scheduler: Scheduler,
     nodes: Nodes,
     apps: Applications,
+    sla: Option<Box<Sla>>,
     writes: Writes,
     inheritance: Inheritance,
     tally: reports::Tally,
@@ -105,6 +111,7 @@ impl Cluster {
             scheduler: Scheduler::new(&settings),
             nodes: Nodes::default(),
             apps: Applications::default(),
+            sla: Sla::new(&settings, activation.cluster_timestamp as u64),
             writes: Writes::default(),
             inheritance: Inheritance::default(),
             tally: Default::default(),
@@ -129,6 +136,7 @@ impl Cluster {
             Event::Stored { ticket } => self.writes.confirm(ticket),
             Event::StoreFailed { cause } => self.store_failed(cause),
             Event::KeyMade { kind, bytes } => self.key_made(kind, bytes),
+            Event::Sla(answer) => self.sla_answered(*answer),
             Event::AmLaunched { attempt, result } => self.am_launched(attempt, result),
         }
         self.resume_stored();

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use crate::{
     ApplicationId, ApplicationState, AttemptId, AttemptState, CallError, CallId, Cluster, Effect,
     FinalStatus, Grant, HostAttributes, KeyKind, Label, MasterKey, NodeId, Reply, Resource,
-    Submission, keep_end,
+    SlaWork, Submission, keep_end,
 };
 
 /// What a record takes beyond its texts and its context, at the most.
@@ -38,6 +38,7 @@ pub enum Record {
         plan: Arc<str>,
         id: crate::ReservationId,
     },
+    Sla(ryarn_sla::Record),
 }
 
 /// An application, as a restart needs it.
@@ -105,6 +106,8 @@ pub(crate) enum AfterStore {
     Launch(AttemptId),
     ShowOutcome(ApplicationId),
     AnnounceAmKey(MasterKey),
+    /// A machine must not be rented unless a restart would know of it.
+    Errand(Box<ryarn_sla::Errand>),
 }
 
 #[derive(Debug, Default)]
@@ -172,6 +175,7 @@ impl Cluster {
         });
         for id in refused {
             self.apps.withdraw(id);
+            self.end_agreement(id);
             self.store(Record::RemoveApplication(id));
         }
         self.writes.failure = Some(cause);
@@ -194,6 +198,9 @@ impl Cluster {
                 AfterStore::Admit(id) => self.admit(id),
                 AfterStore::Launch(attempt) => self.launch(attempt),
                 AfterStore::ShowOutcome(id) => self.show_outcome(id),
+                AfterStore::Errand(errand) => {
+                    self.effects.push(Effect::Sla(Box::new(SlaWork::Run(*errand))));
+                }
                 AfterStore::AnnounceAmKey(key) => self.announce_key(KeyKind::AmRm, key),
             }
         }

@@ -8,6 +8,9 @@ use crate::{Cluster, Resource};
 impl Cluster {
     /// A line for each thing that waits, or `None` if nothing does.
     pub(crate) fn why_waiting(&self, app: AppKey) -> Option<String> {
+        if let Some(reason) = self.why_agreement_waits(app) {
+            return Some(reason);
+        }
         if !self.scheduler.is_granting() {
             return self.why_held(app);
         }

@@ -17,6 +17,7 @@ use tokio::time::{Instant, Sleep};
 use crate::launcher::Launcher;
 use crate::ration::Ration;
 use crate::recovery::Recovered;
+use crate::sla::SlaWorker;
 use crate::store_writer::{StoreClosed, StoreWriter};
 use crate::wire::remote_error;
 use crate::{ServerError, Vitals, notices};
@@ -65,6 +66,7 @@ struct Outside {
     tick: Pin<Box<Sleep>>,
     store: StoreWriter,
     launcher: Launcher,
+    sla: SlaWorker,
     answers: Answers,
     last_issued: u64,
     last_stored: u64,
@@ -133,6 +135,7 @@ impl CoreLoop {
             open_calls: Slab::new(),
             tick: Box::pin(tokio::time::sleep(Duration::ZERO)),
             store,
+            sla: SlaWorker::new(&wire.settings, answer_to.clone(), io.clone()),
             launcher: Launcher::new(wire, answer_to.clone(), io.clone()),
             answers: answer_to,
             last_issued: 0,
@@ -232,6 +235,7 @@ impl Outside {
             }
             Effect::LaunchAm(launch) => self.launcher.launch(launch),
             Effect::StopAm(am) => self.launcher.stop(am),
+            Effect::Sla(work) => self.sla.start(*work),
             Effect::Notice(notice) => notices::log(&notice),
         }
     }

@@ -17,6 +17,7 @@ mod recovery;
 mod reload;
 mod role;
 mod services;
+mod sla;
 mod store_writer;
 mod takeover;
 mod users;

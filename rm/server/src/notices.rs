@@ -43,6 +43,8 @@ pub fn log(notice: &Notice) {
         Notice::ReservationDropped { id, plan } => {
             warn!(%id, queue = ?plan, "a reservation is dropped, because its queue has shrunk")
         }
+        Notice::Sla { is_warning: true, text } => warn!("{}", text.escape_debug()),
+        Notice::Sla { text, .. } => info!("{}", text.escape_debug()),
         Notice::KeyRolled { kind, id } => info!(id, "a new {kind:?} master key is in use"),
     }
 }

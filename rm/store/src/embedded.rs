@@ -16,6 +16,8 @@ const FORMAT: &str = "ryarn-store 1";
 const EPOCH_KEY: &str = "epoch";
 const APPLICATION_PREFIX: &str = "app/";
 const RESERVATION_PREFIX: &str = "reservation/";
+/// A release that does not know this prefix passes over it.
+const SLA_PREFIX: &str = "sla-1/";
 const SINGLE_KEYS: [(&str, Key); 4] = [
     ("am-rm-keys", Key::AmRmKeys),
     ("labels", Key::Labels),
@@ -200,6 +202,9 @@ fn name_of(key: &Key) -> Vec<u8> {
     if let Key::Reservation { plan, id } = key {
         return format!("{RESERVATION_PREFIX}{plan}/{id}").into();
     }
+    if let Key::Sla(name) = key {
+        return format!("{SLA_PREFIX}{name}").into();
+    }
     let (name, _) =
         SINGLE_KEYS.iter().find(|(_, single)| single == key).expect("each key is listed");
     name.as_bytes().to_vec()
@@ -210,6 +215,9 @@ fn key_of(name: &[u8]) -> Option<Key> {
     if let Some(rest) = name.strip_prefix(RESERVATION_PREFIX) {
         let (plan, id) = rest.rsplit_once('/')?;
         return Some(Key::Reservation { plan: plan.into(), id: id.into() });
+    }
+    if let Some(name) = name.strip_prefix(SLA_PREFIX) {
+        return Some(Key::Sla(name.into()));
     }
     let Some(rest) = name.strip_prefix(APPLICATION_PREFIX) else {
         return SINGLE_KEYS.into_iter().find(|(single, _)| *single == name).map(|(_, key)| key);

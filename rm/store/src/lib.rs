@@ -30,6 +30,8 @@ pub enum Key {
     Attributes,
     /// The nodes that a restart waits for.
     KnownNodes,
+    /// An agreement, a rented node, an account or the like, by a name that can be a file's.
+    Sla(String),
 }
 
 impl Key {
@@ -95,6 +97,7 @@ impl fmt::Display for Key {
             Self::Labels => "Labels",
             Self::Attributes => "Attributes",
             Self::KnownNodes => "KnownNodes",
+            Self::Sla(name) => name,
         })
     }
 }

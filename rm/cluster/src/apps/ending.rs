@@ -144,6 +144,7 @@ impl Cluster {
             self.apps.deadlines.remove(&(deadline_ms, id));
         }
         self.store_application(id);
+        self.end_agreement(id);
         self.writes.then(AfterStore::ShowOutcome(id));
     }
 

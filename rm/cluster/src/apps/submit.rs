@@ -55,6 +55,7 @@ impl Cluster {
                 false => Ok(terms),
             }
         });
+        let terms = terms.and_then(|terms| self.make_agreement(&submission).map(|()| terms));
         // The FIFO Scheduler shows its one queue by whatever name was submitted.
         let path = queue
             .filter(|_| self.settings.scheduler.kind != SchedulerKind::Fifo)

@@ -33,6 +33,7 @@ pub use self::reservations::*;
 pub use self::tracker::*;
 pub use self::tracking::*;
 use crate::access::Access;
+use crate::sla::{Agreements, GetAgreements, GetQuote, Verdict};
 use crate::store::AfterStore;
 use crate::{ApplicationId, AttemptId, Cluster, Effect, MasterKey, QueueDescription};
 
@@ -102,6 +103,8 @@ calls! {
         MapAttributes;
     DrainingNodes(Vec<NodeId>) for ListDrainingNodes;
     Attributes(Page<HostAttributes, String>) for ListAttributes;
+    Quote(Option<Box<Verdict>>) for GetQuote;
+    Agreements(Option<Box<Agreements>>) for GetAgreements;
     Priority(i32) for SetPriority;
     NewReservation(ReservationId) for GetNewReservation;
     Reserved(()) for SubmitReservation, UpdateReservation, DeleteReservation;
@@ -266,6 +269,8 @@ impl Cluster {
             | R::ScanLiveApplications(_)
             | R::InspectApplication(_)
             | R::InspectNode(_) => Ok(()),
+            R::GetAgreements(_) => Ok(()),
+            R::GetQuote(_) => self.check_sla_acl(user).map_err(CallError::AccessDenied),
             R::GetNewApplication(_)
             | R::ListNodes(_)
             | R::CountNodes(_)
@@ -364,6 +369,8 @@ impl Cluster {
             Request::ListReservations(call) => {
                 Reply::Reservations(self.list_reservations(user, &call)?)
             }
+            Request::GetQuote(call) => Reply::Quote(self.quote(&call)),
+            Request::GetAgreements(call) => Reply::Agreements(self.agreements(user, &call)),
             Request::CheckAdmin(_) => Reply::Done(()),
             Request::RefreshQueues(call) => Reply::Done(self.refresh_queues(&call)?),
             Request::SetMaxPriority(call) => Reply::Done(self.set_max_priority(&call)?),

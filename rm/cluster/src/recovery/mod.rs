@@ -76,16 +76,18 @@ impl Cluster {
     pub fn recover(
         mut settings: Arc<Settings>,
         activation: Activation,
-        recovery: Recovery,
+        mut recovery: Recovery,
     ) -> Result<Self, RecoveryError> {
         Arc::make_mut(&mut settings).applications.epoch = recovery.epoch;
         let mut cluster = Self::empty(settings, activation);
         cluster.writes.most_record_bytes = recovery.most_record_bytes;
         cluster.inheritance.discards_work = !recovery.is_work_preserving;
         cluster.inheritance.known_nodes = KnownNodes::kept();
+        let agreements = crate::sla::take_entries(&mut recovery.records);
         let applications = cluster.take_records(recovery.records)?;
         cluster.restore_applications(applications, recovery.fails_fast)?;
         cluster.list_excluded_hosts();
+        cluster.restore_agreements(agreements);
         cluster.begin_wait();
         cluster.tick();
         cluster.resume_stored();
@@ -116,6 +118,7 @@ impl Cluster {
                 Record::KnownNodes(nodes) => self.restore_known_nodes(nodes),
                 Record::Reservation(reservation) => self.restore_reservation(reservation),
                 Record::RemoveReservation { .. }
+                | Record::Sla(_)
                 | Record::RemoveAttempt(_)
                 | Record::RemoveApplication(_) => {}
             }

@@ -124,10 +124,6 @@ impl Cluster {
         self.reservations.all.peak(from_ms, to_ms)
     }
 
-    fn booked_by_agreements(&self) -> Vec<(u64, u64, Resource)> {
-        Vec::new()
-    }
-
     fn book(&mut self, wanted: Reservation) -> Result<(), CallError> {
         let refuse = |cause: &dyn std::fmt::Display| {
             CallError::InvalidChange(format!("{} is refused: {cause}", wanted.id))

@@ -1,6 +1,7 @@
 //! The core's behaviour, in virtual time. Each file is a topic; `harness` drives the core.
 
 mod advance_reservations;
+mod agreements;
 mod asks;
 mod attempts;
 mod clean_up;

@@ -240,6 +240,9 @@ pub fn admins(settings: &Settings) -> Acl {
 
 fn queues_name_groups(settings: &Settings) -> bool {
     let (capacity, fair) = (&settings.scheduler.capacity, &settings.scheduler.fair);
+    if settings.sla.as_ref().is_some_and(|sla| sla.acl.names_groups()) {
+        return true;
+    }
     match settings.scheduler.kind {
         SchedulerKind::Capacity => {
             capacity.mapping_rules.iter().any(|rule| rule.uses_groups())

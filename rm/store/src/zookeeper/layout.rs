@@ -70,10 +70,16 @@ impl Layout {
         [plan.clone(), format!("{plan}/{id}")]
     }
 
+    /// The parent of the records of agreements.
+    pub fn sla(&self) -> String {
+        self.own_root() + "/Sla"
+    }
+
     /// The node of a record that is not an application's.
     pub fn single(&self, key: &Key) -> String {
         match key {
             Key::AmRmKeys => self.node(&key.to_string()),
+            Key::Sla(name) => format!("{}/{name}", self.sla()),
             _ => format!("{}/{key}", self.own_root()),
         }
     }
@@ -84,6 +90,7 @@ impl Layout {
         let mut dirs = vec![self.applications(0), self.node("RMAppRoot/HIERARCHIES")];
         dirs.extend((1..=MAX_SPLIT_INDEX).map(|index| self.applications(index)));
         dirs.extend([self.plans(), self.node("RyarnRoot"), self.own_root(), self.set_aside()]);
+        dirs.push(self.sla());
         dirs.extend(Key::OWN.iter().map(|key| self.single(key)));
         dirs
     }

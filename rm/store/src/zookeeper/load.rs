@@ -62,6 +62,7 @@ pub async fn everything(client: &Client, layout: &Layout) -> Result<(Entries, In
         let value = single(client, layout, &key).await?;
         entries.extend(value.filter(|value| !value.is_empty()).map(|value| (key, value)));
     }
+    entries.extend(sla(client, layout).await?);
     entries.extend(reservations(client, layout).await?);
     entries.sort_by(|a, b| a.0.cmp(&b.0));
     Ok((entries, index))
@@ -91,6 +92,11 @@ async fn reservations(client: &Client, layout: &Layout) -> Result<Entries, Error
         entries.extend(found.into_iter().map(|(id, value)| (key(id), value)));
     }
     Ok(entries)
+}
+
+async fn sla(client: &Client, layout: &Layout) -> Result<Entries, Error> {
+    let found = with_data(client, layout.sla()).await?;
+    Ok(found.into_iter().map(|(name, value)| (Key::Sla(name), value)).collect())
 }
 
 /// Where one application is, after a write whose fate is unknown.

@@ -22,6 +22,8 @@ pub struct Tree {
     pub has_am_rm_keys: bool,
     /// Those of the plans and reservations that this commit writes to. They are read for each.
     pub reservation_nodes: BTreeSet<String>,
+    /// The names of the records of agreements.
+    pub sla: BTreeSet<String>,
     /// The names of the parts of each of our own records.
     pub parts: BTreeMap<Key, Vec<String>>,
 }
@@ -123,6 +125,15 @@ impl<'a> Planner<'a, '_> {
                 {
                     let path = self.layout.application(id, application.split_index);
                     self.operations.push(Operation::Delete(format!("{path}/{name}")));
+                }
+            }
+            Write::Put(key @ Key::Sla(name), value) => {
+                let exists = !self.tree.sla.insert(name.clone());
+                self.put(self.layout.single(key), value, exists);
+            }
+            Write::Remove(key @ Key::Sla(name)) => {
+                if self.tree.sla.remove(name) {
+                    self.operations.push(Operation::Delete(self.layout.single(key)));
                 }
             }
             Write::Put(own, value) => self.put_own(own, value),

@@ -147,8 +147,10 @@ impl ZooKeeperStore {
     /// A server answers a request that is too large by closing the connection.
     fn check_sizes(&self, writes: &[Write]) -> Result<(), StoreError> {
         for write in writes {
-            if let Write::Put(key @ (Key::Application { .. } | Key::Reservation { .. }), value) =
-                write
+            if let Write::Put(
+                key @ (Key::Application { .. } | Key::Reservation { .. } | Key::Sla(_)),
+                value,
+            ) = write
                 && value.len() > self.max_record_bytes
             {
                 return Err(StoreError::Unusable(format!(
@@ -184,6 +186,7 @@ impl ZooKeeperStore {
             tree.forget_split_parents();
             tree.has_am_rm_keys =
                 client.check_stat(&layout.single(&Key::AmRmKeys)).await?.is_some();
+            tree.sla = load::children(client, layout.sla()).await?.into_iter().collect();
             for key in Key::OWN {
                 tree.parts.insert(key.clone(), load::children(client, layout.single(key)).await?);
             }

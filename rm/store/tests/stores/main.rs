@@ -24,9 +24,11 @@ fn random_writes(random: &mut fastrand::Rng) -> Vec<Write> {
         let most_bytes = if random.u8(..10) == 0 { 20_000 } else { 20 };
         let value = vec![random.u8(..); random.usize(1..most_bytes)];
         let (plan, id) = (format!("root.q{}", number % 2), format!("reservation_17_{number:04}"));
-        match random.u8(..11) {
+        match random.u8(..14) {
             9 => writes.push(Write::Put(Key::Reservation { plan, id }, value)),
             10 => writes.push(Write::Remove(Key::Reservation { plan, id })),
+            11 => writes.push(Write::Remove(Key::Sla(format!("runs-{number}+r3.large")))),
+            12 | 13 => writes.push(Write::Put(Key::Sla(format!("runs-{number}+r3.large")), value)),
             0 | 1 => writes.push(Write::Remove(application(number))),
             2 => writes.push(Write::Remove(attempt(number, random.u32(1..4)))),
             3 => writes.push(Write::Put(Key::AmRmKeys, value)),

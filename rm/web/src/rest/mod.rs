@@ -17,6 +17,7 @@ mod request;
 mod reservations;
 mod resources;
 mod scheduler;
+mod sla;
 
 use axum::http::Method;
 use axum::middleware::from_fn;
@@ -91,11 +92,12 @@ fn table() -> Vec<(&'static str, MethodRouter<Site>)> {
 
 /// The routes, each with and without a last slash.
 pub(crate) fn routes() -> Router<Site> {
-    let router = table().into_iter().fold(Router::new(), |router, (path, methods)| {
-        let methods = methods.fallback(wrong_method);
-        let router = router.route(&format!("{BASE}{path}/"), methods.clone());
-        router.route(&format!("{BASE}{path}"), methods)
-    });
+    let router =
+        table().into_iter().chain(sla::table()).fold(Router::new(), |router, (path, methods)| {
+            let methods = methods.fallback(wrong_method);
+            let router = router.route(&format!("{BASE}{path}/"), methods.clone());
+            router.route(&format!("{BASE}{path}"), methods)
+        });
     router.route_layer(from_fn(fault::in_accepted_format))
 }
 

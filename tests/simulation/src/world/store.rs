@@ -44,6 +44,7 @@ impl Store {
             Record::AmRmKeys { .. } => Key::AmRmKeys,
             Record::Labels(_) => Key::Labels,
             Record::Attributes(_) => Key::Attributes,
+            Record::Sla(_) => unreachable!("no scenario enables agreements"),
             Record::KnownNodes(_) => Key::KnownNodes,
             Record::Reservation(reservation) => Key::Reservation(reservation.id),
             Record::RemoveReservation { id, .. } => {

@@ -32,6 +32,8 @@ pub struct World {
     /// None is answered until a test does so.
     pub launches: Vec<AmLaunch>,
     pub stops: Vec<ContainerId>,
+    /// Likewise.
+    pub sla_work: Vec<SlaWork>,
     pub nodes: BTreeMap<String, Node>,
     /// Of every effect, once it is set.
     pub digest: Option<DefaultHasher>,
@@ -57,6 +59,7 @@ impl World {
             records: Vec::new(),
             launches: Vec::new(),
             stops: Vec::new(),
+            sla_work: Vec::new(),
             nodes: BTreeMap::new(),
             digest: None,
         };
@@ -199,6 +202,7 @@ impl World {
                 Effect::MakeKey { kind } => due_keys.push(kind),
                 Effect::LaunchAm(launch) => self.launches.push(*launch),
                 Effect::StopAm(am) => self.stops.push(am.container.id),
+                Effect::Sla(work) => self.sla_work.push(*work),
                 Effect::Notice(_) => {}
             }
         }

@@ -58,6 +58,11 @@ impl World {
                     kept.remove(&Err(id.to_string()));
                     continue;
                 }
+                Record::Sla(record) if record.entry.is_none() => {
+                    kept.remove(&Err(record.name.clone()));
+                    continue;
+                }
+                Record::Sla(record) => Err(record.name.clone()),
                 Record::RemoveAttempt(id) => {
                     kept.remove(&Ok(*id));
                     continue;

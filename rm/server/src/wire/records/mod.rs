@@ -79,6 +79,13 @@ impl Wire {
                 Write::Put(reservation_key(&it.plan, it.id), state.encode_to_vec())
             }
             Record::RemoveReservation { plan, id } => Write::Remove(reservation_key(plan, *id)),
+            Record::Sla(ryarn_sla::Record { name, entry }) => match entry {
+                Some(entry) => {
+                    let json = serde_json::to_vec(entry).expect("an entry is plain data");
+                    Write::Put(Key::Sla(name.clone()), json)
+                }
+                None => Write::Remove(Key::Sla(name.clone())),
+            },
             Record::KnownNodes(record) => {
                 let known = KnownNodesProto {
                     epoch: record.epoch,

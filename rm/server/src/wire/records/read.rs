@@ -38,6 +38,7 @@ impl fmt::Display for BadRecord {
             Key::Labels => "the node labels",
             Key::Attributes => "the node attributes",
             Key::KnownNodes => "the known nodes",
+            Key::Sla(name) => name,
         };
         write!(f, "the record of {} cannot be read: {}", name.escape_debug(), self.fault)
     }
@@ -64,6 +65,7 @@ impl Wire {
                 Key::AmRmKeys => stored_keys(&value),
                 Key::Labels => stored_labels(&value).map(Record::Labels),
                 Key::Attributes => stored_attributes(&value),
+                Key::Sla(name) => stored_sla(name, &value),
                 Key::KnownNodes => stored_nodes(&value).map(Record::KnownNodes),
             };
             match decoded {
@@ -228,6 +230,14 @@ fn stored_attributes(value: &[u8]) -> Decoded<Record> {
     let stored = GetNodesToAttributesResponseProto::decode(value)?;
     let hosts = attributes::hosts(stored.nodes_to_attributes)?.into_iter();
     Ok(Record::Attributes(hosts.map(|(host, attributes)| (host, attributes.into())).collect()))
+}
+
+fn stored_sla(name: &str, value: &[u8]) -> Decoded<Record> {
+    let entry: ryarn_sla::Entry = serde_json::from_slice(value)?;
+    if entry.name() != name {
+        return Err(format!("it describes {:?}", entry.name()).into());
+    }
+    Ok(Record::Sla(ryarn_sla::Record { name: name.into(), entry: Some(entry) }))
 }
 
 fn stored_nodes(value: &[u8]) -> Decoded<KnownNodesRecord> {
