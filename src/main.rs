@@ -6,7 +6,9 @@ mod demo;
 mod load;
 mod logging;
 mod node;
+mod provision;
 mod serve;
+mod simulate;
 mod why;
 
 use std::process::ExitCode;
@@ -39,6 +41,10 @@ enum Command {
     Node(node::Args),
     /// Load-test any ResourceManager with simulated nodes and synthetic AMs
     Load(Box<load::Args>),
+    /// Play a workload on the ResourceManager's own code, in virtual time
+    Simulate(simulate::Args),
+    /// Rent and release nodes that are processes here; for ryarn.sla.provision.command
+    Provision(provision::Args),
 }
 
 fn main() -> ExitCode {
@@ -49,6 +55,8 @@ fn main() -> ExitCode {
         Command::Demo(args) => demo::run(&args),
         Command::Node(args) => node::run(&args),
         Command::Load(args) => load::run(&args),
+        Command::Simulate(args) => simulate::run(&args),
+        Command::Provision(args) => provision::run(&args),
     };
     result.unwrap_or_else(|error| {
         eprintln!("ryarn: {error:#}");

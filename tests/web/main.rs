@@ -10,6 +10,7 @@ mod pretend;
 mod proxy;
 mod reservations;
 mod rest;
+mod sla;
 mod standby;
 
 use ryarn_rig::{Implementation, ResourceManager, Sandbox, Setup};

@@ -25,26 +25,14 @@ impl Report {
     /// The page.
     pub fn to_html(&self) -> String {
         let title = format!("ryarn load: {}", self.setup.workload);
-        let page = html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { (title) }
-                    style { (PreEscaped(STYLE)) }
-                }
-                body {
-                    h1 { (title) }
-                    dl { @for (label, text) in self.summary() { dt { (label) } dd { (text) } } }
-                    div.findings { @for finding in self.findings() { p { (finding) } } }
-                    div.tiles { @for rows in self.tables() { (table(&rows)) } }
-                    div.tiles { @for plot in self.plots() { (figure(&plot)) } }
-                    @if self.window.from_s >= 0.5 { p { "The shaded time is the warm-up." } }
-                }
-            }
+        let body = html! {
+            dl { @for (label, text) in self.summary() { dt { (label) } dd { (text) } } }
+            div.findings { @for finding in self.findings() { p { (finding) } } }
+            div.tiles { @for rows in self.tables() { (table(&rows)) } }
+            div.tiles { @for plot in self.plots() { (figure(&plot)) } }
+            @if self.window.from_s >= 0.5 { p { "The shaded time is the warm-up." } }
         };
-        page.into_string()
+        page(&title, body)
     }
 
     fn plots(&self) -> [Plot; 4] {
@@ -101,6 +89,32 @@ impl Report {
             },
         ]
     }
+}
+
+/// A page in the same style, for other results. The first row of `rows` is the heading.
+pub fn plain_page(title: &str, text: &str, rows: &Table, plots: &[Plot]) -> String {
+    let body = html! {
+        p { (text) }
+        div.tiles { (table(rows)) }
+        div.tiles { @for plot in plots { (figure(plot)) } }
+    };
+    page(title, body)
+}
+
+fn page(title: &str, body: Markup) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) }
+                style { (PreEscaped(STYLE)) }
+            }
+            body { h1 { (title) } (body) }
+        }
+    };
+    page.into_string()
 }
 
 fn table(rows: &Table) -> Markup {

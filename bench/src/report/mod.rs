@@ -9,6 +9,8 @@ use hdrhistogram::Histogram;
 use serde::Serialize;
 
 use crate::am::{LocalityCounts, Size};
+pub use html::plain_page;
+pub use plot::{Axis, Plot};
 pub use table::figure;
 pub use verdict::Verdict;
 

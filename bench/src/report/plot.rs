@@ -9,7 +9,8 @@ use super::figure;
 pub(super) const COLOURS: [RGBColor; 3] =
     [RGBColor(0, 114, 178), RGBColor(213, 94, 0), RGBColor(0, 158, 115)];
 
-pub(super) struct Plot {
+/// Some lines over one axis.
+pub struct Plot {
     pub title: &'static str,
     /// At most one for each colour.
     pub lines: Vec<(&'static str, Vec<(f64, f64)>)>,
@@ -17,12 +18,15 @@ pub(super) struct Plot {
     pub logarithmic: bool,
 }
 
+/// What runs from left to right.
 #[derive(Clone, Copy)]
-pub(super) enum Axis {
+pub enum Axis {
     /// The time before `measured_from` is shaded.
     Seconds { measured_from: f64 },
     /// 1 is the 90th percentile, 2 the 99th, and so on.
     Nines,
+    /// Plain numbers, under this name.
+    Named(&'static str),
 }
 
 type Drawn = Result<(), Box<dyn std::error::Error>>;
@@ -58,12 +62,13 @@ impl Plot {
             .y_label_area_size(60)
             .build_cartesian_2d(0.0..end, y)?;
         let x_label = |&x: &f64| match self.x {
-            Axis::Seconds { .. } => tick(x),
+            Axis::Seconds { .. } | Axis::Named(_) => tick(x),
             Axis::Nines => format!("{}%", (1e4 - 10f64.powf(4.0 - x)).round() / 100.0),
         };
         let (x_name, x_labels) = match self.x {
             Axis::Seconds { .. } => ("seconds", 10),
             Axis::Nines => ("percentile", 5),
+            Axis::Named(name) => (name, 10),
         };
         chart
             .configure_mesh()
