@@ -122,7 +122,10 @@ impl Cluster {
     fn drive_sla<T>(&mut self, step: impl FnOnce(&mut Manager, Now<'_>) -> T) -> Option<T> {
         let mut sla = self.sla.take()?;
         self.show_nodes(&mut sla);
-        let reserved = |from_ms, to_ms| self.reserved_peak(from_ms, to_ms);
+        let reserved = |from_ms, to_ms| match self.reserved_peak(from_ms, to_ms) {
+            peak if self.scheduler.counts_vcores() => peak,
+            peak => Resource::new(peak.memory_mb(), 0),
+        };
         let now = Now { ms: self.clock.now.wall_ms, reserved: &reserved };
         let result = step(&mut sla.manager, now);
         let (problem, orders) = (sla.manager.problem(now), sla.manager.orders());

@@ -7,7 +7,7 @@ const RESERVABLE: (&str, &str) = ("root.other.reservable", "true");
 const NO_USER_LIMIT: (&str, &str) = ("yarn.scheduler.capacity.user-limit-factor", "100");
 const FAIR_QUEUES: &str = r#"<queue name="default"/><queue name="other"><reservation/></queue>"#;
 
-fn capacity(more: Pairs<'static>) -> Vec<(&'static str, &'static str)> {
+pub fn capacity(more: Pairs<'static>) -> Vec<(&'static str, &'static str)> {
     [TWO_QUEUES, &[ON, RESERVABLE, NO_USER_LIMIT], more].concat()
 }
 
@@ -18,7 +18,7 @@ fn both() -> [Vec<(&'static str, &'static str)>; 2] {
 }
 
 /// All of `gb`, from so many seconds ahead until so many.
-fn wanting(w: &World, gb: i64, from_s: i64, to_s: i64) -> Definition {
+pub fn wanting(w: &World, gb: i64, from_s: i64, to_s: i64) -> Definition {
     let (size, duration_ms) = (Resource::new(1024, 1), (to_s - from_s) * 1000);
     Definition {
         name: None,
@@ -31,7 +31,7 @@ fn wanting(w: &World, gb: i64, from_s: i64, to_s: i64) -> Definition {
     }
 }
 
-fn try_book(w: &mut World, definition: Definition) -> Result<ReservationId, CallError> {
+pub fn try_book(w: &mut World, definition: Definition) -> Result<ReservationId, CallError> {
     let id = w.call(GetNewReservation)?;
     w.call(SubmitReservation { id, queue: "other".into(), definition }).map(|()| id)
 }

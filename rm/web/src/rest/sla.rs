@@ -24,7 +24,7 @@ pub(super) fn table() -> [(&'static str, MethodRouter<Site>); 5] {
 async fn quote(rest: Rest) -> Reply {
     let tags = Terms::NAMES
         .iter()
-        .flat_map(|name| rest.all(name).map(move |it| format!("sla.{name}={it}")));
+        .filter_map(|name| rest.text(name).map(|value| format!("sla.{name}={value}")));
     let call = GetQuote { tags: tags.collect() };
     let (terms, offers, reason) =
         match *rest.ask(Rules::Queues, call).await?.ok_or_else(disabled)? {

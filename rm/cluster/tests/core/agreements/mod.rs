@@ -6,6 +6,7 @@ mod restarts;
 use ryarn_sla::AgreementState::{Failed, Rejected, Running, Succeeded, Waiting};
 use ryarn_sla::{Agreement, Risk};
 
+use crate::advance_reservations::{capacity, try_book, wanting};
 use crate::harness::*;
 
 /// A job of the kind `k` books 110 s of a node, for 0.11.
@@ -242,4 +243,21 @@ fn a_job_of_several_nodes_shares_the_fetching_of_remote_data() {
     let jobs = &mut [Job::new(w.await_start(&mut []), 100, Resource::new(1024, 1))];
     w.live(10, jobs);
     assert_eq!(jobs[0].held_gb(), 15);
+}
+
+#[test]
+fn agreements_and_reservations_keep_out_of_each_others_room() {
+    let mut w = World::with_nodes(&with(OWNED, &capacity(&[])), 2, 8);
+    let reserve = |w: &mut World, from_s, to_s| try_book(w, wanting(w, 4, from_s, to_s));
+    reserve(&mut w, 200, 400).unwrap();
+    let ids = [w.agree(1, "deadline=130s"), w.agree(2, "deadline=130s")];
+    assert_eq!(ids.map(|id| w.state(id)), [ApplicationState::Accepted; 2]);
+    assert!(reserve(&mut w, 100, 150).is_err(), "both nodes are booked until 125 s");
+
+    let ids =
+        [w.agree(3, "deadline=240s"), w.agree(4, "deadline=240s"), w.agree(5, "deadline=240s")];
+    let states = ids.map(|id| w.agreement(id).state == Rejected);
+    assert_eq!(states, [false, true, true], "a node is left for the reservation");
+    let offer = w.quote("deadline=1h").unwrap().offer;
+    assert!(offer.start_ms >= w.now_ms + 235_000, "{offer:?}");
 }
