@@ -22,11 +22,11 @@ pub struct Args {
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    logging::start(LOG_LEVELS)?;
     let source =
         ConfSource { dir: args.conf.dir().map(Into::into), overrides: args.conf.overrides.clone() };
     let mut loaded =
         source.load().map_err(|errors| anyhow!("cannot start on this configuration:\n{errors}"))?;
+    logging::start_with(LOG_LEVELS, &loaded.settings.ryarn.log)?;
     for notice in &loaded.notices {
         warn!("{notice}");
     }

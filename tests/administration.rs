@@ -61,6 +61,18 @@ fn a_refresh_keeps_the_overrides_and_names_a_fault() {
 }
 
 #[test]
+fn a_refresh_of_the_nodes_needs_the_exclude_file() {
+    let mut setup = setup("no-exclude-file");
+    let path = setup.sandbox.path("excluded-hosts");
+    setup.conf.yarn.set("yarn.resourcemanager.nodes.exclude-path", path.display());
+    let manager = ResourceManager::start(setup);
+    let refresh = || admin(&manager).call::<methods::RefreshNodes>(&Default::default());
+    assert_names(&refresh().unwrap_err().to_string(), &["excluded-hosts", "missing"]);
+    fs::write(path, "").unwrap();
+    refresh().unwrap();
+}
+
+#[test]
 fn the_fair_file_is_reloaded_unless_it_is_bad_or_gone() {
     let allocations = |weight| {
         format!(

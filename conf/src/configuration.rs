@@ -1,6 +1,6 @@
 //! Keys and their text, merged from the files in Hadoop's order.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::defaults::{self, current_name};
@@ -8,9 +8,12 @@ use crate::files::Files;
 use crate::problem::{Origin, Problem};
 use crate::properties::{self, Content, Entry};
 use crate::variables::{self, ExpansionError};
-use crate::{SchedulerKind, read};
+use crate::{QueueProperties, SchedulerKind, read};
 
 const CAPACITY_FILE: &str = "capacity-scheduler.xml";
+/// What messages call the stored queues.
+const STORED_QUEUES: &str = "scheduler-conf";
+pub(crate) const CAPACITY_PREFIX: &str = "yarn.scheduler.capacity.";
 const POLICY_FILE: &str = "hadoop-policy.xml";
 const NODE_SIZES_FILE: &str = "dynamic-resources.xml";
 const SITE_FILES: [&str; 3] = ["core-site.xml", "yarn-site.xml", "resource-types.xml"];
@@ -23,6 +26,8 @@ pub struct Configuration {
     finals: HashMap<String, Origin>,
     directory: Option<PathBuf>,
     capacity_file: Option<PathBuf>,
+    /// The keys of that file that are not the scheduler's own.
+    queue_variables: HashSet<String>,
 }
 
 /// What is wrong with the files' form.
@@ -43,16 +48,34 @@ pub struct Property {
 
 impl Configuration {
     /// Reads the files without judging their values. A faulty one counts up to its fault.
-    pub(crate) fn load(conf_dir: Option<&Path>, overrides: &[(String, String)]) -> (Self, Faults) {
+    /// `queues` replace the Capacity Scheduler's file, and its keys wherever they are set.
+    pub(crate) fn load(
+        conf_dir: Option<&Path>,
+        overrides: &[(String, String)],
+        queues: Option<&QueueProperties>,
+    ) -> (Self, Faults) {
         let (mut configuration, mut faults) = (Self::default(), Faults::default());
         for (key, value) in defaults::BUILT_IN {
             configuration.set(key, value, Origin::Default);
         }
         match conf_dir {
-            Some(directory) => configuration.add_directory(directory, overrides, &mut faults),
+            Some(directory) => {
+                configuration.add_directory(directory, overrides, queues.is_none(), &mut faults)
+            }
             None => configuration.set(defaults::HOSTNAME, "127.0.0.1", Origin::Default),
         }
-        (configuration.with(overrides), faults)
+        let mut configuration = configuration.with(overrides);
+        queues.inspect(|queues| configuration.replace_queues(queues, &mut faults));
+        (configuration, faults)
+    }
+
+    /// The Capacity Scheduler's keys and the variables of its file, as they are written.
+    pub(crate) fn queue_properties(&self) -> QueueProperties {
+        let own = self.properties().filter(|(key, property)| {
+            property.origin != Origin::Default
+                && (is_capacity_key(key) || self.queue_variables.contains(*key))
+        });
+        own.map(|(key, property)| (key.to_owned(), property.value.clone())).collect()
     }
 
     /// The value of `key`, with `${}` expanded.
@@ -112,6 +135,7 @@ impl Configuration {
         &mut self,
         directory: &Path,
         overrides: &[(String, String)],
+        with_queues: bool,
         faults: &mut Faults,
     ) {
         if let Err(error) = directory.read_dir() {
@@ -126,7 +150,7 @@ impl Configuration {
             self.add_file(&files, directory, name, faults);
         }
         let site = self.clone().with(overrides);
-        let kind = read::chosen_kind(&site);
+        let kind = read::chosen_kind(&site).filter(|_| with_queues);
         let policy_file = read::is_authorizing(&site).then_some(POLICY_FILE);
         for name in policy_file.into_iter().chain([NODE_SIZES_FILE]).filter(is_present) {
             self.add_file(&files, directory, name, faults);
@@ -159,13 +183,28 @@ impl Configuration {
             _ => true,
         });
         for entry in content.entries {
+            if name == CAPACITY_FILE && !is_capacity_key(&entry.key) {
+                self.queue_variables.insert(current_name(&entry.key).to_owned());
+            }
             self.add(entry, &mut faults.notices);
         }
     }
 
+    fn replace_queues(&mut self, queues: &QueueProperties, faults: &mut Faults) {
+        self.properties.retain(|key, it| it.origin == Origin::Default || !is_capacity_key(key));
+        let origin = Origin::file(Path::new(STORED_QUEUES));
+        self.capacity_file = Some(STORED_QUEUES.into());
+        for (key, value) in queues {
+            let (key, value) = (key.clone(), Some(value.clone()));
+            let entry = Entry { key, value, is_final: false, origin: origin.clone() };
+            if self.suits_capacity_file(&entry, &mut faults.notices) {
+                self.set(&entry.key, &entry.value.unwrap_or_default(), entry.origin);
+            }
+        }
+    }
+
     fn suits_capacity_file(&self, entry: &Entry, notices: &mut Vec<Problem>) -> bool {
-        current_name(&entry.key).starts_with("yarn.scheduler.queue-placement-rules")
-            || self.suits_side_file(entry, "yarn.scheduler.capacity.", notices)
+        is_capacity_key(&entry.key) || self.suits_side_file(entry, CAPACITY_PREFIX, notices)
     }
 
     /// Only one part of Hadoop sees such a file: it can set that part's keys and new variables.
@@ -174,8 +213,7 @@ impl Configuration {
         if key.starts_with(prefix) {
             return true;
         }
-        let site_prefixes = ["yarn.", "hadoop.", "ipc.", "net.", "ryarn."];
-        let is_site_key = site_prefixes.iter().any(|prefix| key.starts_with(prefix))
+        let is_site_key = has_site_prefix(key)
             || self.property(key).is_some_and(|set| Some(&set.value) != entry.value.as_ref());
         if is_site_key {
             let notice =
@@ -203,4 +241,13 @@ impl Configuration {
             self.set(key, value, entry.origin);
         }
     }
+}
+
+pub(crate) fn is_capacity_key(key: &str) -> bool {
+    let key = current_name(key);
+    key.starts_with(CAPACITY_PREFIX) || key.starts_with("yarn.scheduler.queue-placement-rules")
+}
+
+pub(crate) fn has_site_prefix(key: &str) -> bool {
+    ["yarn.", "hadoop.", "ipc.", "net.", "ryarn."].iter().any(|prefix| key.starts_with(prefix))
 }

@@ -9,7 +9,9 @@ mod defaults;
 mod fair;
 mod files;
 mod http;
+mod logs;
 mod mapping;
+mod mutable_queues;
 mod preemption;
 mod problem;
 mod properties;
@@ -31,7 +33,9 @@ pub use capacity::*;
 pub use configuration::{Configuration, Property};
 pub use fair::*;
 pub use http::*;
+pub use logs::*;
 pub use mapping::*;
+pub use mutable_queues::*;
 pub use preemption::*;
 pub use problem::{Errors, Origin, Problem};
 pub use read::Templates;
@@ -61,6 +65,15 @@ pub fn load(conf_dir: Option<&Path>, overrides: &[(String, String)]) -> Result<L
     check(conf_dir, overrides).map_err(|refused| refused.errors)
 }
 
+/// Like [`load`], with `queues` in place of all the Capacity Scheduler's keys.
+pub fn load_with_queues(
+    conf_dir: Option<&Path>,
+    overrides: &[(String, String)],
+    queues: &QueueProperties,
+) -> Result<Loaded, Errors> {
+    judge(Configuration::load(conf_dir, overrides, Some(queues))).map_err(|refused| refused.errors)
+}
+
 /// A configuration on which the ResourceManager cannot start.
 #[derive(Clone, Debug)]
 pub struct Refused {
@@ -70,7 +83,12 @@ pub struct Refused {
 
 /// Like [`load`], but a refusal has the notices too.
 pub fn check(conf_dir: Option<&Path>, overrides: &[(String, String)]) -> Result<Loaded, Refused> {
-    let (configuration, mut faults) = Configuration::load(conf_dir, overrides);
+    judge(Configuration::load(conf_dir, overrides, None))
+}
+
+fn judge(
+    (configuration, mut faults): (Configuration, configuration::Faults),
+) -> Result<Loaded, Refused> {
     let (settings, mut errors, mut notices) = read::settings(&configuration);
     if faults.capacity_file_is_cut {
         // What seems wrong with half a queue tree may be right in the whole.
@@ -95,7 +113,7 @@ pub fn check(conf_dir: Option<&Path>, overrides: &[(String, String)]) -> Result<
 impl Configuration {
     /// Reads the files and judges none of their values, for a program that needs only a few keys.
     pub fn read(conf_dir: Option<&Path>, overrides: &[(String, String)]) -> Result<Self, Errors> {
-        let (configuration, faults) = Self::load(conf_dir, overrides);
+        let (configuration, faults) = Self::load(conf_dir, overrides, None);
         if faults.errors.is_empty() { Ok(configuration) } else { Err(Errors(faults.errors)) }
     }
 

@@ -5,7 +5,10 @@ use std::fmt;
 use std::path::PathBuf;
 
 use crate::{CapacitySettings, FairSettings, Resource, ResourceTypes, SecuritySettings};
-use crate::{HaSettings, RecoverySettings, RestSettings, SlaSettings, ZooKeeperSettings};
+use crate::{
+    HaSettings, LogSettings, MutableQueues, RecoverySettings, RestSettings, SlaSettings,
+    ZooKeeperSettings,
+};
 
 const MINUTE_MS: u64 = 60_000;
 const DAY_MS: u64 = 24 * 60 * MINUTE_MS;
@@ -368,6 +371,8 @@ pub struct SchedulerSettings {
     pub reservations: Option<crate::ReservationSettings>,
     /// The defaults, unless `kind` chooses it.
     pub capacity: CapacitySettings,
+    /// Set if the Capacity Scheduler's queues are changed over HTTP, rather than in their file.
+    pub mutable: Option<MutableQueues>,
     /// The defaults, unless `kind` chooses it.
     pub fair: FairSettings,
 }
@@ -393,6 +398,7 @@ impl Default for SchedulerSettings {
             scheduling_wait_ms: 10_000,
             reservations: None,
             capacity: CapacitySettings::default(),
+            mutable: None,
             fair: FairSettings::default(),
         }
     }
@@ -418,13 +424,19 @@ pub struct RyarnSettings {
     pub pace: Pace,
     /// The threads that serve sockets; with 0, the loop's thread does.
     pub io_threads: usize,
+    pub log: LogSettings,
     /// From the warning to the kill, when room is taken back for an agreement or a reservation.
     pub promise_grace_ms: u64,
 }
 
 impl Default for RyarnSettings {
     fn default() -> Self {
-        Self { pace: Pace::default(), io_threads: 0, promise_grace_ms: 15_000 }
+        Self {
+            log: LogSettings::default(),
+            pace: Pace::default(),
+            io_threads: 0,
+            promise_grace_ms: 15_000,
+        }
     }
 }
 

@@ -7,6 +7,9 @@ mod client_errors;
 mod compare;
 mod frames;
 mod heartbeats;
+#[allow(dead_code, reason = "it is shared with the web suite")]
+#[path = "../web/http.rs"]
+mod http;
 mod pretend;
 mod tokens;
 mod wire;

@@ -1,6 +1,7 @@
 //! The HTTP port of the binary: REST, metrics, the pages and the proxy.
 
 mod http;
+mod logs;
 mod monitoring;
 mod pages;
 mod port;
@@ -10,6 +11,7 @@ mod pretend;
 mod proxy;
 mod reservations;
 mod rest;
+mod scheduler_conf;
 mod sla;
 mod standby;
 

@@ -7,6 +7,7 @@ mod ha;
 mod hosts;
 mod http;
 mod known_keys;
+mod mutable_queues;
 mod node_sizes;
 mod preemption;
 mod queue_limits;

@@ -12,7 +12,7 @@ pub(super) const STORE_CLASS: &str = "yarn.resourcemanager.store.class";
 pub(super) const LABEL_DIR: &str = "yarn.node-labels.fs-store.root-dir";
 pub(super) const ZOOKEEPER_STORE: &str =
     "org.apache.hadoop.yarn.server.resourcemanager.recovery.ZKRMStateStore";
-const STORE_DIR: &str = "ryarn.store.dir";
+pub(super) const STORE_DIR: &str = "ryarn.store.dir";
 
 /// ZooKeeper's limit is on a whole request, which also has paths, ACLs and the fence.
 const REQUEST_OVERHEAD_BYTES: usize = 8 << 10;

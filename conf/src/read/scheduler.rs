@@ -1,7 +1,7 @@
 //! The choice of policy, and the keys that all policies share.
 
 use super::reader::Reader;
-use super::{capacity, fair};
+use super::{capacity, fair, mutable_queues};
 use crate::{
     Configuration, NodeLabelSettings, ResourceTypes, SchedulerKind, SchedulerSettings, Settings,
 };
@@ -54,7 +54,10 @@ pub(super) fn common(reader: &mut Reader<'_>, types: &ResourceTypes) -> Schedule
 pub(super) fn read_policy(reader: &mut Reader<'_>, kind: SchedulerKind, settings: &mut Settings) {
     settings.scheduler.kind = kind;
     match kind {
-        SchedulerKind::Capacity => settings.scheduler.capacity = capacity::read(reader, settings),
+        SchedulerKind::Capacity => {
+            settings.scheduler.capacity = capacity::read(reader, settings);
+            settings.scheduler.mutable = mutable_queues::read(reader, settings);
+        }
         SchedulerKind::Fair => {
             settings.scheduler.fair = fair::read(reader, &settings.resource_types)
         }

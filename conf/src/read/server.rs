@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use super::reader::{MAX_INT, Reader, parse_integer, within};
 use super::{hosts, node_sizes};
 use crate::{
-    ApplicationSettings, IpcSettings, LauncherSettings, LogAggregationSettings, MAX_AMOUNT,
-    MAX_EPOCH, MinimumVersion, NodeSettings, Pace, RyarnSettings, TokenSettings,
+    ApplicationSettings, AuditScope, IpcSettings, LauncherSettings, LogAggregationSettings,
+    LogSettings, MAX_AMOUNT, MAX_EPOCH, MinimumVersion, NodeSettings, Pace, RyarnSettings,
+    TokenSettings,
 };
 
 const AM_EXPIRY: &str = "yarn.am.liveness-monitor.expiry-interval-ms";
@@ -228,8 +229,21 @@ pub(super) fn ryarn(reader: &mut Reader<'_>) -> RyarnSettings {
     RyarnSettings {
         pace: reader.choice("ryarn.scheduler.pace", &paces).unwrap_or_default(),
         io_threads: reader.integer("ryarn.server.io-threads", 0..=1024).unwrap_or_default(),
+        log: log(reader),
         promise_grace_ms: reader
             .millis("ryarn.scheduler.promise-grace-ms", 0)
             .unwrap_or(RyarnSettings::default().promise_grace_ms),
+    }
+}
+
+fn log(reader: &mut Reader<'_>) -> LogSettings {
+    use AuditScope::*;
+    let scopes = [("off", Off), ("calls", Calls), ("containers", Containers)];
+    let audit_file = reader.string("ryarn.log.audit.file").map(Into::into);
+    let implied = if audit_file.is_some() { Calls } else { Off };
+    LogSettings {
+        audit: reader.choice("ryarn.log.audit", &scopes).unwrap_or(implied),
+        audit_file,
+        summary_file: reader.string("ryarn.log.summary.file").map(Into::into),
     }
 }

@@ -39,6 +39,7 @@ impl Cluster {
         let mut decisions = std::mem::take(&mut self.decisions);
         self.scheduler.handle(self.clock.now, event, &mut decisions);
         self.prefetch_for(&decisions);
+        self.audit_containers(&decisions);
         let (mut rejected, mut ended_ams, mut preempted_for) = (None, Vec::new(), String::new());
         for decision in decisions.drain(..) {
             self.last_decisions.note(&decision, self.clock.now.wall_ms);

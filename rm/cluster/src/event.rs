@@ -5,9 +5,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::{
-    ApplicationId, ApplicationState, AttemptId, AttemptState, CallError, CallId, Caller,
+    ApplicationId, ApplicationState, AttemptId, AttemptState, Audited, CallError, CallId, Caller,
     ContainerId, Fate, Grant, KeyKind, MasterKey, NodeAddress, NodeState, Record, Reply, Request,
-    SlaAnswer, SlaWork, Submission,
+    SlaAnswer, SlaWork, Submission, Summary,
 };
 
 /// Something that has happened.
@@ -135,6 +135,8 @@ pub enum Notice {
         is_warning: bool,
         text: String,
     },
+    Audit(Box<Audited>),
+    Summary(Box<Summary>),
     KeyRolled {
         kind: KeyKind,
         id: i32,

@@ -18,12 +18,14 @@ mod keys;
 mod nodes;
 mod preemption;
 mod promises;
+mod queue_conf;
 mod recovery;
 mod refresh;
 mod reports;
 mod reservations;
 mod sla;
 mod store;
+mod trail;
 mod why;
 
 use std::sync::Arc;
@@ -57,6 +59,8 @@ pub use self::sla::{
 };
 use self::store::Writes;
 pub use self::store::{ApplicationRecord, AttemptRecord, KnownNodesRecord, LabelsRecord, Record};
+use self::trail::Trail;
+pub use self::trail::{Action, Audited, Logged, Summary};
 
 /// Everything that an active ResourceManager knows.
 pub struct Cluster {
@@ -70,6 +74,9 @@ pub struct Cluster {
     sla: Option<Box<Sla>>,
     writes: Writes,
     inheritance: Inheritance,
+    /// Only if the queues are mutable.
+    queue_conf: Option<QueueConf>,
+    trail: Trail,
     tally: reports::Tally,
     promised_nodes: PromisedNodes,
     reservations: reservations::ReservationSystem,
@@ -114,6 +121,8 @@ impl Cluster {
             sla: Sla::new(&settings, activation.cluster_timestamp as u64),
             writes: Writes::default(),
             inheritance: Inheritance::default(),
+            queue_conf: QueueConf::first(&settings),
+            trail: Trail::default(),
             tally: Default::default(),
             promised_nodes: PromisedNodes::new(),
             reservations: Default::default(),

@@ -8,9 +8,25 @@ use crate::{CallError, Cluster, RefreshQueues, SetMaxPriority};
 
 impl Cluster {
     pub(crate) fn refresh_queues(&mut self, call: &RefreshQueues) -> Result<(), CallError> {
-        check_fixed_settings(&self.settings, &call.settings).map_err(CallError::InvalidChange)?;
+        if self.queue_conf.is_some() {
+            return Err(CallError::InvalidChange(
+                "the queues are mutable (yarn.scheduler.configuration.store.class), so they are \
+                 changed with yarn schedulerconf, not from their file"
+                    .into(),
+            ));
+        }
+        self.replace_queues(&call.settings)
+    }
+
+    pub(crate) fn replace_queues(&mut self, read: &Settings) -> Result<(), CallError> {
+        check_fixed_settings(&self.settings, read).map_err(CallError::InvalidChange)?;
         // Only the scheduler reads the queues and the maximum allocation, so `settings` stays.
-        self.scheduler.refresh(&call.settings).map_err(CallError::InvalidChange)
+        self.scheduler.refresh(read).map_err(CallError::InvalidChange)
+    }
+
+    pub(crate) fn validate_queues(&self, read: &Settings) -> Result<(), CallError> {
+        let checked = check_fixed_settings(&self.settings, read);
+        checked.and_then(|()| self.scheduler.check_queues(read)).map_err(CallError::InvalidChange)
     }
 
     pub(crate) fn set_max_priority(&mut self, call: &SetMaxPriority) -> Result<(), CallError> {

@@ -7,8 +7,8 @@ use bytes::Bytes;
 
 use crate::{
     ApplicationId, ApplicationState, AttemptId, AttemptState, CallError, CallId, Cluster, Effect,
-    FinalStatus, Grant, HostAttributes, KeyKind, Label, MasterKey, NodeId, Reply, Resource,
-    SlaWork, Submission, keep_end,
+    FinalStatus, Grant, HostAttributes, KeyKind, Label, MasterKey, NodeId, QueueConf, Reply,
+    Resource, SlaWork, Submission, keep_end,
 };
 
 /// What a record takes beyond its texts and its context, at the most.
@@ -39,6 +39,7 @@ pub enum Record {
         id: crate::ReservationId,
     },
     Sla(ryarn_sla::Record),
+    QueueConf(QueueConf),
 }
 
 /// An application, as a restart needs it.

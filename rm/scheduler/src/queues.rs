@@ -38,6 +38,11 @@ impl Scheduler {
         Ok(())
     }
 
+    /// Whether the queues in force could become those of `settings`.
+    pub fn check_queues(&self, settings: &Settings) -> Result<(), String> {
+        self.policy.check_queues(&self.ledger, settings)
+    }
+
     /// Later priorities are cut to this.
     pub fn set_highest_priority(&mut self, priority: i32) {
         self.ledger.highest_priority = priority;

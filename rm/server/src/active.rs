@@ -61,7 +61,7 @@ impl Active {
             port_keys(&settings).map(|(key, address)| Port::bind(key, address, io));
         let ports = [client?, master?, tracker?];
         let users = Arc::new(Users::new(&settings));
-        let recovered = recover_aside(&settings, session, &users).await?;
+        let recovered = recover_aside(&settings, source.clone(), session, &users).await?;
         let wire = recovered.wire.clone();
         let (core_loop, core, store_closed) = CoreLoop::new(recovered, lease, vitals, io)?;
         let reloader = Arc::new(Reloader::new(&settings, source, core.clone(), Arc::clone(&users)));
@@ -140,11 +140,19 @@ pub fn port_keys(settings: &Settings) -> [(&'static str, &Address); 3] {
 /// On another thread, so that the admin port answers meanwhile.
 async fn recover_aside(
     settings: &Arc<Settings>,
+    source: Option<ConfSource>,
     session: Option<Session>,
     users: &Arc<Users>,
 ) -> Result<Recovered, ServerError> {
     let (settings, users, runtime) = (Arc::clone(settings), Arc::clone(users), Handle::current());
-    let recover = move || recover(settings, session, |user| runtime.block_on(users.owner(user)));
+    let recover = move || {
+        let with_queues = |queues: &_| {
+            let read = source.unwrap_or_default().load_with(Some(queues))?.settings;
+            users.expect_queues(&read);
+            Ok(read)
+        };
+        recover(settings, session, with_queues, |user| runtime.block_on(users.owner(user)))
+    };
     tokio::task::spawn_blocking(recover).await.map_err(|_| ServerError::Crashed)?
 }
 

@@ -156,6 +156,7 @@ impl CoreLoop {
                 return ServerError::Deposed("its session may have expired".to_owned());
             }
             self.carry_out_effects();
+            self.cluster.set_logged(crate::logs::logged());
             let takes_calls =
                 self.outside.last_issued - self.outside.last_stored < MOST_PENDING_WRITES;
             tokio::select! {
@@ -270,7 +271,9 @@ mod tests {
     async fn no_node_is_lost_while_a_slow_store_keeps_its_heartbeats_out() {
         let expiry = ("yarn.nm.liveness-monitor.expiry-interval-ms", "3000");
         let settings = Arc::new(Settings::from_pairs([expiry]).unwrap());
-        let recovered = crate::recovery::recover(settings, None, |_| Arc::default()).unwrap();
+        let recovered =
+            crate::recovery::recover(settings, None, |_| unreachable!(), |_| Arc::default())
+                .unwrap();
         let wire = recovered.wire.clone();
         let (mut core_loop, core, _) =
             CoreLoop::new(recovered, None, &Arc::default(), &Handle::current()).unwrap();

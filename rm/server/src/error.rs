@@ -11,6 +11,8 @@ use ryarn_store::StoreError;
 pub enum ServerError {
     #[error("cannot listen on {address} ({key}): {cause}")]
     Listen { key: &'static str, address: HostPort, cause: io::Error },
+    #[error("cannot open {path:?} ({key}): {cause}")]
+    LogFile { key: &'static str, path: std::path::PathBuf, cause: io::Error },
     #[error("cannot start a thread: {0}")]
     Thread(io::Error),
     #[error("cannot make a master key: {0}")]

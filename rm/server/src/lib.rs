@@ -9,6 +9,7 @@ mod error;
 mod hosts;
 mod launcher;
 mod log_counts;
+pub mod logs;
 mod notices;
 mod ports;
 mod racks;

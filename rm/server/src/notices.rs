@@ -5,6 +5,8 @@
 use ryarn_cluster::{ApplicationState, AttemptState, Fate, NodeState, Notice};
 use tracing::{debug, info, warn};
 
+use crate::logs::{audit, summary};
+
 pub fn log(notice: &Notice) {
     match notice {
         Notice::Node {
@@ -45,6 +47,11 @@ pub fn log(notice: &Notice) {
         }
         Notice::Sla { is_warning: true, text } => warn!("{}", text.escape_debug()),
         Notice::Sla { text, .. } => info!("{}", text.escape_debug()),
+        Notice::Audit(audited) => audit::application(audited),
+        Notice::Summary(summary) => {
+            audit::application_end(summary);
+            summary::write(summary);
+        }
         Notice::KeyRolled { kind, id } => info!(id, "a new {kind:?} master key is in use"),
     }
 }

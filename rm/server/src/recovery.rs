@@ -4,18 +4,19 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
 
-use ryarn_cluster::{Cluster, Record, Recovery};
-use ryarn_conf::{Principal, Settings, StoreSettings};
+use ryarn_cluster::{Cluster, QueueConf, Record, Recovery};
+use ryarn_conf::{Principal, QueueProperties, Settings, StoreSettings};
 use ryarn_store::zookeeper::{Session, ZooKeeperStore};
 use ryarn_store::{
-    EmbeddedStore, Epochs, Key, MemoryStore, Opened, Store, StoreError, Write, label_files,
+    EmbeddedStore, Epochs, Key, MemoryStore, OnlyQueues, Opened, Store, StoreError, Write,
+    label_files,
 };
 use tracing::{error, info};
 
 use crate::ServerError;
 use crate::active::activation;
 use crate::store_writer::mirror_labels;
-use crate::wire::{BadRecord, Wire};
+use crate::wire::{BadRecord, Wire, stored_queue_conf};
 
 type Entries = Vec<(Key, Vec<u8>)>;
 
@@ -26,15 +27,20 @@ pub struct Recovered {
     pub wire: Wire,
 }
 
-/// Claims the store and recovers from it. ZooKeeper's needs `session`.
+/// Claims the store and recovers from it. ZooKeeper's needs `session`. `with_queues` reads the
+/// settings again, with queues that are stored.
 pub fn recover(
-    settings: Arc<Settings>,
+    mut settings: Arc<Settings>,
     session: Option<Session>,
+    with_queues: impl FnOnce(&QueueProperties) -> Result<Settings, ServerError>,
     owner_of: impl Fn(&str) -> Arc<Principal>,
 ) -> Result<Recovered, ServerError> {
     let start = Instant::now();
     let Opened { mut store, epoch, follows_ryarn } = match &settings.recovery.store {
-        StoreSettings::Memory => return without_recovery(settings),
+        StoreSettings::Memory => match store_for_queues(&settings)? {
+            Some(opened) => opened,
+            None => return without_recovery(settings),
+        },
         StoreSettings::Embedded(dir) => EmbeddedStore::open(dir, Epochs::new(&settings))?,
         StoreSettings::ZooKeeper(own) => {
             ZooKeeperStore::open(session.expect("a session for ZooKeeper's store"), &settings, own)?
@@ -42,6 +48,10 @@ pub fn recover(
     };
     let mut entries = store.load()?;
     share_labels(&settings, &mut *store, &mut entries, follows_ryarn)?;
+    if let Some(conf) = stored_queues(&settings, &entries)? {
+        let (read, own) = (with_queues(&conf.properties)?.scheduler, Arc::make_mut(&mut settings));
+        (own.scheduler.capacity, own.scheduler.reservations) = (read.capacity, read.reservations);
+    }
 
     let activation = activation(&settings)?;
     let wire = Wire::new(Arc::clone(&settings), activation.cluster_timestamp);
@@ -70,6 +80,28 @@ fn without_recovery(settings: Arc<Settings>) -> Result<Recovered, ServerError> {
     let wire = Wire::new(Arc::clone(&settings), activation.cluster_timestamp);
     let cluster = Cluster::new(settings, activation);
     Ok(Recovered { cluster, store: Box::new(MemoryStore::default()), wire })
+}
+
+/// Mutable queues outlast a restart even with recovery off.
+fn store_for_queues(settings: &Settings) -> Result<Option<Opened>, StoreError> {
+    let Some(dir) = settings.scheduler.mutable.as_ref().and_then(|it| it.own_store.as_ref()) else {
+        return Ok(None);
+    };
+    let store = Box::new(OnlyQueues(EmbeddedStore::open(dir, Epochs::new(settings))?.store));
+    Ok(Some(Opened { store, epoch: settings.applications.epoch, follows_ryarn: true }))
+}
+
+/// A record that cannot be read is not set aside: with the files' queues in its place, running
+/// applications would be killed.
+fn stored_queues(settings: &Settings, entries: &Entries) -> Result<Option<QueueConf>, StoreError> {
+    let is_used = settings.scheduler.mutable.as_ref().is_some_and(|mutable| mutable.is_durable);
+    let entry = entries.iter().find(|(key, _)| *key == Key::QueueConf).filter(|_| is_used);
+    entry.map(|(_, value)| stored_queue_conf(value)).transpose().map_err(|fault| {
+        StoreError::Unusable(format!(
+            "the stored queues cannot be read: {fault}. To drop them, start once with recovery \
+             on and yarn.scheduler.configuration.store.class=file"
+        ))
+    })
 }
 
 /// Takes the labels from stock's files if stock may have changed them, and brings the files up to

@@ -18,10 +18,11 @@ const APPLICATION_PREFIX: &str = "app/";
 const RESERVATION_PREFIX: &str = "reservation/";
 /// A release that does not know this prefix passes over it.
 const SLA_PREFIX: &str = "sla-1/";
-const SINGLE_KEYS: [(&str, Key); 4] = [
+const SINGLE_KEYS: [(&str, Key); 5] = [
     ("am-rm-keys", Key::AmRmKeys),
     ("labels", Key::Labels),
     ("attributes", Key::Attributes),
+    ("queues", Key::QueueConf),
     ("nodes", Key::KnownNodes),
 ];
 

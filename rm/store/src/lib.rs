@@ -7,6 +7,7 @@ mod embedded;
 mod epoch;
 pub mod label_files;
 mod memory;
+mod only_queues;
 pub mod zookeeper;
 
 use std::fmt;
@@ -14,6 +15,7 @@ use std::fmt;
 pub use self::embedded::EmbeddedStore;
 pub use self::epoch::Epochs;
 pub use self::memory::MemoryStore;
+pub use self::only_queues::OnlyQueues;
 
 /// What a value describes. Ids are in their text form, which is how Hadoop's stores name records.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +30,8 @@ pub enum Key {
     Labels,
     /// The attributes that administrators have given hosts.
     Attributes,
+    /// The Capacity Scheduler's keys, where they are mutable.
+    QueueConf,
     /// The nodes that a restart waits for.
     KnownNodes,
     /// An agreement, a rented node, an account or the like, by a name that can be a file's.
@@ -36,7 +40,8 @@ pub enum Key {
 
 impl Key {
     /// The single records for which Hadoop has no place in its own stores.
-    pub(crate) const OWN: &[Self] = &[Self::Labels, Self::Attributes, Self::KnownNodes];
+    pub(crate) const OWN: &[Self] =
+        &[Self::Labels, Self::Attributes, Self::QueueConf, Self::KnownNodes];
 }
 
 /// One change.
@@ -96,6 +101,7 @@ impl fmt::Display for Key {
             Self::AmRmKeys => "AMRMTokenSecretManagerRoot",
             Self::Labels => "Labels",
             Self::Attributes => "Attributes",
+            Self::QueueConf => "QueueConf",
             Self::KnownNodes => "KnownNodes",
             Self::Sla(name) => name,
         })

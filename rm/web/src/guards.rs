@@ -53,3 +53,11 @@ fn may_be_forged(csrf: &CsrfSettings, request: &Request) -> bool {
         && !csrf.ignored_methods.iter().any(|method| method == request.method().as_str())
         && !request.headers().contains_key(&csrf.header)
 }
+
+/// For a GET that changes state: refuses one that another site's page has made a browser send.
+pub fn check_own_site(headers: &axum::http::HeaderMap) -> Result<(), crate::WebError> {
+    match headers.get("sec-fetch-site").is_none_or(|site| site == "none" || site == "same-origin") {
+        true => Ok(()),
+        false => Err(crate::WebError::Forbidden("another site cannot link to this".into())),
+    }
+}

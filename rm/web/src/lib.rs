@@ -8,11 +8,13 @@ mod error;
 mod fetch;
 mod guards;
 mod jmx;
+mod log_level;
 mod metrics;
 mod pages;
 mod process;
 mod proxy;
 pub mod rest;
+mod scheduler_conf;
 mod scrape;
 mod standby;
 mod visit;
@@ -130,6 +132,7 @@ fn routes(site: &Site, properties: Properties) -> Router<Site> {
         .route("/jmx", get(jmx::show).layer(Extension(jmx::Averages::default())))
         .route("/metrics", get(metrics::show))
         .route("/prom", get(metrics::show))
+        .route("/logLevel", get(log_level::page))
         .merge(proxy::routes(&site.settings))
         .merge(rest::routes())
 }

@@ -3,6 +3,10 @@
 mod capacity;
 mod fair_and_fifo;
 mod labels;
+mod log_lines;
+mod nodes;
+mod policy;
+mod scheduler_conf;
 
 use std::fmt::{Debug, Write};
 use std::path::Path;
@@ -27,19 +31,41 @@ const NOISE: [(&str, &str); 4] = [
 
 #[test]
 fn administration_and_acls_work_as_on_stock() {
-    let sandbox = Sandbox::exclusive("admin");
+    compare("admin", capacity::configure, |run| {
+        capacity::play(run);
+        fair_and_fifo::play(run);
+    });
+}
+
+#[test]
+fn nodes_mutable_queues_service_acls_and_log_lines_work_as_on_stock() {
+    let configure = |conf: &mut Conf| {
+        policy::configure(conf);
+        scheduler_conf::configure(conf);
+        conf.yarn.set("ryarn.log.audit", "containers");
+    };
+    compare("operations", configure, |run| {
+        nodes::play(run);
+        log_lines::play(run);
+        scheduler_conf::play(run);
+        policy::play(run);
+    });
+}
+
+fn compare(name: &str, configure: impl Fn(&mut Conf), play: impl Fn(&mut Run)) {
+    let sandbox = Sandbox::exclusive(name);
     let tested = Implementation::from_env(env!("CARGO_BIN_EXE_ryarn"));
     let [expected, actual] =
         [("stock", Implementation::Stock), ("tested", tested)].map(|(side, implementation)| {
             let mut setup = Setup::new(&sandbox, implementation);
             setup.name = side.to_owned();
+            configure(&mut setup.conf);
             let mut run = Run::start(setup);
-            capacity::play(&mut run);
-            fair_and_fifo::play(&mut run);
+            play(&mut run);
             let transcript = NOISE.iter().fold(run.transcript, |text, (noise, mark)| {
                 Regex::new(noise).unwrap().replace_all(&text, *mark).into()
             });
-            let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("admin-{side}.txt"));
+            let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{side}.txt"));
             std::fs::write(kept, &transcript).unwrap();
             transcript
         });
@@ -62,7 +88,10 @@ impl Run {
             .conf
             .yarn
             .set("yarn.node-labels.fs-store.root-dir", format!("file://{}", store.display()));
-        capacity::configure(&mut setup.conf);
+        let store = setup.sandbox.dir(&format!("{}-attributes", setup.name));
+        let key = "yarn.node-attribute.fs-store.root-dir";
+        setup.conf.yarn.set(key, format!("file://{}", store.display()));
+        setup.ready_when_listening.push(setup.addresses.web);
         let (conf, addresses) = (setup.conf.clone(), setup.addresses);
         let cluster = Cluster::start(setup, &[]);
         Self {
@@ -88,6 +117,14 @@ impl Run {
             _ => ending.split(':').next().unwrap_or_default(),
         };
         writeln!(self.transcript, "{user}$ yarn {command}\n{}", shown.trim_end()).unwrap();
+    }
+
+    /// The same for a command whose lines come in no order.
+    fn yarn_sorted(&mut self, user: &str, command: &str) {
+        let printed = self.driver.yarn(&format!("as {user} {command}"));
+        let mut lines: Vec<_> = printed.lines().map(str::trim).collect();
+        lines.sort_unstable();
+        writeln!(self.transcript, "{user}$ yarn {command}\n{}", lines.join("\n")).unwrap();
     }
 
     fn note(&mut self, case: &str, value: impl Debug) {

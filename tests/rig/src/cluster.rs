@@ -67,7 +67,9 @@ impl Cluster {
         if cluster.resource_manager.setup().partner_addresses.is_some() {
             cluster.resource_manager.wait_until_active();
         }
-        cluster.add_nodes(nodes);
+        if !nodes.is_empty() {
+            cluster.add_nodes(nodes);
+        }
         cluster
     }
 
@@ -99,6 +101,7 @@ impl Cluster {
             ["node", rest @ ..] => ("NodeCLI", rest),
             ["queue", rest @ ..] => ("QueueCLI", rest),
             ["rmadmin", rest @ ..] => ("RMAdminCLI", rest),
+            ["top", rest @ ..] => ("TopCLI", rest),
             ["logs", rest @ ..] => ("LogsCLI", rest),
             ["cluster", rest @ ..] => ("ClusterCLI", rest),
             _ => panic!("the rig knows no class for `yarn {}`", args.join(" ")),

@@ -104,6 +104,7 @@ impl Cluster {
     pub(super) fn end_attempt(&mut self, app: AppKey, state: AttemptState, keep_containers: bool) {
         let (id, progress) = (self.apps.sessions[app].attempt, self.apps.sessions[app].progress);
         let page = self.application_page(id.application);
+        let containers_granted = self.scheduler.ledger().apps[app].granted();
         let Some((attempt, _)) = self.apps.open_attempt(id) else {
             return;
         };
@@ -116,6 +117,7 @@ impl Cluster {
             AttemptState::Launched => attempt.am_exit_status == INVALID,
             state => matches!(state, AttemptState::Running | AttemptState::Finishing),
         };
+        attempt.containers_granted = containers_granted;
         attempt.progress = if was_up { 1.0 } else { progress };
         // An attempt that unregistered was stored then.
         if state != AttemptState::Finished {
@@ -179,6 +181,7 @@ impl Cluster {
                 }
             }
         }
+        self.summarize(id);
         self.apps.ended.push_back(id);
         self.evict_oldest();
     }

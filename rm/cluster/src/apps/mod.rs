@@ -96,6 +96,8 @@ pub(crate) struct Attempt {
     pub start_ms: u64,
     pub finish_ms: u64,
     pub preempted: Preempted,
+    /// Set when the attempt ends.
+    pub containers_granted: i64,
     am_exit_status: i32,
 }
 
@@ -191,6 +193,7 @@ impl Attempt {
             start_ms,
             finish_ms: 0,
             preempted: Preempted::default(),
+            containers_granted: 0,
             am_exit_status: exit_status::INVALID,
         }
     }

@@ -253,6 +253,7 @@ impl Attempt {
             final_status: record.final_status,
             finish_ms: record.finish_ms,
             am_exit_status: record.am_exit_status,
+            containers_granted: record.containers_granted,
             ..Self::new(record.id, record.final_state.unwrap_or(state), record.start_ms)
         };
         attempt.preempted.resource_seconds = record.preempted_seconds;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ryarn_conf::{Acl, Settings};
+use ryarn_conf::{Acl, QueueProperties, Settings};
 
 use crate::NodeId;
 
@@ -13,6 +13,41 @@ pub struct CheckAdmin;
 /// Takes the queues and the maximum allocation from newly read settings, all or nothing.
 #[derive(Clone, Debug)]
 pub struct RefreshQueues {
+    pub settings: Arc<Settings>,
+}
+
+/// The Capacity Scheduler's keys in force, if they are mutable.
+#[derive(Clone, Debug)]
+pub struct GetQueueConf;
+
+/// Those keys, and how many states they have had.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct QueueConf {
+    pub version: u64,
+    pub properties: Arc<QueueProperties>,
+}
+
+/// Fails unless the mutation policy lets the caller make such a change.
+#[derive(Clone, Debug)]
+pub struct CheckQueueChange {
+    /// The queues that it names. They need not exist.
+    pub paths: Vec<String>,
+    /// Whether it touches more than those.
+    pub is_global: bool,
+}
+
+/// Fails unless the queues in force could become those of `settings`.
+#[derive(Clone, Debug)]
+pub struct ValidateQueues {
+    pub settings: Arc<Settings>,
+}
+
+/// Replaces mutable queues, all or nothing. The answer comes once that is stored.
+#[derive(Clone, Debug)]
+pub struct ChangeQueues {
+    pub change: CheckQueueChange,
+    pub conf: QueueConf,
+    /// What `conf` reads as.
     pub settings: Arc<Settings>,
 }
 

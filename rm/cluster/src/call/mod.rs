@@ -101,6 +101,8 @@ calls! {
     Intervened(()) for SignalContainer, FailAttempt;
     NodesChanged(()) for RefreshNodes, EndDraining, UpdateNodeResource, RefreshNodeSizes,
         MapAttributes;
+    QueueConf(Option<QueueConf>) for GetQueueConf;
+    QueuesAccepted(()) for CheckQueueChange, ValidateQueues, ChangeQueues;
     DrainingNodes(Vec<NodeId>) for ListDrainingNodes;
     Attributes(Page<HostAttributes, String>) for ListAttributes;
     Quote(Option<Box<Verdict>>) for GetQuote;
@@ -161,6 +163,7 @@ impl Cluster {
     /// that may make it, with that caller, and if the ACLs admit them.
     pub(crate) fn call(&mut self, id: CallId, caller: &Caller, request: Request) {
         let promise = self.promise_of(&request);
+        let audited = self.begin_audit(caller, &request);
         let result = match caller {
             Caller::Node => self.node_call(request),
             Caller::Master { attempt, key_id } => self.master_call(*attempt, *key_id, request),
@@ -173,6 +176,9 @@ impl Cluster {
                 _ => Err(CallError::NotAuthorized),
             },
         };
+        if let Some(audited) = audited {
+            self.end_audit(audited, result.as_ref().err());
+        }
         match (result, promise) {
             (Ok(_), Some(Promise::Submission(application))) => {
                 self.writes.then(AfterStore::Accept(id, application));
@@ -194,6 +200,7 @@ impl Cluster {
             R::FinishMaster(_)
             | R::FailAttempt(_)
             | R::MapAttributes(_)
+            | R::ChangeQueues(_)
             | R::Kill(_)
             | R::Move(_)
             | R::SetPriority(_)
@@ -228,6 +235,10 @@ impl Cluster {
             }
             R::FailAttempt(call) => self.check_access(user, call.id.application, Access::Modify),
             R::ListAttributes(_) => Ok(()),
+            R::GetQueueConf(_) | R::ValidateQueues(_) => self.check_queue_conf_access(user),
+            R::CheckQueueChange(change) | R::ChangeQueues(ChangeQueues { change, .. }) => {
+                self.check_queue_change(user, change)
+            }
             R::RefreshNodes(_)
             | R::EndDraining(_)
             | R::ListDrainingNodes(_)
@@ -371,6 +382,12 @@ impl Cluster {
             }
             Request::GetQuote(call) => Reply::Quote(self.quote(&call)),
             Request::GetAgreements(call) => Reply::Agreements(self.agreements(user, &call)),
+            Request::GetQueueConf(_) => Reply::QueueConf(self.queue_conf.clone()),
+            Request::CheckQueueChange(_) => Reply::QueuesAccepted(()),
+            Request::ValidateQueues(call) => {
+                Reply::QueuesAccepted(self.validate_queues(&call.settings)?)
+            }
+            Request::ChangeQueues(call) => Reply::QueuesAccepted(self.change_queues(call)?),
             Request::CheckAdmin(_) => Reply::Done(()),
             Request::RefreshQueues(call) => Reply::Done(self.refresh_queues(&call)?),
             Request::SetMaxPriority(call) => Reply::Done(self.set_max_priority(&call)?),

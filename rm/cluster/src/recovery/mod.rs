@@ -100,6 +100,7 @@ impl Cluster {
         records: Vec<Record>,
     ) -> Result<Vec<StoredApplication>, RecoveryError> {
         let (mut applications, mut attempts, mut has_keys) = (BTreeMap::new(), Vec::new(), false);
+        let mut queue_conf = None;
         for record in records {
             match record {
                 Record::Application(record) => {
@@ -115,6 +116,7 @@ impl Cluster {
                     self.restore_labels(labels).map_err(RecoveryError::Labels)?
                 }
                 Record::Attributes(hosts) => self.nodes.attributes.restore(hosts),
+                Record::QueueConf(conf) => queue_conf = Some(conf),
                 Record::KnownNodes(nodes) => self.restore_known_nodes(nodes),
                 Record::Reservation(reservation) => self.restore_reservation(reservation),
                 Record::RemoveReservation { .. }
@@ -123,6 +125,7 @@ impl Cluster {
                 | Record::RemoveApplication(_) => {}
             }
         }
+        self.restore_queue_conf(queue_conf);
         if !has_keys {
             self.store_am_keys(None);
         }

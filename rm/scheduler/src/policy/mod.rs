@@ -74,6 +74,11 @@ pub(crate) trait QueuePolicy {
     /// Makes the ledger's queues those of `settings`. After an error nothing has changed.
     fn configure(&mut self, ledger: &mut Ledger, settings: &Settings) -> Result<(), String>;
 
+    /// Whether [`configure`](Self::configure) would take `settings`. Only mutable queues need it.
+    fn check_queues(&self, _: &Ledger, _: &Settings) -> Result<(), String> {
+        Ok(())
+    }
+
     /// Sets every queue's share, after the partitions or the queues have changed.
     fn compute_shares(&mut self, ledger: &mut Ledger);
 

@@ -11,6 +11,7 @@ use tracing::{debug, info, warn};
 
 use super::{Response, unsupported};
 use crate::active::Serving;
+use crate::logs::audit;
 use crate::reload::Part;
 use crate::role::{Order, Stage};
 use crate::users::{Gate, Rules, Users};
@@ -30,6 +31,15 @@ impl Service for AdminService {
     async fn call(&self, call: Call) -> Response {
         let response = self.answer(&call).await;
         let (user, method) = (&call.caller.user, call.method());
+        let failure = response.as_ref().err().map(|error| &*error.message);
+        if failure.is_some() || !POLLED.contains(&method) {
+            audit::administration(
+                user,
+                Some(call.caller.peer.ip().to_canonical()),
+                method,
+                failure,
+            );
+        }
         match &response {
             Ok(_) if POLLED.contains(&method) => {
                 debug!(?user, "{method} is done")

@@ -18,7 +18,7 @@ const ELECTION_WAIT: Duration = Duration::from_secs(5);
 
 impl AdminService {
     pub(super) async fn answer_ha(&self, call: &Call) -> Response {
-        self.stage().users.check_admin(call).await?;
+        self.stage().users.check_admin(&call.caller).await?;
         match call.method() {
             m::GetServiceStatus::NAME => {
                 call.decode::<m::GetServiceStatus>()?;

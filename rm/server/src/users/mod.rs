@@ -21,6 +21,8 @@ pub enum Rules {
     Queues,
     /// `yarn.admin.acl`.
     Admins,
+    /// That and the queues' ACLs.
+    QueueChanges,
 }
 
 /// A protocol, as `hadoop-policy.xml` guards it.
@@ -89,6 +91,7 @@ impl Users {
             Rules::Applications => self.acls_enabled && !current.admins.is_everyone(),
             Rules::Queues => self.acls_enabled || current.queues_name_groups,
             Rules::Admins => current.admins.names_groups(),
+            Rules::QueueChanges => current.admins.names_groups() || current.queues_name_groups,
         });
         Ok(Arc::new(self.identify(caller, needs_groups).await?))
     }
@@ -138,13 +141,12 @@ impl Users {
             user.name,
             ip.to_canonical()
         );
-        tracing::warn!("{message}");
         Err(Exception::Authorization.with(message))
     }
 
     /// Refuses a caller whom `yarn.admin.acl` does not name. A standby has no core to ask.
-    pub async fn check_admin(&self, call: &Call) -> Result<(), RemoteError> {
-        let user = self.principal(call, Rules::Admins).await?;
+    pub async fn check_admin(&self, caller: &server::Caller) -> Result<(), RemoteError> {
+        let user = self.principal_of(caller, Rules::Admins).await?;
         if self.read(|current| current.admins.allows(&user)) {
             return Ok(());
         }

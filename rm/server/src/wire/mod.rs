@@ -27,7 +27,7 @@ pub use self::cluster::{cluster_metrics, node_states};
 pub use self::errors::{is_access_denied, remote_error, required, short};
 pub use self::master::refuse_updates;
 pub use self::queues::queue_acls;
-pub use self::records::BadRecord;
+pub use self::records::{BadRecord, stored_queue_conf};
 pub use self::tracker::signal;
 
 /// What reports show for a text that is not known.

@@ -32,7 +32,7 @@ pub use self::fault::RestError;
 pub use self::reply::{Format, Stream};
 pub use self::request::Rest;
 use self::scheduler::{activities, logs};
-use crate::Site;
+use crate::{Site, scheduler_conf};
 
 const BASE: &str = "/ws/v1/cluster";
 
@@ -87,6 +87,10 @@ fn table() -> Vec<(&'static str, MethodRouter<Site>)> {
         ("/containers/{container}/signal/{command}", post(signal::send)),
         ("/delegation-token", post(needs_kerberos).delete(needs_kerberos)),
         ("/delegation-token/expiration", post(needs_kerberos)),
+        ("/scheduler-conf", get(scheduler_conf::get).put(scheduler_conf::update)),
+        ("/scheduler-conf/validate", post(scheduler_conf::validate)),
+        ("/scheduler-conf/version", get(scheduler_conf::version)),
+        ("/scheduler-conf/format", get(scheduler_conf::format)),
     ]
 }
 

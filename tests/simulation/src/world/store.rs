@@ -22,6 +22,7 @@ enum Key {
     Attributes,
     KnownNodes,
     Reservation(ReservationId),
+    QueueConf,
 }
 
 impl Store {
@@ -45,6 +46,7 @@ impl Store {
             Record::Labels(_) => Key::Labels,
             Record::Attributes(_) => Key::Attributes,
             Record::Sla(_) => unreachable!("no scenario enables agreements"),
+            Record::QueueConf(_) => Key::QueueConf,
             Record::KnownNodes(_) => Key::KnownNodes,
             Record::Reservation(reservation) => Key::Reservation(reservation.id),
             Record::RemoveReservation { id, .. } => {

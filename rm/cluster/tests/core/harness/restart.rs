@@ -63,6 +63,7 @@ impl World {
                     continue;
                 }
                 Record::Sla(record) => Err(record.name.clone()),
+                Record::QueueConf(_) => Err("queues".to_owned()),
                 Record::RemoveAttempt(id) => {
                     kept.remove(&Ok(*id));
                     continue;

@@ -100,6 +100,10 @@ impl QueuePolicy for CapacityPolicy {
         self.replace_queues(ledger, &settings.scheduler.capacity)
     }
 
+    fn check_queues(&self, ledger: &Ledger, settings: &Settings) -> Result<(), String> {
+        self.doomed_queues(ledger, &settings.scheduler.capacity).map(drop)
+    }
+
     fn compute_shares(&mut self, ledger: &mut Ledger) {
         for partition in ledger.partitions.keys() {
             self.share_out(ledger, partition);

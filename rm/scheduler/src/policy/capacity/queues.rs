@@ -15,6 +15,21 @@ impl CapacityPolicy {
         ledger: &mut Ledger,
         settings: &CapacitySettings,
     ) -> Result<(), String> {
+        let doomed = self.doomed_queues(ledger, settings)?;
+        doomed.into_iter().rev().for_each(|key| ledger.remove_queue(key));
+        self.settings = settings.clone();
+        let root = std::mem::take(&mut self.settings.root);
+        self.declare(ledger, None, root, false);
+        self.renew_dynamic_queues(ledger);
+        Ok(())
+    }
+
+    /// The queues that `settings` lack, from the top down, if every change is allowed.
+    pub(super) fn doomed_queues(
+        &self,
+        ledger: &Ledger,
+        settings: &CapacitySettings,
+    ) -> Result<Vec<QueueKey>, String> {
         let declared: HashMap<_, _> =
             settings.root.walk().map(|queue| (queue.path.as_str(), queue)).collect();
         let (mut doomed, mut is_doomed) = (Vec::new(), HashSet::new());
@@ -35,12 +50,7 @@ impl CapacityPolicy {
                 }
             }
         }
-        doomed.into_iter().rev().for_each(|key| ledger.remove_queue(key));
-        self.settings = settings.clone();
-        let root = std::mem::take(&mut self.settings.root);
-        self.declare(ledger, None, root, false);
-        self.renew_dynamic_queues(ledger);
-        Ok(())
+        Ok(doomed)
     }
 
     /// Enters a queue and those below it, or updates them.

@@ -12,9 +12,10 @@ use ryarn_cluster::{
     ApplicationId, ApplicationRecord, ApplicationState, AttemptId, AttemptRecord, AttemptState,
     Label, LabelsRecord, NodeId, Record,
 };
+use ryarn_conf::QueueProperties;
 use ryarn_store::{Key, Write};
 
-pub use self::read::BadRecord;
+pub use self::read::{BadRecord, stored_queue_conf};
 use super::applications::{final_status, url};
 use super::resources::saturate;
 use super::tracker::key_proto;
@@ -52,6 +53,15 @@ struct KnownNodesProto {
     nodes: Vec<NodeIdProto>,
 }
 
+/// Mutable queues, which Hadoop keeps in stores of their own.
+#[derive(prost::Message)]
+struct QueueConfProto {
+    #[prost(uint64, tag = "1")]
+    version: u64,
+    #[prost(btree_map = "string, string", tag = "2")]
+    properties: QueueProperties,
+}
+
 impl Wire {
     pub fn store_write(&self, record: &Record) -> Write {
         match record {
@@ -86,6 +96,10 @@ impl Wire {
                 }
                 None => Write::Remove(Key::Sla(name.clone())),
             },
+            Record::QueueConf(conf) => {
+                let (version, properties) = (conf.version, (*conf.properties).clone());
+                Write::Put(Key::QueueConf, QueueConfProto { version, properties }.encode_to_vec())
+            }
             Record::KnownNodes(record) => {
                 let known = KnownNodesProto {
                     epoch: record.epoch,

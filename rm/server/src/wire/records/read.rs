@@ -9,12 +9,12 @@ use hadoop_proto::yarn::*;
 use ryarn_cluster::{
     ApplicationId, ApplicationRecord, ApplicationState, AskKey, AttemptId, AttemptRecord,
     AttemptState, ExecutionType, FinalStatus, Grant, KnownNodesRecord, LabelsRecord, MasterKey,
-    NodeAddress, Record, Resource, Submission, exit_status,
+    NodeAddress, QueueConf, Record, Resource, Submission, exit_status,
 };
 use ryarn_conf::{MAX_AMOUNT, Principal};
 use ryarn_store::Key;
 
-use super::{KnownNodesProto, RawContext, application_key, attempt_key};
+use super::{KnownNodesProto, QueueConfProto, RawContext, application_key, attempt_key};
 use crate::wire::{NOT_AVAILABLE, Wire, attributes, ids, labels};
 
 type Decoded<T> = Result<T, Box<dyn Error>>;
@@ -37,6 +37,7 @@ impl fmt::Display for BadRecord {
             Key::AmRmKeys => "the AMRM keys",
             Key::Labels => "the node labels",
             Key::Attributes => "the node attributes",
+            Key::QueueConf => "the queues",
             Key::KnownNodes => "the known nodes",
             Key::Sla(name) => name,
         };
@@ -66,6 +67,7 @@ impl Wire {
                 Key::Labels => stored_labels(&value).map(Record::Labels),
                 Key::Attributes => stored_attributes(&value),
                 Key::Sla(name) => stored_sla(name, &value),
+                Key::QueueConf => stored_queue_conf(&value).map(Record::QueueConf),
                 Key::KnownNodes => stored_nodes(&value).map(Record::KnownNodes),
             };
             match decoded {
@@ -224,6 +226,12 @@ fn stored_labels(mut value: &[u8]) -> Decoded<LabelsRecord> {
         false => labels::replace(Message::decode_length_delimited(value)?)?.nodes,
     };
     Ok(LabelsRecord { labels, nodes })
+}
+
+/// Recovery needs this record before all others, since the settings depend on it.
+pub fn stored_queue_conf(value: &[u8]) -> Decoded<QueueConf> {
+    let QueueConfProto { version, properties } = Message::decode(value)?;
+    Ok(QueueConf { version, properties: properties.into() })
 }
 
 fn stored_attributes(value: &[u8]) -> Decoded<Record> {

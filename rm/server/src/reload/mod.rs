@@ -1,5 +1,7 @@
 //! Reading the configuration again, off the loop: on request, and when the Fair file changes.
 
+mod queue_conf;
+
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,7 +11,7 @@ use hadoop_proto::{Exception, RemoteError};
 use ryarn_cluster::{
     Caller, RefreshNodeSizes, RefreshNodes, RefreshQueues, SetAdmins, SetMaxPriority,
 };
-use ryarn_conf::{Errors, Loaded, NodeSettings, SchedulerKind, Settings};
+use ryarn_conf::{Errors, Loaded, NodeSettings, QueueProperties, SchedulerKind, Settings};
 use tokio::sync::Mutex;
 use tracing::{error, info, warn};
 
@@ -88,7 +90,7 @@ impl Reloader {
         if let (Part::Queues, Some(file)) = (part, &mut *fair_file) {
             file.read_at = stamp_of(&file.path).await;
         }
-        let Loaded { settings, notices, .. } = self.load().await?;
+        let Loaded { settings, notices, .. } = self.load(None).await?;
         match part {
             Part::Queues => {
                 self.apply_queues(caller, settings, &mut fair_file).await?;
@@ -169,11 +171,12 @@ impl Reloader {
         Ok(())
     }
 
-    async fn load(&self) -> Result<Loaded, RemoteError> {
+    async fn load(&self, queues: Option<Arc<QueueProperties>>) -> Result<Loaded, RemoteError> {
         let source = self.source.clone().ok_or_else(|| {
             Exception::Yarn.with("this ResourceManager was given its settings without files")
         })?;
-        let loading = tokio::task::spawn_blocking(move || source.load()).await;
+        let loading =
+            tokio::task::spawn_blocking(move || source.load_with(queues.as_deref())).await;
         let loaded = loading.map_err(|error| Exception::Yarn.with(error.to_string()))?;
         loaded.map_err(|errors| Exception::Yarn.with(errors.to_string()))
     }
@@ -183,6 +186,12 @@ impl ConfSource {
     /// Reads and validates the configuration.
     pub fn load(&self) -> Result<Loaded, Errors> {
         ryarn_conf::load(self.dir.as_deref(), &self.overrides)
+    }
+
+    /// The same with stored queues, if there are any, in place of their file.
+    pub(crate) fn load_with(&self, queues: Option<&QueueProperties>) -> Result<Loaded, Errors> {
+        let (dir, overrides) = (self.dir.as_deref(), &self.overrides);
+        queues.map_or_else(|| self.load(), |it| ryarn_conf::load_with_queues(dir, overrides, it))
     }
 }
 
