@@ -75,12 +75,12 @@ fn reservations_pass_from_stock_to_ryarn_and_back() {
     };
 
     assert_eq!(hand_over(&mut cluster, &mut driver, hour), 2);
-    let next_week = hour + 168 * HOUR_MS;
+    let next_week = hour + 168 * HOUR_MS - 10_000;
     let mut try_at =
         |start| call(&mut driver, "submit", "root.booked", 2, [start, start + 1000, 0]);
     ryarn_rig::wait_until("the nodes", || cluster.observer().nodes().len(), |&count| count == 2);
     assert!(try_at(next_week)[0].contains("no room"), "stock's recurrence is not honoured");
-    assert_eq!(hand_over(&mut cluster, &mut driver, hour + HOUR_MS / 2), 4);
+    assert_eq!(hand_over(&mut cluster, &mut driver, hour + HOUR_MS), 4);
 }
 
 /// Two nodes of 2 GB, half of which can be reserved.

@@ -200,14 +200,12 @@ impl CapacityPolicy {
         ground: Ground,
     ) -> bool {
         let standings = &self.findings[partition].standings;
-        let is_below = |held, share| !ledger.calculator.fits(share, held);
+        let is_below = |held: &Resource, share: Resource| !ledger.calculator.fits(&share, held);
         let mut path = ledger.path_to_root(leaf).filter(|&queue| queue != QueueKey::ROOT);
         let reserves = ledger.queues[leaf].accounts[partition].usage.reserved_containers > 0;
-        is_below(&standings[leaf].held, &standings[leaf].demand)
+        is_below(&standings[leaf].held, standings[leaf].demand)
             && (ground != Ground::QueuePriority || reserves)
-            && path.any(|queue| {
-                !ledger.calculator.fits(&standings[queue].ceiling(ground), &standings[queue].held)
-            })
+            && path.any(|queue| is_below(&standings[queue].held, standings[queue].ceiling(ground)))
     }
 
     pub(super) fn shortfall(
@@ -258,16 +256,15 @@ impl CapacityPolicy {
         let mut apps = Vec::new();
         for &leaf in leaves.iter().filter(|&&leaf| !self.rules[leaf].settings.preemption_disabled) {
             let usage = &ledger.queues[leaf].accounts[partition].usage;
-            if usage.reserved_containers == 0 {
+            let standing = &self.findings[partition].standings[leaf];
+            // A leaf that is short itself may reserve for the container that takes it past its share.
+            if usage.reserved_containers == 0
+                || ledger.calculator.fits(&standing.held, &standing.guarantee)
+            {
                 continue;
             }
-            let standing = &self.findings[partition].standings[leaf];
             let (mut used, share) = (usage.used, standing.ideal.max_each(standing.guarantee));
-            // A leaf that is short itself may reserve for the container that takes it past its share.
-            for app in self
-                .last_first(ledger, leaf)
-                .filter(|_| !ledger.calculator.fits(&standing.held, &standing.guarantee))
-            {
+            for app in self.last_first(ledger, leaf) {
                 let reserved = ledger.apps[app].accounts[partition].usage.reserved;
                 if !reserved.is_zero() && !ledger.calculator.fits(&used, &share) {
                     used -= reserved;
