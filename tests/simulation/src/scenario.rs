@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
-use ryarn_cluster::{Label, Resource};
+use ryarn_cluster::{Definition, Label, ReservationId, Resource};
 use ryarn_conf::Settings;
 
 /// The wall clock at the start of a run.
 pub const START_MS: u64 = 1_700_000_000_000;
+/// The queue of the advance reservation, if there is one.
+pub const RESERVABLE: &str = "root.default";
+/// Its id.
+pub const RESERVATION: ReservationId = ReservationId { cluster_timestamp: 1, number: 1 };
 
 /// A cluster, its work and its troubles.
 #[derive(Clone, Debug)]
@@ -19,6 +23,8 @@ pub struct Scenario {
     pub nodes: Vec<NodeSpec>,
     /// What an administrator adds at the start, for the nodes that have a label.
     pub labels: Vec<Label>,
+    /// What an administrator books in [`RESERVABLE`], as [`RESERVATION`].
+    pub reservation: Option<Definition>,
     pub jobs: Vec<Job>,
     pub network: Network,
     /// Each with its time.
@@ -68,6 +74,7 @@ pub struct Job {
     pub submit_ms: u64,
     pub user: String,
     pub queue: String,
+    pub is_in_reservation: bool,
     pub priority: i32,
     /// `None` for an unmanaged AM.
     pub am_size: Option<Resource>,

@@ -98,6 +98,13 @@ impl Auditor<'_> {
         }
     }
 
+    /// Whether the gainer that a victim is told of is in the advance reservation.
+    pub(super) fn is_for_reservation(&self, diagnostics: &str) -> bool {
+        let mut gainers =
+            self.applications.iter().filter(|(id, _)| diagnostics.contains(&id.to_string()));
+        gainers.any(|(_, gainer)| self.scenario.jobs[gainer.job].is_in_reservation)
+    }
+
     pub(super) fn is_protected(&self, id: ApplicationId) -> bool {
         let application = &self.applications[&id];
         let queue = application.queue.as_deref().filter(|_| application.moved.is_none());

@@ -67,7 +67,8 @@ impl Auditor<'_> {
         let has_reason = attempt.may_fail
             || self.now_ms - attempt.heard_ms >= self.settings().applications.am_expiry_ms
             || self.may_end(attempt.container)
-            || self.site().preempts;
+            || self.site().preempts
+            || self.scenario.reservation.is_some();
         has_reason.then_some(()).ok_or_else(|| format!("{id} was given up for no reason"))
     }
 
@@ -206,13 +207,14 @@ impl Auditor<'_> {
             });
         let is_preempted = *exit_status == exit_status::PREEMPTED;
         self.tally.preemptions += u64::from(is_preempted);
+        let is_by_policy = is_preempted && !self.is_for_reservation(diagnostics);
         let fault = if !self.term.sessions.entry(attempt).or_default().told.insert(*id) {
             "is reported to have ended twice"
         } else if diagnostics == NODES_WORDS && is_forgotten {
             "was forgotten by its node before its AM heard of its end"
-        } else if is_preempted && !self.site().preempts {
+        } else if is_by_policy && !self.site().preempts {
             "is preempted, though preemption is off"
-        } else if is_preempted && self.is_protected(id.application()) {
+        } else if is_by_policy && self.is_protected(id.application()) {
             "is preempted from a queue that forbids it"
         } else if !is_preempted
             && diagnostics != NODES_WORDS

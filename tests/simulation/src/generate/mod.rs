@@ -6,7 +6,7 @@
 mod settings;
 
 use fastrand::Rng;
-use ryarn_cluster::{Label, Resource};
+use ryarn_cluster::{Definition, Interpreter, Label, Resource, Stage};
 
 use self::settings::Site;
 use crate::*;
@@ -38,6 +38,7 @@ impl Scenario {
             lifetime_ms: None,
             change: None,
             must_succeed: true,
+            is_in_reservation: false,
             ..job(rng, &site, &nodes)
         });
         let mut chance = || pick(rng, &[0.0, 0.0, 0.01, 0.05, 0.2]);
@@ -47,6 +48,7 @@ impl Scenario {
             configurations: vec![site.configuration(rng, true), site.configuration(rng, false)],
             is_work_preserving: rng.u8(..10) > 0,
             labels: Vec::from_iter(site.has_label.then_some(label)),
+            reservation: site.reserves.then(|| reservation(rng)),
             faults: faults(rng, nodes.len()),
             nodes,
             jobs,
@@ -68,6 +70,20 @@ fn nodes(rng: &mut Rng, has_label: bool) -> Vec<NodeSpec> {
     (0..plain + usize::from(has_label)).map(node).collect()
 }
 
+/// A few GB for the first minute, and perhaps for that of every second minute.
+fn reservation(rng: &mut Rng) -> Definition {
+    let (size, containers) = (Resource::new(1024, 1), rng.i64(2..=6));
+    Definition {
+        name: None,
+        arrival_ms: START_MS as i64,
+        deadline_ms: START_MS as i64 + 60_000,
+        period_ms: pick(rng, &[0, 120_000]),
+        priority: None,
+        interpreter: Interpreter::All,
+        stages: vec![Stage { size, containers, concurrency: 1, duration_ms: 60_000 }],
+    }
+}
+
 fn job(rng: &mut Rng, site: &Site, nodes: &[NodeSpec]) -> Job {
     let submit_ms = rng.u64(..FAULTS_END_MS * 2 / 3);
     let is_managed = rng.u8(..6) > 0;
@@ -79,10 +95,12 @@ fn job(rng: &mut Rng, site: &Site, nodes: &[NodeSpec]) -> Job {
     };
     let tasks: Vec<_> = (0..rng.u8(1..=3)).map(|_| tasks(rng, site, nodes)).collect();
     let is_choosy = tasks.iter().any(|tasks| matches!(tasks.place, Place::OnlyInRack(_)));
+    let is_in_reservation = site.reserves && rng.u8(..3) == 0;
     Job {
         submit_ms,
         user: pick(rng, &["ann", "bob", "eve"]).into(),
-        queue: site.any_queue(rng),
+        queue: if is_in_reservation { RESERVABLE.into() } else { site.any_queue(rng) },
+        is_in_reservation,
         priority: rng.i32(0..3),
         am_size: is_managed.then_some(Resource::new(1024, 1)),
         max_attempts: rng.u32(1..=4),

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use ryarn_conf::{SchedulerKind, Settings};
 
 use super::{LABEL, pick};
-use crate::{Configuration, QueueLimits};
+use crate::{Configuration, QueueLimits, RESERVABLE};
 
 const SCHEDULERS: &str = "org.apache.hadoop.yarn.server.resourcemanager.scheduler";
 /// Two leaves share their short name.
@@ -24,6 +24,8 @@ pub(super) struct Site {
     /// Whether nothing may be preempted from [`PROTECTED`].
     protects: bool,
     pub has_label: bool,
+    /// Whether [`RESERVABLE`] is so.
+    pub reserves: bool,
     keys: Keys,
 }
 
@@ -40,9 +42,12 @@ impl Site {
             preempts: kind != Fifo && rng.bool(),
             protects: rng.u8(..3) == 0,
             has_label: rng.u8(..4) == 0,
+            reserves: kind != Fifo && rng.u8(..4) == 0,
             keys: Keys::common(rng),
         };
         site.keys.set("yarn.node-labels.enabled", site.has_label);
+        site.keys.rm("reservation-system.enable", site.reserves);
+        site.keys.set("ryarn.scheduler.promise-grace-ms", pick(rng, &[0, 3000]));
         match kind {
             Capacity => site.set_capacity_keys(rng),
             Fair => site.set_fair_keys(rng),
@@ -100,6 +105,7 @@ impl Site {
             keys.capacity("resource-calculator", class);
         }
         keys.capacity("maximum-am-resource-percent", pick(rng, &[0.1, 0.5, 1.0]));
+        keys.capacity(&format!("{RESERVABLE}.reservable"), self.reserves);
         keys.capacity("node-locality-delay", pick(rng, &[-1, 2, 40]));
         keys.capacity("reservations-continue-look-all-nodes", rng.u8(..4) > 0);
         keys.capacity("per-node-heartbeat.maximum-offswitch-assignments", pick(rng, &[1, 4]));
@@ -223,6 +229,9 @@ impl Site {
                 .inspect(|most| _ = write!(file, "<maxRunningApps>{most}</maxRunningApps>"));
             if self.protects && PROTECTED.ends_with(&format!(".{top}")) {
                 *file += "<allowPreemptionFrom>false</allowPreemptionFrom>";
+            }
+            if self.reserves && RESERVABLE.ends_with(&format!(".{top}")) {
+                *file += "<reservation/>";
             }
             if ["a", "b"].contains(top) {
                 let policy = pick(rng, &[policy, "fifo"]);

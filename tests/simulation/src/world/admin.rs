@@ -1,4 +1,4 @@
-//! The administrator, who labels the nodes, refreshes the queues and watches the cluster.
+//! The administrator, who labels the nodes, books room, refreshes the queues and watches the cluster.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -8,9 +8,10 @@ use ryarn_conf::Principal;
 
 use super::network::Peer;
 use super::{Answer, World};
-use crate::Scenario;
+use crate::{RESERVABLE, RESERVATION, Scenario};
 
 const PAUSE_MS: u64 = 2000;
+const BOOKING_ENDS_MS: u64 = 15_000;
 
 pub(super) struct Admin {
     /// Each is made once the one before has succeeded.
@@ -30,6 +31,9 @@ impl Admin {
                 ReplaceLabels { nodes: labelled.collect(), fail_on_unknown_nodes: false }.into(),
             );
         }
+        errands.extend(scenario.reservation.clone().map(|definition| {
+            SubmitReservation { id: RESERVATION, queue: RESERVABLE.into(), definition }.into()
+        }));
         Self { errands, wants_refresh: false }
     }
 }
@@ -49,6 +53,11 @@ impl World<'_> {
 
     pub(super) fn admin_hears(&mut self, request: Request, answer: Answer) {
         match (request, answer) {
+            // The nodes may not be there yet.
+            (request @ Request::SubmitReservation(_), Err(CallError::InvalidChange(_))) => {
+                self.admin.errands.extend((self.now_ms < BOOKING_ENDS_MS).then_some(request));
+                return self.pause(Peer::Admin, PAUSE_MS);
+            }
             // A queue that is in use cannot be removed.
             (_, Ok(_)) | (Request::RefreshQueues(_), Err(CallError::InvalidChange(_))) => {}
             (request, answer) => return self.fail(format!("{request:?} got {answer:?}")),

@@ -7,7 +7,7 @@ use ryarn_conf::Principal;
 
 use super::network::Peer;
 use super::{Answer, World};
-use crate::{Change, Job};
+use crate::{Change, Job, RESERVATION};
 
 const POLL_MS: u64 = 2000;
 const POLL_ENDED_MS: u64 = 10_000;
@@ -117,7 +117,7 @@ fn submit(id: ApplicationId, index: usize, job: &Job, owner: &Arc<Principal>) ->
         view_acl: None,
         modify_acl: None,
         log_aggregation_context: None,
-        reservation: None,
+        reservation: job.is_in_reservation.then_some(RESERVATION),
         caller_context: None,
     };
     Submit { submission: submission.into(), context: Default::default() }
