@@ -17,37 +17,6 @@ fn both() -> [Vec<(&'static str, &'static str)>; 2] {
     [capacity(&[]), vec![ON, FAIR, by_name, (ALLOCATIONS, FAIR_QUEUES)]]
 }
 
-/// All of `gb`, from so many seconds ahead until so many.
-pub fn wanting(w: &World, gb: i64, from_s: i64, to_s: i64) -> Definition {
-    let (size, duration_ms) = (Resource::new(1024, 1), (to_s - from_s) * 1000);
-    Definition {
-        name: None,
-        arrival_ms: w.now_ms as i64 + from_s * 1000,
-        deadline_ms: w.now_ms as i64 + to_s * 1000,
-        period_ms: 0,
-        priority: None,
-        interpreter: Interpreter::All,
-        stages: vec![Stage { size, containers: gb, concurrency: 1, duration_ms }],
-    }
-}
-
-pub fn try_book(w: &mut World, definition: Definition) -> Result<ReservationId, CallError> {
-    let id = w.call(GetNewReservation)?;
-    w.call(SubmitReservation { id, queue: "other".into(), definition }).map(|()| id)
-}
-
-fn book(w: &mut World, gb: i64, from_s: i64, to_s: i64) -> ReservationId {
-    try_book(w, wanting(w, gb, from_s, to_s)).unwrap()
-}
-
-fn within(id: ReservationId, submission: Submission) -> Submission {
-    Submission { queue: "other".into(), reservation: Some(id), ..submission }
-}
-
-fn job_within(w: &mut World, id: ReservationId, number: i32, wanted: usize) -> Job {
-    Job::new(w.start(within(id, unmanaged(number))), wanted, Resource::new(1024, 1))
-}
-
 fn listing() -> ListReservations {
     ListReservations { queue: Some("other".into()), id: None, from_ms: 0, to_ms: i64::MAX }
 }
@@ -62,7 +31,7 @@ fn a_job_gets_its_reservation_on_a_full_cluster_and_no_more() {
         let mut w = World::with_nodes(&pairs, 2, 8);
         let mut jobs = vec![w.job(1, "default", 100, 1)];
         w.work(20, &mut jobs);
-        let reservation = book(&mut w, 5, 0, 600);
+        let reservation = w.book(5, 0, 600);
         let id = w.submit(within(reservation, job(2)));
         w.work(5, &mut jobs);
         assert_eq!((jobs[0].held_gb(), jobs[0].warned_ms.len()), (16, 1));
@@ -86,21 +55,32 @@ fn the_room_comes_from_its_own_queue_before_one_that_is_within_its_guarantee() {
         let mut w = World::with_nodes(&pairs, 2, 8);
         let mut jobs = vec![w.job(1, "other", 8, 1), w.job(2, "default", 8, 1)];
         w.work(10, &mut jobs);
-        let id = book(&mut w, 8, 0, 600);
-        jobs.push(job_within(&mut w, id, 3, 8));
+        let id = w.book(8, 0, 600);
+        jobs.push(w.job_within(id, 3, 8));
         w.work(30, &mut jobs);
         assert_eq!(jobs.iter().map(Job::held_gb).collect::<Vec<_>>(), [0, 8, 8]);
     }
 }
 
 #[test]
+fn one_large_victim_makes_room_for_several_small_containers() {
+    let mut w = World::with_nodes(&capacity(&[]), 2, 8);
+    let mut jobs = vec![w.job(1, "default", 100, 2)];
+    w.work(20, &mut jobs);
+    let id = w.book(8, 0, 600);
+    jobs.push(w.job_within(id, 2, 8));
+    w.work(18, &mut jobs);
+    assert_eq!((jobs[0].lost.len(), jobs[1].held_gb()), (4, 8));
+}
+
+#[test]
 fn what_is_held_beyond_a_reservation_goes_to_the_next() {
     let mut w = World::with_nodes(&capacity(&[]), 2, 8);
-    let (first, second) = (book(&mut w, 3, 0, 600), book(&mut w, 5, 0, 600));
-    let mut jobs = vec![job_within(&mut w, first, 1, 8), w.job(2, "default", 8, 1)];
+    let (first, second) = (w.book(3, 0, 600), w.book(5, 0, 600));
+    let mut jobs = vec![w.job_within(first, 1, 8), w.job(2, "default", 8, 1)];
     w.work(10, &mut jobs);
     assert_eq!(jobs[0].held_gb(), 8);
-    jobs.push(job_within(&mut w, second, 3, 100));
+    jobs.push(w.job_within(second, 3, 100));
     w.work(60, &mut jobs);
     assert_eq!(jobs.iter().map(Job::held_gb).collect::<Vec<_>>(), [3, 8, 5]);
 }
@@ -108,7 +88,7 @@ fn what_is_held_beyond_a_reservation_goes_to_the_next() {
 #[test]
 fn ams_start_past_their_queues_limit_but_leave_half_for_their_jobs() {
     let mut w = World::with_nodes(&capacity(&[("root.other.max-parallel-apps", "0")]), 2, 8);
-    let id = book(&mut w, 4, 0, 600);
+    let id = w.book(4, 0, 600);
     (1..=4).for_each(|number| _ = w.submit(within(id, job(number))));
     w.work(5, &mut []);
     assert_eq!(w.launches.len(), 2);
@@ -121,7 +101,7 @@ fn at_its_end_applications_go_on_or_are_killed_as_their_queue_says() {
         let mut pairs = capacity(&[]);
         pairs.push(("root.other.reservation-move-on-expiry", moves));
         let mut w = World::with_nodes(&pairs, 2, 8);
-        let id = book(&mut w, 2, 0, 30);
+        let id = w.book(2, 0, 30);
         let am = w.start(within(id, unmanaged(1)));
         w.work(29, &mut []);
         assert_eq!(w.state(am.id()), ApplicationState::Running);
@@ -133,8 +113,8 @@ fn at_its_end_applications_go_on_or_are_killed_as_their_queue_says() {
 #[test]
 fn a_submission_outside_its_reservation_fails_with_the_reason() {
     let mut w = World::with_nodes(&capacity(&[]), 2, 8);
-    let hourly = Definition { period_ms: 3_600_000, ..wanting(&w, 2, 10, 20) };
-    let id = try_book(&mut w, hourly).unwrap();
+    let hourly = Definition { period_ms: 3_600_000, ..w.wanting(2, 10, 20) };
+    let id = w.try_book(hourly).unwrap();
     let unknown = ReservationId { number: 9, ..id };
     for (submission, fault) in [
         (within(id, job(1)), "is not currently active"),
@@ -157,16 +137,16 @@ fn a_submission_outside_its_reservation_fails_with_the_reason() {
 #[test]
 fn a_change_that_does_not_fit_leaves_the_reservation_as_it_was() {
     let mut w = World::with_nodes(&capacity(&[]), 2, 8);
-    let (id, other) = (book(&mut w, 4, 10, 20), book(&mut w, 2, 10, 20));
+    let (id, other) = (w.book(4, 10, 20), w.book(2, 10, 20));
     let again = |w: &World, gb| SubmitReservation {
         id,
         queue: "root.other".into(),
-        definition: wanting(w, gb, 10, 20),
+        definition: w.wanting(gb, 10, 20),
     };
     w.call(again(&w, 4)).unwrap();
     assert!(w.call(again(&w, 5)).unwrap_err().to_string().contains("another definition"));
 
-    let update = |w: &World, gb| UpdateReservation { id, definition: wanting(w, gb, 10, 20) };
+    let update = |w: &World, gb| UpdateReservation { id, definition: w.wanting(gb, 10, 20) };
     assert!(w.call(update(&w, 7)).unwrap_err().to_string().contains("no room"));
     let held_gb =
         |w: &mut World| w.call(listing()).unwrap()[0].allocation[0].amount.memory_mb() / 1024;
@@ -191,9 +171,9 @@ fn the_acls_guard_booking_listing_and_changing() {
         2,
         8,
     );
-    let id = book(&mut w, 1, 10, 20);
+    let id = w.book(1, 10, 20);
     let is_denied = |error: Option<CallError>| matches!(error, Some(CallError::AccessDenied(_)));
-    let (next, definition) = (ReservationId { number: 9, ..id }, wanting(&w, 1, 10, 20));
+    let (next, definition) = (ReservationId { number: 9, ..id }, w.wanting(1, 10, 20));
     let submit =
         SubmitReservation { id: next, queue: "other".into(), definition: definition.clone() };
     assert!(is_denied(w.call_as(user("viewer"), submit).err()));
@@ -214,15 +194,15 @@ fn the_acls_guard_booking_listing_and_changing() {
 fn a_booking_is_answered_once_it_is_stored_and_holds_after_a_restart() {
     let pairs = capacity(&[]);
     let mut w = World::durable(&pairs, 2);
-    let (id, deleted) = (w.call(GetNewReservation).unwrap(), book(&mut w, 4, 0, 600));
+    let (id, deleted) = (w.call(GetNewReservation).unwrap(), w.book(4, 0, 600));
     w.call(DeleteReservation { id: deleted }).unwrap();
     w.hold_store();
-    let definition = wanting(&w, 6, 0, 600);
+    let definition = w.wanting(6, 0, 600);
     let call = w.send(user(OWNER), SubmitReservation { id, queue: "other".into(), definition });
     assert!(!w.is_acknowledged(call));
     w.release_store();
     assert!(w.is_acknowledged(call));
-    let mut jobs = [w.job(1, "default", 16, 1), job_within(&mut w, id, 2, 0)];
+    let mut jobs = [w.job(1, "default", 16, 1), w.job_within(id, 2, 0)];
     w.work(10, &mut jobs);
 
     w.restart(&pairs);
@@ -239,7 +219,7 @@ fn a_booking_is_answered_once_it_is_stored_and_holds_after_a_restart() {
 fn the_newest_is_dropped_when_nodes_go_and_an_old_one_is_forgotten() {
     let pairs = capacity(&[NODE_EXPIRY_6S, ("root.other.reservation-window", "30000")]);
     let mut w = World::with_nodes(&pairs, 2, 8);
-    let (older, _) = (book(&mut w, 4, 50, 60), book(&mut w, 4, 50, 60));
+    let (older, _) = (w.book(4, 50, 60), w.book(4, 50, 60));
     w.unregister("n2");
     w.nodes.remove("n2");
     w.work(11, &mut []);
@@ -252,8 +232,8 @@ fn the_newest_is_dropped_when_nodes_go_and_an_old_one_is_forgotten() {
 fn nothing_can_be_booked_while_it_is_off_or_in_an_ordinary_queue() {
     for (pairs, fault) in [(&[RESERVABLE], "not enabled"), (&[ON], "not a reservable queue")] {
         let mut w = World::with_nodes(&[TWO_QUEUES, pairs].concat(), 1, 8);
-        let definition = wanting(&w, 1, 0, 10);
-        let refusal = try_book(&mut w, definition).unwrap_err().to_string();
+        let definition = w.wanting(1, 0, 10);
+        let refusal = w.try_book(definition).unwrap_err().to_string();
         assert!(refusal.contains(fault), "{refusal}");
     }
 }

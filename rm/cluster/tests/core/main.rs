@@ -21,6 +21,7 @@ mod pages;
 mod preemption;
 mod promised_nodes;
 mod random;
+mod random_promises;
 mod recovered_queues;
 mod recovery;
 mod reservations;

@@ -17,11 +17,6 @@ fn full(pairs: Pairs) -> (World, Vec<Job>) {
     (w, jobs)
 }
 
-fn promise(w: &mut World, number: i32, host: &str, in_s: u64) {
-    let (node, start_ms) = (w.node(host).registration().address.id.clone(), w.now_ms + in_s * 1000);
-    w.directly(|cluster| cluster.promise_nodes(application(number), &[node], start_ms));
-}
-
 fn hosts_of(job: &Job) -> Vec<&str> {
     job.held.iter().map(|grant| &*grant.node.id.host).collect()
 }
@@ -30,7 +25,7 @@ fn hosts_of(job: &Job) -> Vec<&str> {
 fn promised_work_starts_when_and_where_it_was_planned_on_a_full_cluster() {
     for pairs in policies() {
         let (mut w, mut jobs) = full(&pairs);
-        promise(&mut w, 2, "n2", 60);
+        w.promise(2, "n2", 60);
         let (id, start_ms) = (w.submit(job(2)), w.now_ms + 60_000);
         w.work(60 - GRACE_S - 1, &mut jobs);
         assert!(jobs[0].warned_ms.is_empty());
@@ -63,7 +58,7 @@ fn promised_work_starts_when_and_where_it_was_planned_on_a_full_cluster() {
 #[test]
 fn a_waiting_application_takes_no_room_and_no_place_among_the_running() {
     let mut w = World::with_nodes(&[("root.default.max-parallel-apps", "1")], 2, 8);
-    promise(&mut w, 1, "n1", 600);
+    w.promise(1, "n1", 600);
     w.submit(job(1));
     let mut jobs = [w.job(2, "default", 16, 1)];
     w.work(20, &mut jobs);
@@ -74,7 +69,7 @@ fn a_waiting_application_takes_no_room_and_no_place_among_the_running() {
 fn a_promise_that_ends_before_its_start_costs_nobody_anything() {
     for pairs in policies() {
         let (mut w, mut jobs) = full(&pairs);
-        promise(&mut w, 2, "n2", 10);
+        w.promise(2, "n2", 10);
         jobs.push(w.job(2, "default", 0, 1));
         w.work(5, &mut jobs);
         assert_eq!(jobs[0].warned_ms.len(), 8);
@@ -91,8 +86,8 @@ fn a_promise_that_ends_before_its_start_costs_nobody_anything() {
 #[test]
 fn an_overrun_gives_way_to_the_next_promise() {
     let mut w = World::with_nodes(&[], 1, 8);
-    promise(&mut w, 1, "n1", 0);
-    promise(&mut w, 2, "n1", 30);
+    w.promise(1, "n1", 0);
+    w.promise(2, "n1", 30);
     let mut jobs = [w.job(1, "default", 8, 1), w.job(2, "default", 4, 1)];
     w.work(29, &mut jobs);
     assert_eq!(jobs.each_ref().map(Job::held_gb), [8, 0]);
@@ -122,7 +117,7 @@ fn a_promise_waits_for_its_node_whatever_its_label() {
 fn a_starved_queue_does_not_preempt_promised_work() {
     let monitor = [("yarn.resourcemanager.scheduler.monitor.enable", "true")];
     let mut w = World::with_nodes(&[TWO_QUEUES, &monitor].concat(), 1, 8);
-    promise(&mut w, 1, "n1", 0);
+    w.promise(1, "n1", 0);
     let mut jobs = [w.job(1, "default", 8, 1), w.job(2, "other", 0, 1)];
     w.work(3, &mut jobs);
     jobs[1].wanted = 4;

@@ -65,6 +65,8 @@ pub(crate) struct Survey {
     /// How much may be under warning at once, on one ground and those before it.
     pub limit: Option<Resource>,
     pub observes_only: bool,
+    /// Whether it is the engine's, for advance reservations. They go before the policy's claims.
+    pub is_for_pools: bool,
 }
 
 /// Who is short on one ground in one partition, and who has too much.

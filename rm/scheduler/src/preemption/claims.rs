@@ -55,10 +55,9 @@ impl Scheduler {
                 continue;
             };
             let mut draft = Draft::new(&self.ledger);
-            draft
-                .set_aside(self.ledger.nodes[node].claims.iter().map(|id| &self.ledger.claims[id]));
+            draft.set_aside(self.ledger.nodes[node].claims.iter().copied());
             // A claim that fails here may count on another. The next round decides.
-            let victims = self.confirm(&mut draft, claim);
+            let victims = self.confirm(&mut draft, id);
             if let Some(victims) = victims.filter(|victims| claim.is_ripe || victims.is_empty()) {
                 self.ledger.drop_claim(id);
                 victims.into_iter().for_each(|victim| self.kill(victim, request));
@@ -162,12 +161,5 @@ impl Ledger {
         victims.sort();
         warned.sort();
         (victims == warned).then_some(()).ok_or("the warned containers are not the victims".into())
-    }
-}
-
-impl Draft<'_> {
-    /// Keeps the free room that each claim counts on from the others.
-    pub(super) fn set_aside<'a>(&mut self, claims: impl Iterator<Item = &'a Claim>) {
-        claims.for_each(|claim| self.free(claim.node, claim.own_room(self.ledger).times(-1)));
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use ryarn_conf::Resource;
 
-use super::{Ground, Request};
+use super::{ClaimId, Ground, Request};
 use crate::{AppKey, AskKey, ContainerKey, Ledger, NodeKey, PartitionKey, QueueKey, UserKey};
 
 /// Changes on top of a ledger. Reservations are no part of what anyone holds here. The maps are
@@ -15,6 +15,8 @@ pub(crate) struct Draft<'a> {
     changes: FxHashMap<(Holder, PartitionKey), Resource>,
     /// Room that is freed (positive) or promised (negative).
     nodes: FxHashMap<NodeKey, Resource>,
+    /// The free room that is kept for each claim.
+    set_aside: FxHashMap<ClaimId, Resource>,
     gains: FxHashMap<(AppKey, AskKey), u32>,
     victims: FxHashSet<ContainerKey>,
     warned_in_leaf: FxHashMap<(QueueKey, PartitionKey, Ground), Resource>,
@@ -34,6 +36,7 @@ impl<'a> Draft<'a> {
             ledger,
             changes: Default::default(),
             nodes: Default::default(),
+            set_aside: Default::default(),
             gains: Default::default(),
             victims: Default::default(),
             warned_in_leaf: Default::default(),
@@ -82,6 +85,24 @@ impl<'a> Draft<'a> {
     /// Frees room on a node, or with a negative amount promises it.
     pub fn free(&mut self, node: NodeKey, amount: Resource) {
         *self.nodes.entry(node).or_default() += amount;
+    }
+
+    /// Keeps the free room that each claim counts on from the others. What a claim expects to be
+    /// left over from an earlier one's victims is not free yet, and must not count against that one.
+    pub fn set_aside(&mut self, claims: impl Iterator<Item = ClaimId>) {
+        for id in claims {
+            let claim = &self.ledger.claims[&id];
+            let free = self.spare(claim.node).max_each(Resource::ZERO);
+            let room = claim.own_room(self.ledger).min_each(free);
+            self.free(claim.node, room.times(-1));
+            self.set_aside.insert(id, room);
+        }
+    }
+
+    /// Gives a claim the room that was kept for it.
+    pub fn take_back(&mut self, id: ClaimId) {
+        let room = self.set_aside.remove(&id).unwrap_or_default();
+        self.free(self.ledger.claims[&id].node, room);
     }
 
     /// Ends a container (`sign` 1), or undoes that (-1).

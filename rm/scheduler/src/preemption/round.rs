@@ -1,10 +1,10 @@
 //! A round: confirming the claims that there are, and making new ones.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeSet, BinaryHeap};
 
 use super::search::{Found, Planner, Search};
-use super::{ClaimId, Draft, Fate, Ground, Request};
+use super::{Claim, ClaimId, Draft, Fate, Ground, Request};
 use crate::policy::{Case, Shortfall, Survey};
 use crate::{AppKey, AskKey, ContainerKey, NodeKey, Scheduler};
 
@@ -44,7 +44,7 @@ struct Line<'a> {
 impl Scheduler {
     pub(crate) fn preempt(&mut self) {
         let Some(interval_ms) = self.policy.round_interval_ms() else {
-            return self.ledger.drop_policy_claims();
+            return self.ledger.drop_policy_claims(|_, _| true);
         };
         if self.now.steady_ms < self.next_round_ms || !self.is_granting() {
             return;
@@ -53,7 +53,7 @@ impl Scheduler {
         self.settle();
         let survey = self.policy.survey(&self.ledger, self.now);
         if survey.observes_only {
-            self.ledger.drop_policy_claims();
+            self.ledger.drop_policy_claims(|_, _| true);
             for NewClaim { request, victims, .. } in self.plan(&survey).new {
                 victims.into_iter().for_each(|key| self.announce(Fate::Observed, key, request));
             }
@@ -62,7 +62,7 @@ impl Scheduler {
         self.carry_out(&survey);
     }
 
-    /// Confirms or drops every claim, and makes those that the survey calls for.
+    /// Confirms or drops the claims, and makes those that the survey calls for.
     pub(crate) fn carry_out(&mut self, survey: &Survey) {
         survey.overreaching.iter().for_each(|&app| self.unreserve_all(app));
         let plan = self.plan(survey);
@@ -73,6 +73,14 @@ impl Scheduler {
             };
             self.ledger.spare_victims(id, &victims);
             self.ledger.claims.entry(id).and_modify(|claim| claim.is_ripe = is_ripe);
+        }
+        if survey.is_for_pools && !plan.new.is_empty() {
+            // A victim of the policy's on such a node may be a victim of the pool's now.
+            let nodes: BTreeSet<_> = plan.new.iter().map(|claim| claim.node).collect();
+            self.ledger.drop_policy_claims(|ledger, claim| {
+                let victims = claim.live_victims(ledger).map(|key| ledger.containers[key].node);
+                victims.chain([claim.node]).any(|node| nodes.contains(&node))
+            });
         }
         for NewClaim { request, node, victims, wait_ms } in plan.new {
             self.add_claim(request, node, &victims, wait_ms);
@@ -85,10 +93,16 @@ impl Scheduler {
             return plan;
         }
         let mut planner = Planner::new(self, survey.limit);
-        planner.draft.set_aside(self.ledger.claims.values());
+        let claims = || {
+            let claims = self.ledger.claims.iter();
+            claims.filter(|(_, claim)| {
+                !survey.is_for_pools || claim.request.ground == Ground::Reservation
+            })
+        };
+        planner.draft.set_aside(claims().map(|(&id, _)| id));
         let mut search: Option<Search> = None;
-        for (&id, claim) in &self.ledger.claims {
-            let verdict = self.confirm(&mut planner.draft, claim).map(|victims| {
+        for (&id, claim) in claims() {
+            let verdict = self.confirm(&mut planner.draft, id).map(|victims| {
                 let known = search.take().filter(|search| search.request == claim.request);
                 let search = search.insert(known.unwrap_or_else(|| Search::new(claim.request)));
                 // Room that has come free elsewhere puts off the kills. The claim stands, since
@@ -196,9 +210,9 @@ impl<'a> Line<'a> {
 
 impl crate::Ledger {
     /// Promises are kept whether or not the policy preempts.
-    fn drop_policy_claims(&mut self) {
+    fn drop_policy_claims(&mut self, goes: impl Fn(&Self, &Claim) -> bool) {
         let claims = self.claims.iter().filter(|(_, it)| it.request.ground != Ground::Reservation);
-        for id in claims.map(|(&id, _)| id).collect::<Vec<_>>() {
+        for id in claims.filter(|(_, it)| goes(self, it)).map(|(&id, _)| id).collect::<Vec<_>>() {
             self.drop_claim(id);
         }
     }

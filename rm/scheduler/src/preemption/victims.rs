@@ -2,7 +2,7 @@
 
 use ryarn_conf::{MAX_AMOUNT, Resource};
 
-use super::{Claim, Draft, Ground, Request};
+use super::{Claim, ClaimId, Draft, Ground, Request};
 use crate::fit::Fit;
 use crate::{Container, ContainerKey, Ledger, Locality, NodeKey, QueueKey, Scheduler, UserKey};
 
@@ -148,12 +148,9 @@ impl Scheduler {
 
     /// Those of a claim's victims that it still needs; `None` if it no longer holds. The draft has
     /// every claim's [own room](Claim::own_room) set aside, and gets this one's back.
-    pub(super) fn confirm(
-        &self,
-        draft: &mut Draft<'_>,
-        claim: &Claim,
-    ) -> Option<Vec<ContainerKey>> {
-        draft.free(claim.node, claim.own_room(&self.ledger));
+    pub(super) fn confirm(&self, draft: &mut Draft<'_>, id: ClaimId) -> Option<Vec<ContainerKey>> {
+        let claim = &self.ledger.claims[&id];
+        draft.take_back(id);
         let trial = Trial::new(self, &claim.request, claim.node)?;
         self.is_owed(draft, &claim.request).then_some(())?;
         trial.select(draft, claim.live_victims(&self.ledger))

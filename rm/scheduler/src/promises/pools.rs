@@ -54,7 +54,11 @@ impl Scheduler {
             shortfalls,
             payers: self.payers_for_pools(),
         });
-        self.carry_out(&Survey { cases: Vec::from_iter(case), ..Survey::default() });
+        self.carry_out(&Survey {
+            cases: Vec::from_iter(case),
+            is_for_pools: true,
+            ..Survey::default()
+        });
     }
 
     /// Whether the request's pool has that much left. AMs get half of a pool at the most, unless

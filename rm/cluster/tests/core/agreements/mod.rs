@@ -6,7 +6,7 @@ mod restarts;
 use ryarn_sla::AgreementState::{Failed, Rejected, Running, Succeeded, Waiting};
 use ryarn_sla::{Agreement, Risk};
 
-use crate::advance_reservations::{capacity, try_book, wanting};
+use crate::advance_reservations::capacity;
 use crate::harness::*;
 
 /// A job of the kind `k` books 110 s of a node, for 0.11.
@@ -248,7 +248,7 @@ fn a_job_of_several_nodes_shares_the_fetching_of_remote_data() {
 #[test]
 fn agreements_and_reservations_keep_out_of_each_others_room() {
     let mut w = World::with_nodes(&with(OWNED, &capacity(&[])), 2, 8);
-    let reserve = |w: &mut World, from_s, to_s| try_book(w, wanting(w, 4, from_s, to_s));
+    let reserve = |w: &mut World, from_s, to_s| w.try_book(w.wanting(4, from_s, to_s));
     reserve(&mut w, 200, 400).unwrap();
     let ids = [w.agree(1, "deadline=130s"), w.agree(2, "deadline=130s")];
     assert_eq!(ids.map(|id| w.state(id)), [ApplicationState::Accepted; 2]);

@@ -3,6 +3,7 @@
 mod jobs;
 mod masters;
 mod nodes;
+mod promises;
 mod ready_made;
 mod restart;
 
@@ -14,6 +15,7 @@ pub use ryarn_cluster::*;
 pub use self::jobs::Job;
 pub use self::masters::Am;
 pub use self::nodes::Node;
+pub use self::promises::within;
 pub use self::ready_made::*;
 
 pub struct World {
