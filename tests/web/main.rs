@@ -1,5 +1,7 @@
 //! The HTTP port of the binary: REST, metrics, the pages and the proxy.
 
+mod differential;
+mod fixture;
 mod http;
 mod logs;
 mod monitoring;
