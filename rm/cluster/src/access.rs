@@ -68,7 +68,7 @@ impl Cluster {
             return Ok(());
         }
         let queue = self.queue_named(name).map_err(|_| {
-            CallError::InvalidChange(format!("{name:?} names no queue, or more than one"))
+            CallError::AccessDenied(format!("{name:?} names no queue, or more than one"))
         })?;
         let has = |right| self.scheduler.has_right(queue, user, right);
         if has(Right::Submit) || has(Right::Administer) {

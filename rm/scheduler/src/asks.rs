@@ -118,6 +118,11 @@ impl AskTable {
         self.open.iter()
     }
 
+    /// The host and rack rows of the keys without demand.
+    pub fn leftovers(&self) -> impl Iterator<Item = (&AskKey, &Places)> {
+        self.leftovers.iter()
+    }
+
     /// The next key with demand after `key`, or the first.
     #[inline]
     pub fn next_after(&self, key: Option<AskKey>) -> Option<(AskKey, &Ask)> {

@@ -42,7 +42,7 @@ pub struct CapacityLimits {
     pub templates: Templates,
     pub is_dynamic: bool,
     pub is_v1_leaf: bool,
-    /// The default one first, then those that it has keys for or uses.
+    /// The default one first, then those that it has keys for, names or uses.
     pub partitions: Vec<PartitionLimits>,
     pub active_attempts: usize,
     /// Those that wait for the limits on AMs.
@@ -156,18 +156,23 @@ impl Scheduler {
         })
     }
 
-    /// The rows of an application's keys with demand. Those of one key come in no order.
+    /// An application's ask table, the keys with demand first. The rows of a key come in no order.
     pub fn requests_of(&self, key: AppKey) -> impl Iterator<Item = OpenRequest> {
-        self.ledger.apps[key].asks.open().flat_map(|(&key, ask)| {
-            let places = ask.places.iter().map(|(place, row)| (Some(place), row));
-            let label = &self.ledger.partitions[ask.partition].label;
-            std::iter::once((None, &ask.any)).chain(places).map(move |(place, row)| OpenRequest {
-                key,
-                place: place.cloned(),
-                size: row.size,
-                count: row.count,
-                relax_locality: row.relax_locality,
-                label: Arc::clone(label),
+        let asks = &self.ledger.apps[key].asks;
+        let open = asks.open().map(|(key, ask)| (key, Some(&ask.any), &ask.places, ask.partition));
+        let met = asks.leftovers().map(|(key, places)| (key, None, places, PartitionKey::DEFAULT));
+        open.chain(met).flat_map(|(&key, any, places, partition)| {
+            let places = places.iter().map(|(place, row)| (Some(place), row));
+            let label = &self.ledger.partitions[partition].label;
+            any.map(|row| (None, row)).into_iter().chain(places).map(move |(place, row)| {
+                OpenRequest {
+                    key,
+                    place: place.cloned(),
+                    size: row.size,
+                    count: row.count,
+                    relax_locality: row.relax_locality,
+                    label: Arc::clone(label),
+                }
             })
         })
     }

@@ -62,6 +62,14 @@ impl Scheduler {
         }
     }
 
+    /// An amount as a fraction of a queue's share, and of the cluster.
+    pub fn used_fractions(&self, queue: QueueKey, used: &Resource) -> (f32, f32) {
+        let total = &self.ledger.partitions[PartitionKey::DEFAULT].total;
+        let size = &self.ledger.size;
+        let (calculator, share) = self.policy.yardstick(&self.ledger, queue);
+        (calculator.divide(total, used, &share), calculator.divide(size, used, size))
+    }
+
     /// A queue as its policy sees it.
     pub fn queue_details(&self, queue: QueueKey) -> QueueDetails {
         self.policy.details(&self.ledger, queue)

@@ -15,4 +15,20 @@ pub const EXCEPTIONS: &[Exception] = &[
         "stock's depend on where a Java object came from",
     ),
     Field(r"/health/lastRunDetails", "a heartbeat's counts are not kept"),
+    Value(r"/(schedulerBusy|\w+EventQueueSize)$", "a figure of the process"),
+    Value(r"/amMaxResources/", "stock's is as of when it last tried to start an AM"),
+    Value(r"get-rm-node-labels.*<DEFAULT_PARTITION>", "stock's default partition has no nodes"),
+    Value(r"/appattempt_\w+\?user.name=mallory.* status$", "403, where stock makes 503 of it"),
+    Value(r#"(/state \S+ \{\}|"soon".*) => status$"#, "400, where stock's own code fails"),
+    Value(r"&first.* (status|location)$", "a kill is done when it is answered, so 200 and not 202"),
+    Value(
+        r"/queue\[root\.(eng|flex|auto)\].*/(amLimit|userAmLimit|AMResourceLimit|userAMResourceLimit|userResourceLimit)/",
+        "stock's limits are as of when it last needed them; root.default's are fresh",
+    ),
+    Value(r"\[last-allocation\]/containerId$", "stock notes a grant before it has an id"),
+    Value(
+        r"(_1_1|:1|_0003_0+1|_0002_0+2|_0003_01_0+1|_0+9)\S* \[application/xml\].* status$",
+        "404, where stock fails to write that in XML",
+    ),
+    Value(r"/resource .* => /resourceInfo/", "stock may answer before the new size holds"),
 ];

@@ -1,7 +1,9 @@
 //! REST under `/ws/v1/cluster`.
 
+mod activities;
 mod exceptions;
 mod formats;
+mod listings;
 mod reads;
 mod writes;
 

@@ -85,11 +85,17 @@ fn signals(survey: &mut Survey, state: &State) {
 fn kills(survey: &mut Survey, state: &State) {
     let killed = json!({"state": "KILLED", "diagnostics": "enough"});
     let path = |id, user| format!("{BASE}/apps/{id}/state?user.name={user}");
-    survey.send("PUT", &path(&state.running, "mallory"), killed.clone());
+    // Everyone administers the FIFO Scheduler's queue.
+    if survey.policy != Policy::Fifo {
+        survey.send("PUT", &path(&state.running, "mallory"), killed.clone());
+    }
     survey.send("PUT", &path(&state.finished, "alice"), killed.clone());
     for id in [&state.waiting, &state.running] {
         survey.send("PUT", &format!("{}&first", path(id, "alice")), killed.clone());
         wait_for_state(survey, id, "KILLED");
+        // Stock's scheduler hears of it later.
+        let report = || survey.peek(&format!("{BASE}/apps/{id}"));
+        wait_until("its containers to go", report, |it| it["app"]["allocatedMB"] == -1);
         survey.call(
             "PUT",
             &path(id, "alice"),

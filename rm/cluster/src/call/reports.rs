@@ -170,7 +170,7 @@ pub struct ApplicationUsage {
     pub used: Resource,
     pub reserved_containers: u64,
     pub reserved: Resource,
-    /// Of the queue's guarantee.
+    /// Of the queue's guarantee, or its fair share.
     pub queue_percent: f32,
     pub cluster_percent: f32,
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::sync::Arc;
 
-use ryarn_conf::Principal;
-use ryarn_scheduler::{AppKey, Container, Key, PartitionKey};
+use ryarn_conf::{Principal, SchedulerKind};
+use ryarn_scheduler::{AppKey, Container, Key};
 
 use super::PAGE_ROWS;
 use crate::access::Access;
@@ -156,7 +156,9 @@ impl Cluster {
 
     fn is_in_queue(&self, application: &Application, name: &str) -> bool {
         let ledger = self.scheduler.ledger();
-        let Ok(queue) = self.queue_named(name) else {
+        // The FIFO Scheduler shows an application in whatever queue it named.
+        let is_as_named = self.settings.scheduler.kind == SchedulerKind::Fifo && name != "default";
+        let Some(queue) = self.queue_named(name).ok().filter(|_| !is_as_named) else {
             return *application.queue == *name;
         };
         match self.apps.live.get(&application.submission.id) {
@@ -250,18 +252,17 @@ impl Cluster {
 
     fn usage(&self, key: AppKey) -> ApplicationUsage {
         let ledger = self.scheduler.ledger();
-        let (app, total) = (&ledger.apps[key], &ledger.partitions[PartitionKey::DEFAULT].total);
-        let guarantee = &ledger.queues[app.queue].accounts[PartitionKey::DEFAULT].share.guarantee;
+        let app = &ledger.apps[key];
         let used = app.used();
         let usages = || app.accounts.values().map(|account| &account.usage);
-        let percent_of = |whole| ledger.calculator.divide(total, &used, whole) * 100.0;
+        let (of_queue, of_cluster) = self.scheduler.used_fractions(app.queue, &used);
         ApplicationUsage {
             containers: app.containers.len(),
             used,
             reserved_containers: usages().map(|usage| usage.reserved_containers).sum(),
             reserved: usages().fold(Resource::ZERO, |sum, usage| sum + usage.reserved),
-            queue_percent: percent_of(guarantee),
-            cluster_percent: percent_of(total),
+            queue_percent: of_queue * 100.0,
+            cluster_percent: of_cluster * 100.0,
         }
     }
 

@@ -93,6 +93,11 @@ pub(crate) trait QueuePolicy {
     /// What reports say about a queue, beyond the ledger.
     fn details(&self, ledger: &Ledger, queue: QueueKey) -> QueueDetails;
 
+    /// How reports measure use in a queue, and against what.
+    fn yardstick(&self, ledger: &Ledger, queue: QueueKey) -> (Calculator, Resource) {
+        (ledger.calculator, ledger.queues[queue].accounts[PartitionKey::DEFAULT].share.guarantee)
+    }
+
     /// What a queue is held to, for the fullest reports.
     fn limits(&self, _ledger: &Ledger, _queue: QueueKey) -> QueueLimits {
         QueueLimits::None

@@ -133,7 +133,6 @@ impl Wire {
             ResourceRequestProto {
                 resource_name: Some("*".into()),
                 capability: Some(size),
-                allocation_request_id: Some(0),
                 ..Default::default()
             }
         });

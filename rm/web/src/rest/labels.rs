@@ -81,6 +81,8 @@ pub(super) async fn of_node(rest: Rest) -> Reply {
 pub(super) async fn add(rest: Rest, body: Element) -> Reply {
     let label = |element: &Element| {
         let (name, is_exclusive) = (element.required("name")?, element.flag("exclusivity")?);
+        // Unlike `yarn rmadmin`, stock's REST makes a label non-exclusive by default.
+        let is_exclusive = is_exclusive.or(Some(false));
         Ok(NodeLabelProto { name: Some(name.into()), is_exclusive })
     };
     let node_labels = body.all("nodeLabelInfo").map(label).collect::<Result<_, RestError>>()?;

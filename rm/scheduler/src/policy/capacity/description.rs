@@ -14,8 +14,10 @@ impl CapacityPolicy {
     pub(super) fn describe(&self, ledger: &Ledger, key: QueueKey) -> CapacityLimits {
         let (queue, settings) = (&ledger.queues[key], &self.rules[key].settings);
         let is_shown = |&partition: &PartitionKey| {
+            let label = &*ledger.partitions[partition].label;
             partition == PartitionKey::DEFAULT
-                || settings.labels.contains_key(&*ledger.partitions[partition].label)
+                || settings.labels.contains_key(label)
+                || queue.is_leaf() && settings.accessible_labels.contains(label)
                 || queue.accounts[partition].usage != Usage::default()
         };
         let shown: Vec<_> = ledger.partitions.keys().filter(is_shown).collect();

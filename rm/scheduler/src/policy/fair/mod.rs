@@ -106,6 +106,10 @@ impl QueuePolicy for FairPolicy {
         self.clean_up(ledger, steady_ms)
     }
 
+    fn yardstick(&self, _: &Ledger, key: QueueKey) -> (Calculator, Resource) {
+        (Calculator::Default, self.rules[key].fair_share[PartitionKey::DEFAULT])
+    }
+
     fn limits(&self, ledger: &Ledger, key: QueueKey) -> QueueLimits {
         QueueLimits::Fair(Box::new(self.describe(ledger, key)))
     }

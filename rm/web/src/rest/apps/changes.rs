@@ -68,6 +68,9 @@ pub async fn set_queue(rest: Rest, body: Element) -> Reply {
     let report = find(&rest).await?.report;
     let target = short(body.required("queue")?, "the queue name")?;
     if *target != *report.queue {
+        if report.state >= ApplicationState::Finished {
+            return Err(RestError::bad_request("an application that has ended cannot be moved"));
+        }
         change(&rest, Rules::Queues, Move { id: report.submission.id, queue: target.into() })
             .await?;
     }

@@ -40,7 +40,10 @@ pub(super) fn write(doc: &mut Doc, wire: &Wire, details: &ApplicationDetails, om
     doc.field("logAggregationStatus", log_status(&wire.settings, report))
         .field("unmanagedApplication", submission.is_unmanaged())
         .field("appNodeLabelExpression", &submission.label)
-        .field("amNodeLabelExpression", report.am_label_expression().filter(|_| shows_am_label));
+        .field(
+            "amNodeLabelExpression",
+            shows_am_label.then(|| report.am_label_expression().unwrap_or_default()),
+        );
     if !omitted.partitions && !details.partitions.is_empty() {
         let partitions = details.partitions.iter().map(|partition| PartitionUsage {
             label: &partition.label,

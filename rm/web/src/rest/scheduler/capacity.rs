@@ -216,6 +216,7 @@ fn user(doc: &mut Doc, types: &ResourceTypes, limits: &CapacityLimits, user: &Us
         .resource("AMResourceUsed", types, &user.partitions[0].1.used)
         .resource("userResourceLimit", types, &user.limit);
     let partitions = limits.partitions.iter().zip(&user.partitions);
+    let partitions = partitions.filter(|(it, (used, _))| it.label.is_empty() || !used.is_zero());
     let partitions = partitions.map(|(partition, &(used, ams))| PartitionUsage {
         label: &partition.label,
         used,

@@ -56,7 +56,9 @@ pub(super) fn by_partition(doc: &mut Doc, types: &ResourceTypes, limits: &Capaci
             let (label, shares) = (&*partition.label, Shares::of(limits, partition));
             let configured = limits.settings.label(label);
             let has_keys = label.is_empty() || limits.settings.labels.contains_key(label);
-            let am_percent = partition.ams.map_or(0.0, |_| configured.maximum_am_resource_percent);
+            let has_am_percent = has_keys && partition.ams.is_some();
+            let am_percent =
+                if has_am_percent { configured.maximum_am_resource_percent } else { 0.0 };
             let minimum = match configured.capacity {
                 Capacity::Absolute(minimum) => minimum,
                 _ => Resource::ZERO,

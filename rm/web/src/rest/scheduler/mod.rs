@@ -9,6 +9,7 @@ pub(super) mod logs;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use axum::extract::State;
 use hadoop_proto::ipc::server::Caller;
 use ryarn_cluster::{
     CheckQueueAccess, DescribeQueues, GetSchedulerReport, QueueDescription, Right, SchedulerReport,
@@ -17,6 +18,7 @@ use ryarn_conf::{SchedulerKind, Settings};
 use ryarn_server::Rules;
 
 use super::{Doc, Reply, Rest, RestError, Root, Stream};
+use crate::Site;
 
 /// The most queues that are asked for in one call.
 const QUEUES_A_CALL: usize = 32;
@@ -51,7 +53,7 @@ pub(super) async fn tree(rest: Rest) -> Reply {
 }
 
 /// `/scheduler-overview`.
-pub(super) async fn overview(rest: Rest) -> Reply {
+pub(super) async fn overview(State(site): State<Site>, rest: Rest) -> Reply {
     let (report, types) = (rest.ask(Rules::None, GetSchedulerReport).await?, rest.types());
     let name = match rest.serving.wire.settings.scheduler.kind {
         SchedulerKind::Capacity => "Capacity Scheduler",
@@ -68,7 +70,11 @@ pub(super) async fn overview(rest: Rest) -> Reply {
             .field("schedulingResourceType", kinds.join(","))
             .resource("minimumAllocation", types, &report.minimum_allocation)
             .resource("maximumAllocation", types, &report.maximum_allocation)
-            .field("applicationPriority", report.highest_priority);
+            .field("applicationPriority", report.highest_priority)
+            .field("schedulerBusy", site.stages.borrow().vitals.busy_percent())
+            .field("rmDispatcherEventQueueSize", rest.serving.core.waiting_calls())
+            // The scheduler has no queue of its own.
+            .field("schedulerDispatcherEventQueueSize", 0);
     }))
 }
 
