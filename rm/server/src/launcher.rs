@@ -1,6 +1,7 @@
 //! Starting and stopping AMs on their NodeManagers.
 
 use std::collections::HashMap;
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
@@ -122,9 +123,12 @@ impl NodeCaller {
                 .filter(|limit| !limit.is_zero()),
             ..ClientOptions::default()
         };
-        let node = &am.container.node.id;
-        // The port was checked when the node registered.
-        let address = (node.host.trim_matches(['[', ']']), node.port as u16);
+        let node = &am.container.node;
+        // The address that the node registered with, since look-ups of vanished nodes' names can
+        // take up every thread. The port was checked then.
+        let ip = node.token_service.parse().map(|known: SocketAddr| known.ip().to_string());
+        let host = ip.as_deref().unwrap_or(node.id.host.trim_matches(['[', ']']));
+        let address = (host, node.id.port as u16);
         let auth = Auth::Token(self.wire.launcher_token(am));
         Client::connect(address, CONTAINER_MANAGEMENT, auth, options)
             .await?

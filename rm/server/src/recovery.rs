@@ -113,7 +113,9 @@ fn share_labels(
     follows_ryarn: bool,
 ) -> Result<(), StoreError> {
     let Some(dir) = &settings.recovery.label_dir else { return Ok(()) };
-    if !follows_ryarn || entries.iter().all(|(key, _)| *key != Key::Labels) {
+    // As by `rmadmin -directlyAccessNodeLabelStore`. A member's own folder may have old edits.
+    let is_edited = settings.ha.is_none() && label_files::has_edits(dir);
+    if !follows_ryarn || is_edited || entries.iter().all(|(key, _)| *key != Key::Labels) {
         match label_files::read(dir) {
             Ok(None) => {}
             Ok(Some(labels)) => {

@@ -45,6 +45,11 @@ pub fn read(dir: &Path) -> io::Result<Option<Labels>> {
     Ok(Some(labels))
 }
 
+/// Whether another program has made edits since the last [`write`].
+pub fn has_edits(dir: &Path) -> bool {
+    dir.join(EDIT_LOG).metadata().is_ok_and(|log| log.len() > 0)
+}
+
 /// Replaces the mirror, and empties the log.
 pub fn write(dir: &Path, labels: &Labels) -> io::Result<()> {
     fs::create_dir_all(dir)?;

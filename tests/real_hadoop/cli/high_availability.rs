@@ -42,5 +42,5 @@ fn a_failover_by_hand_keeps_changed_queues_and_attributes() {
     expect(driver, "queue -status b", &["Capacity : 40.0"]);
     expect(driver, &format!("application -status {id}"), &["Queue : root.b", "State : ACCEPTED"]);
     expect(driver, "schedulerconf -getconf", &["root.b.capacity</name> <value>40<"]);
-    expect(driver, "nodeattributes -nodestoattributes", &["host1: rm.yarn.io/java :17"]);
+    expect(driver, "nodeattributes -nodestoattributes", &["host1: rm.yarn.io/java STRING 17"]);
 }

@@ -27,6 +27,7 @@ fn an_operator_labels_watches_shrinks_and_drains_real_nodes() {
     site.driver.call(&["register", &application]);
     site.signal_and_shrink(&application);
     site.drain_while_launching(&application);
+    site.label_while_stopped();
 }
 
 impl Site {
@@ -196,5 +197,14 @@ impl Site {
         self.wait_until_stopped(1);
         self.driver.call(&["finish", application, "SUCCEEDED", "", ""]);
         self.observer.wait_for_application(application, YarnApplicationStateProto::Finished);
+    }
+
+    fn label_while_stopped(&mut self) {
+        self.cluster.resource_manager.kill();
+        self.expect("rmadmin -addToClusterNodeLabels ssd -directlyAccessNodeLabelStore", &[]);
+        let edits = self.cluster.sandbox().path("labels/nodelabel.editlog");
+        wait_until("the edit", || edits.metadata().unwrap().len(), |&bytes| bytes > 4);
+        self.cluster.resource_manager.restart();
+        self.expect("cluster --list-node-labels", &["<gpu:", "<ssd:"]);
     }
 }

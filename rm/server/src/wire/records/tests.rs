@@ -230,6 +230,9 @@ fn an_unmanaged_application_is_given_the_launch_context_that_hadoop_expects() {
 fn the_other_records_come_back_as_they_were() {
     let node = |port| NodeId { host: "n1".into(), port };
     let key = MasterKey { id: -5, bytes: [3; 8] };
+    let [prefix, name, value] = ["rm.yarn.io", "os", ""].map(String::from);
+    let attribute = ryarn_cluster::NodeAttribute { prefix, name, value };
+    let properties = ryarn_conf::QueueProperties::from([("key".into(), " value".into())]);
     for record in [
         read_one(hadoops_attempt()),
         Record::AmRmKeys { current: key, next: Some(key) },
@@ -238,6 +241,8 @@ fn the_other_records_come_back_as_they_were() {
             nodes: vec![(node(0), "gpu".into()), (node(1), String::new())],
         }),
         Record::Labels(LabelsRecord::default()),
+        Record::Attributes(vec![("n1".into(), [attribute].into())]),
+        Record::QueueConf(ryarn_cluster::QueueConf { version: 2, properties: properties.into() }),
         Record::KnownNodes(KnownNodesRecord { epoch: 3, nodes: Some(vec![node(1)]) }),
         Record::KnownNodes(KnownNodesRecord { epoch: 3, nodes: Some(Vec::new()) }),
         Record::KnownNodes(KnownNodesRecord { epoch: 3, nodes: None }),
