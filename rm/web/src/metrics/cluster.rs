@@ -13,6 +13,7 @@ use super::sheet::{Labels, Sheet};
 use crate::scrape::{self, MOST_ROWS};
 use crate::{Visit, WebError};
 
+const QUEUES_PER_FLUSH: usize = 100;
 const NODE_STATES: [(&str, NodeState); 7] = [
     ("running", NodeState::Running),
     ("unhealthy", NodeState::Unhealthy),
@@ -52,7 +53,10 @@ impl Figures {
     pub fn write(&self, sheet: &mut Sheet) {
         self.write_cluster(sheet);
         self.write_waits(sheet);
-        self.queues.iter().for_each(|queue| self.write_queue(sheet, queue));
+        for queues in self.queues.chunks(QUEUES_PER_FLUSH) {
+            queues.iter().for_each(|queue| self.write_queue(sheet, queue));
+            sheet.flush();
+        }
         let help = "Queues that are beyond the limit of a scrape";
         sheet.gauge("ryarn_omitted_queues", help, &[], self.omitted_queues as f64);
         let help = "Nodes whose free room is kept for a container that does not fit yet";

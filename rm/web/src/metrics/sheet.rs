@@ -16,8 +16,9 @@ pub(super) type Labels<'a> = &'a [(&'static str, &'a str)];
 
 pub(super) struct Sheet {
     recorder: PrometheusRecorder,
-    /// What the recorder cannot take: fractions in counters, and samples that are in buckets already.
-    families: BTreeMap<&'static str, String>,
+    /// The text so far, by metric. What the recorder cannot take is written here at once: fractions
+    /// in counters, and samples that are in buckets already.
+    families: BTreeMap<String, String>,
 }
 
 /// Counts in buckets whose bounds double, starting at one unit. The last has no bound.
@@ -29,7 +30,7 @@ pub(super) struct Histogram {
 
 impl Sheet {
     pub fn new() -> Self {
-        Self { recorder: PrometheusBuilder::new().build_recorder(), families: BTreeMap::new() }
+        Self { recorder: recorder(), families: BTreeMap::new() }
     }
 
     pub fn gauge(&self, name: &str, help: &'static str, labels: Labels<'_>, value: f64) {
@@ -43,14 +44,14 @@ impl Sheet {
     }
 
     /// A counter of seconds.
-    pub fn seconds(&mut self, name: &'static str, help: &str, value: f64) {
+    pub fn seconds(&mut self, name: &str, help: &str, value: f64) {
         let _ = writeln!(self.family(name, help, "counter"), "{name} {value}");
     }
 
     /// The labels' values must be our own words.
     pub fn histogram(
         &mut self,
-        name: &'static str,
+        name: &str,
         help: &str,
         labels: Labels<'_>,
         histogram: impl Into<Histogram>,
@@ -69,14 +70,25 @@ impl Sheet {
         let _ = writeln!(text, "{name}_count{labels} {count}");
     }
 
-    pub fn finish(self) -> String {
-        let mut text = self.recorder.handle().render();
-        text.extend(self.families.into_values());
-        text
+    /// Turns what is recorded into text, which takes a tenth of the memory.
+    pub fn flush(&mut self) {
+        let recorded = std::mem::replace(&mut self.recorder, recorder()).handle().render();
+        for family in recorded.split_terminator("\n\n") {
+            let (head, samples): (Vec<_>, _) =
+                family.split('\n').partition(|it| it.starts_with('#'));
+            let name = head.last().and_then(|line| line.split(' ').nth(2)).unwrap_or_default();
+            let text = self.families.entry(name.into()).or_insert_with(|| head.join("\n") + "\n");
+            text.extend(samples.into_iter().flat_map(|sample| [sample, "\n"]));
+        }
     }
 
-    fn family(&mut self, name: &'static str, help: &str, kind: &str) -> &mut String {
-        self.families.entry(name).or_insert_with(|| {
+    pub fn finish(mut self) -> String {
+        self.flush();
+        self.families.into_values().collect()
+    }
+
+    fn family(&mut self, name: &str, help: &str, kind: &str) -> &mut String {
+        self.families.entry(name.into()).or_insert_with(|| {
             let mut text = String::new();
             write_help_line(&mut text, name, None, None, help);
             write_type_line(&mut text, name, None, None, kind);
@@ -99,6 +111,10 @@ impl From<&Timings> for Histogram {
     }
 }
 
+fn recorder() -> PrometheusRecorder {
+    PrometheusBuilder::new().build_recorder()
+}
+
 fn key(name: &str, labels: Labels<'_>) -> Key {
     // The exporter takes a backslash for one that escapes already, which would merge two names.
     let label = |&(name, value): &(_, &str)| Label::new(name, value.replace('\\', r"\\"));
@@ -114,6 +130,19 @@ mod tests {
         let sheet = Sheet::new();
         sheet.gauge("g", "", &[("queue", "a\\\"} 1\nb\\\\\n")], 2.0);
         assert!(sheet.finish().contains(r#"g{queue="a\\\"} 1\nb\\\\\n"} 2"#));
+    }
+
+    #[test]
+    fn a_metrics_series_stay_together_under_one_head() {
+        let mut sheet = Sheet::new();
+        for queue in ["a", "b"] {
+            sheet.gauge("g", "G", &[("queue", queue)], 1.0);
+            sheet.counter("c", "C", &[("queue", queue)], 2);
+            sheet.flush();
+        }
+        let expected = "# HELP c C\n# TYPE c counter\nc{queue=\"a\"} 2\nc{queue=\"b\"} 2\n\
+                        # HELP g G\n# TYPE g gauge\ng{queue=\"a\"} 1\ng{queue=\"b\"} 1\n";
+        assert_eq!(sheet.finish(), expected);
     }
 
     #[test]
