@@ -80,6 +80,7 @@ fn a_hold_shows_with_its_owner_and_age_and_the_dashboard_finds_its_metrics() {
         assert!(all[&format!("ryarn_{series}")] > 0.0, "{series}");
     }
     assert!(all["process_resident_memory_bytes"] > 1e6 && all["process_open_fds"] > 5.0);
+    assert!(all[r#"ryarn_log_lines_total{level="info"}"#] > 0.0);
 
     serde_json::from_str::<Value>(DASHBOARD).unwrap();
     let exported: BTreeSet<_> = all.keys().filter_map(|series| series.split('{').next()).collect();

@@ -1,6 +1,7 @@
 //! The process's log: its levels, its files, and the two kinds of line that are YARN's own.
 
 pub(crate) mod audit;
+mod counts;
 mod file;
 mod levels;
 pub(crate) mod summary;
@@ -16,6 +17,7 @@ use tracing_subscriber::fmt::MakeWriter;
 use tracing_subscriber::fmt::writer::EitherWriter;
 use tracing_subscriber::prelude::*;
 
+pub use self::counts::line_counts;
 use self::file::LogFile;
 pub use self::levels::Logger;
 pub(crate) use self::levels::logged;
@@ -73,6 +75,7 @@ impl<'a> MakeWriter<'a> for Outputs {
     }
 
     fn make_writer_for(&'a self, line: &Metadata<'_>) -> Self::Writer {
+        counts::count(*line.level());
         let file = match line.target() {
             AUDIT | CONTAINER_AUDIT => self.audit.as_ref(),
             SUMMARY => self.summary.as_ref(),

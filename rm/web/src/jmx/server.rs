@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use hadoop_proto::ipc::server::Traffic;
-use ryarn_server::{log_lines, reachable, wall_ms};
+use ryarn_server::logs::line_counts;
+use ryarn_server::{reachable, wall_ms};
 
 use super::pattern::Name;
 use super::{Averages, Bean, Pattern};
@@ -69,7 +70,7 @@ fn port_bean(port: u16, traffic: &Traffic, lag_ms: f64, averages: &Averages) -> 
 
 fn jvm_bean(name: Name, process: &Process, machine: &Machine) -> Bean {
     let mb = |bytes: u64| bytes as f32 / 1_048_576.0;
-    let (heap, [errors, warnings, notes]) = (process.anonymous_bytes, log_lines());
+    let (heap, [errors, warnings, notes]) = (process.anonymous_bytes, line_counts());
     let mut bean = Bean::source(name, "jvm");
     bean.set("tag.ProcessName", "ResourceManager")
         .float("MemHeapUsedM", mb(heap))

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use hadoop_proto::ipc::server::Traffic;
-use ryarn_server::{Vitals, log_lines};
+use ryarn_server::Vitals;
+use ryarn_server::logs::line_counts;
 
 use super::Sheet;
 use crate::Site;
@@ -69,7 +70,7 @@ fn write_process(sheet: &mut Sheet, process: &Process) {
     ] {
         sheet.gauge(name, help, &[], value);
     }
-    for (level, lines) in ["error", "warn", "info"].into_iter().zip(log_lines()) {
+    for (level, lines) in ["error", "warn", "info"].into_iter().zip(line_counts()) {
         sheet.counter("ryarn_log_lines_total", "Lines of the log", &[("level", level)], lines);
     }
 }
