@@ -1,11 +1,12 @@
 //! The same requests go to stock and to ryarn, in the same cluster state, under each scheduler.
 
 use crate::fixture::{Policy, compare};
-use crate::rest;
+use crate::{rest, stock_figures};
 
 fn answers_are_stocks(policy: Policy) {
-    compare(policy, &[rest::EXCEPTIONS], |survey, state| {
+    compare(policy, &[rest::EXCEPTIONS, stock_figures::EXCEPTIONS], |survey, state| {
         rest::read(survey, state);
+        stock_figures::read(survey);
         // This changes the state, so it comes last.
         rest::write(survey, state);
     });

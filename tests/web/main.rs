@@ -16,6 +16,7 @@ mod rest;
 mod scheduler_conf;
 mod sla;
 mod standby;
+mod stock_figures;
 
 use ryarn_rig::{Implementation, ResourceManager, Sandbox, Setup};
 

@@ -85,6 +85,8 @@ pub struct QueueMetrics {
     pub preempted_containers: u64,
     /// What is left of its guarantee in the default partition. Some types may be negative.
     pub available: Resource,
+    /// Its guarantee and its maximum there, rounded down to whole minimum allocations.
+    pub rounded_shares: [Resource; 2],
     /// Its use, as a fraction of that partition.
     pub absolute_used_capacity: f32,
     /// In a leaf, what its AMs hold there, and may hold.

@@ -105,6 +105,8 @@ impl Cluster {
             partitions: partitions.map(|it| self.partition_metrics(key, it)).collect(),
             preempted_containers: queue.preempted_containers,
             available: self.left_to(key),
+            rounded_shares: [&account.share.guarantee, &account.share.maximum]
+                .map(|it| ledger.calculator.round_down(it, &ledger.minimum_allocation)),
             absolute_used_capacity: ledger.calculator.divide(total, &account.usage.used, total),
             am_used: account.am_used,
             am_limit: if queue.is_leaf() { self.am_limit(key) } else { Resource::ZERO },

@@ -1,15 +1,16 @@
 //! The beans of queues and of their users. As on stock, they are about the default partition.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use ryarn_cluster::{AppMetrics, ListAppMetrics, QueueDetails, QueueMetrics, Usage};
-use ryarn_conf::SchedulerKind;
+use ryarn_cluster::{AppMetrics, ListAppMetrics, QueueDetails, QueueMetrics, Resource, Usage};
+use ryarn_conf::{MAX_AMOUNT, SchedulerKind};
 
 use super::pattern::Name;
 use super::{Bean, Pattern};
 use crate::{Visit, WebError, scrape};
 
+const SOURCE: &str = "QueueMetrics";
 /// The ages, in minutes, at which `running_N` begins.
 const AGES: [u64; 4] = [0, 60, 300, 1440];
 
@@ -33,6 +34,7 @@ struct Apps {
     usage: Usage,
     pending: u64,
     asking: u64,
+    asking_users: BTreeSet<Arc<str>>,
     /// By age.
     running: [u64; AGES.len()],
 }
@@ -42,13 +44,14 @@ impl Queues {
         let settings = &visit.serving.wire.settings;
         let kind = settings.scheduler.kind;
         let mut found = Self { queues: Vec::new(), apps: BTreeMap::new() };
-        if !pattern.may_match_below(&name_of("root")) {
+        if !pattern.may_match_below(&Name::hadoop(SOURCE)) {
             return Ok(found);
         }
-        // The FIFO Scheduler shows one queue, and calls it root.
-        let is_shown = |path: &str| kind != SchedulerKind::Fifo || path == "root";
-        let is_wanted = |path: &str| is_shown(path) && pattern.may_match_below(&name_of(path));
-        (found.queues, _) = scrape::queues(visit, |queue| is_wanted(&queue.report.path)).await?;
+        let is_wanted = |queue: &QueueMetrics| {
+            (queue.is_leaf || kind != SchedulerKind::Fifo)
+                && pattern.may_match_below(&name_of(shown_path(queue)))
+        };
+        (found.queues, _) = scrape::queues(visit, is_wanted).await?;
         let paths = found.queues.iter().map(|queue| Arc::clone(&queue.report.path));
         found.apps = paths.map(|path| (path, QueueApps::default())).collect();
         let by_user = kind == SchedulerKind::Fair || settings.http.user_metrics;
@@ -58,7 +61,7 @@ impl Queues {
 
     pub fn beans(&self) -> impl Iterator<Item = Bean> {
         self.queues.iter().flat_map(|queue| {
-            let (path, apps) = (&queue.report.path, &self.apps[&queue.report.path]);
+            let (path, apps) = (shown_path(queue), &self.apps[&queue.report.path]);
             let users = apps.by_user.iter().map(|(user, apps)| user_bean(path, user, apps));
             std::iter::once(queue_bean(queue, &apps.all)).chain(users)
         })
@@ -79,7 +82,10 @@ impl Queues {
 impl Apps {
     fn add(&mut self, app: &AppMetrics) {
         self.usage = self.usage.plus(&app.usage);
-        self.asking += u64::from(app.is_asking);
+        if app.is_asking {
+            self.asking += 1;
+            self.asking_users.insert(Arc::clone(&app.user));
+        }
         match app.running_ms {
             Some(ms) => self.running[AGES.partition_point(|&age| age <= ms / 60_000) - 1] += 1,
             None => self.pending += 1,
@@ -93,16 +99,26 @@ impl Apps {
     }
 }
 
+/// The FIFO Scheduler shows no root.
+fn shown_path(queue: &QueueMetrics) -> &str {
+    match queue.report.details {
+        QueueDetails::Fifo { .. } => "default",
+        _ => &queue.report.path,
+    }
+}
+
 fn name_of(path: &str) -> Name {
     let levels = path.split('.').enumerate();
-    levels.fold(Name::hadoop("QueueMetrics"), |name, (i, part)| name.with(&format!("q{i}"), part))
+    levels.fold(Name::hadoop(SOURCE), |name, (i, part)| name.with(&format!("q{i}"), part))
 }
 
 fn queue_bean(queue: &QueueMetrics, apps: &Apps) -> Bean {
     let QueueMetrics { report, partitions, .. } = queue;
     let (own, counts) = (&partitions[0], &report.apps);
-    let mut bean = Bean::source(name_of(&report.path), "yarn");
-    bean.set("tag.Queue", &*report.path);
+    // The Capacity Scheduler counts them in leaves alone.
+    let has_users = queue.is_leaf || !matches!(report.details, QueueDetails::Capacity(_));
+    let mut bean = Bean::source(name_of(shown_path(queue)), "yarn");
+    bean.set("tag.Queue", shown_path(queue));
     apps.write_ages(&mut bean);
     bean.set("AppsSubmitted", counts.submitted)
         .set("AppsRunning", counts.running)
@@ -113,7 +129,7 @@ fn queue_bean(queue: &QueueMetrics, apps: &Apps) -> Bean {
         .set("AggregateContainersAllocated", own.arrivals)
         .set("AggregateContainersReleased", own.departures())
         .set("AggregateContainersPreempted", queue.preempted_containers)
-        .set("ActiveUsers", report.asking_users)
+        .set("ActiveUsers", if has_users { apps.asking_users.len() } else { 0 })
         .set("ActiveApplications", apps.asking)
         .resource("Available", queue.available);
     write_usage(&mut bean, &own.usage);
@@ -154,16 +170,22 @@ fn write_policy(bean: &mut Bean, queue: &QueueMetrics) {
             .float("MaxAbsoluteCapacity", share.absolute_maximum_capacity)
             .resource("AMResourceLimit", queue.am_limit)
             .resource("UsedAMResource", queue.am_used)
-            .resource("Guaranteed", share.guarantee)
-            .resource("MaxCapacity", share.maximum),
+            .resource("Guaranteed", queue.rounded_shares[0])
+            .resource("MaxCapacity", queue.rounded_shares[1]),
         QueueDetails::Fair(details) => bean
             .resource("FairShare", details.fair_share)
             .resource("SteadyFairShare", details.steady_share)
             .resource("MinShare", details.minimum)
-            .resource("MaxShare", details.maximum)
+            .resource("MaxShare", java_limit(share.maximum))
             .set("MaxApps", details.max_running_apps)
             .resource("MaxAMShare", queue.am_limit)
             .resource("AmResourceUsage", queue.am_used),
         QueueDetails::Fifo { .. } => bean,
     };
+}
+
+/// No limit is written as Java's largest numbers.
+fn java_limit(limit: Resource) -> Resource {
+    let largest = Resource::new(i64::MAX, i32::MAX.into());
+    limit.zip_with(largest, |own, largest| if own >= MAX_AMOUNT { largest } else { own })
 }
