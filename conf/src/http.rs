@@ -14,6 +14,8 @@ pub struct HttpSettings {
     /// `X-Frame-Options`.
     pub frame_options: Option<&'static str>,
     pub csrf: Option<CsrfSettings>,
+    /// Whether `/conf`, `/jmx` and `/metrics` are for administrators alone.
+    pub figures_need_admin: bool,
     /// Regular expressions for the keys whose values `/conf` hides, beside the built-in ones.
     pub sensitive_keys: Vec<String>,
     /// Whether `/jmx` has a bean for each user of a Capacity Scheduler queue.
@@ -37,6 +39,7 @@ impl Default for HttpSettings {
             proxy_timeout_ms: Some(60_000),
             frame_options: Some("SAMEORIGIN"),
             csrf: None,
+            figures_need_admin: false,
             sensitive_keys: Vec::new(),
             user_metrics: false,
         }

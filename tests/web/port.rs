@@ -46,10 +46,17 @@ fn a_caller_is_named_by_the_query_the_cookie_or_the_static_user() {
 #[test]
 fn the_sites_guards_are_kept() {
     let rm = crate::start("guards", |setup| {
-        setup.conf.core.set("hadoop.http.authentication.simple.anonymous.allowed", false);
+        (setup.conf.core.set("hadoop.http.authentication.simple.anonymous.allowed", false))
+            .set("hadoop.security.authorization", true)
+            .set("hadoop.security.instrumentation.requires.admin", true);
+        setup.conf.yarn.set("yarn.admin.acl", "boss");
         (setup.conf.yarn.set("yarn.resourcemanager.webapp.rest-csrf.enabled", true))
             .set("yarn.resourcemanager.webapp.rest-csrf.methods-to-ignore", "HEAD");
     });
+    for path in ["/conf", "/jmx", "/metrics", "/prom"] {
+        let status = |user| Http::new(rm.addresses().web).get(&format!("{path}?user.name={user}"));
+        assert_eq!(["ann", "boss"].map(|user| status(user).status), [403, 200], "{path}");
+    }
     let http = Http::rest(rm.addresses().web);
     http.get("/info").expect(401);
     let status = |headers: &[_]| http.call("GET", "/info?user.name=ann", headers, "").status;

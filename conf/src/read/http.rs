@@ -36,6 +36,9 @@ pub(super) fn read(reader: &mut Reader<'_>, addresses: &Addresses) -> HttpSettin
             .or(default.frame_options)
             .filter(|_| guards_frames != Some(false)),
         csrf: csrf(reader),
+        figures_need_admin: reader.flag("hadoop.security.instrumentation.requires.admin")
+            == Some(true)
+            && reader.flag("hadoop.security.authorization") == Some(true),
         sensitive_keys: sensitive_keys.filter(|it| !it.is_empty()).map(Into::into).collect(),
         user_metrics: reader.flag("yarn.scheduler.capacity.user-metrics.enable").unwrap_or(false),
     }

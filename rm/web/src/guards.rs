@@ -1,4 +1,4 @@
-//! What protects browsers: the headers of every reply, and the guard against forged requests.
+//! What stands before the routes: safe headers, and the guards that a site can turn on.
 
 use axum::extract::{Request, State};
 use axum::http::header::{
@@ -9,7 +9,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use ryarn_conf::CsrfSettings;
 
-use crate::{Site, WebError};
+use crate::{Site, Visitor, WebError};
 
 /// Marks a reply that is an AM's, and goes out with the AM's headers alone.
 #[derive(Clone, Copy)]
@@ -44,6 +44,19 @@ pub(crate) async fn screen(State(site): State<Site>, request: Request, next: Nex
         return StatusCode::OK.into_response();
     }
     next.run(request).await
+}
+
+/// Keeps the configuration and the figures for administrators, if the site says so.
+pub(crate) async fn admit_to_figures(
+    State(site): State<Site>,
+    visitor: Visitor,
+    request: Request,
+    next: Next,
+) -> Result<Response, WebError> {
+    if site.settings.http.figures_need_admin {
+        visitor.users.check_admin(&visitor.caller).await?;
+    }
+    Ok(next.run(request).await)
 }
 
 fn may_be_forged(csrf: &CsrfSettings, request: &Request) -> bool {

@@ -125,13 +125,16 @@ impl Site {
 }
 
 fn routes(site: &Site, properties: Properties) -> Router<Site> {
-    Router::new()
+    let figures = Router::new()
         .route("/conf", get(conf::show).with_state(properties))
-        .route("/isActive", get(standby::is_active))
-        .merge(pages::routes(site))
         .route("/jmx", get(jmx::show).layer(Extension(jmx::Averages::default())))
         .route("/metrics", get(metrics::show))
         .route("/prom", get(metrics::show))
+        .route_layer(from_fn_with_state(site.clone(), guards::admit_to_figures));
+    Router::new()
+        .route("/isActive", get(standby::is_active))
+        .merge(figures)
+        .merge(pages::routes(site))
         .route("/logLevel", get(log_level::page))
         .merge(proxy::routes(&site.settings))
         .merge(rest::routes())
