@@ -42,11 +42,6 @@ pub struct Visit {
 }
 
 impl Visitor {
-    /// The caller, with their groups if `rules` may need them.
-    pub async fn principal(&self, rules: Rules) -> Result<Arc<Principal>, WebError> {
-        Ok(self.users.principal_of(&self.caller, rules).await?)
-    }
-
     /// Their visit, unless this ResourceManager is a standby.
     pub fn visit(self, site: &Site) -> Option<Visit> {
         let Self { caller, users } = self;
