@@ -4,7 +4,8 @@ use crate::harness::*;
 
 #[test]
 fn a_scan_takes_turns_and_finds_every_application() {
-    let mut w = World::with_nodes(&[], 1, 8);
+    let mut w =
+        World::with_nodes(&[("yarn.resourcemanager.max-completed-applications", "2000")], 1, 8);
     let mut am = w.start(unmanaged(1));
     w.ask(&mut am, [anywhere(10)]);
     for number in 2..=1100 {
