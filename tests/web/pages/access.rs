@@ -72,6 +72,7 @@ fn an_empty_cluster_has_pages_and_a_bad_address_says_what_is_wrong() {
         ("/nodes/?node.label=", 200, "No nodes"),
         ("/scheduler?queue=default", 200, "0 running"),
         ("/nodelabels", 200, "Labels are off"),
+        ("/plan", 200, "Nothing can be promised"),
         ("?range=2h", 400, "no range"),
         ("/apps/ASLEEP", 400, "ACCEPTED, RUNNING"),
         ("/apps?sort=colour", 400, "name, user, queue"),

@@ -2,6 +2,7 @@
 
 mod access;
 mod demo;
+mod plan;
 mod scale;
 mod scene;
 
@@ -19,6 +20,12 @@ fn the_pages_work_in_a_browser() {
     let crowd = scene::crowd();
     scene["crowd"] = json!(format!("http://{}", crowd.addresses().web));
     run_in_browser("test_pages", &scene);
+}
+
+#[test]
+fn the_plan_works_in_a_browser() {
+    let (_manager, scene) = plan::promising_cluster();
+    run_in_browser("test_plan", &scene);
 }
 
 /// Runs a module of `tests/browser` on a scene.

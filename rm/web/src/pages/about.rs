@@ -33,7 +33,7 @@ pub async fn show(State(site): State<Site>, request: Parts) -> Response {
             }
         }
     };
-    frame::respond(&request, Ok(Section::ABOUT.view(body)))
+    frame::respond(&site, &request, Ok(Section::ABOUT.view(body)))
 }
 
 fn manager(settings: &Settings, active_since_ms: Option<u64>) -> Markup {

@@ -13,7 +13,7 @@ use super::parts::widgets::{
 };
 use super::parts::{text, why};
 use super::reader::Reader;
-use super::{attempts, kill};
+use super::{attempts, kill, plan};
 use crate::WebError;
 
 pub async fn show(reader: Reader) -> Result<View, WebError> {
@@ -32,7 +32,7 @@ pub async fn show(reader: Reader) -> Result<View, WebError> {
         @if row.is_viewable { (tiles(&view)) } @else {
             p.card.notice { "Its ACLs do not let " (brief(&reader.visit.caller.user)) " see more than this." }
         }
-        div.columns { (submission(&view)) (run(&reader, &view)) }
+        div.columns { (submission(&view)) (run(&reader, &view)) (plan::agreement_card(&reader, row.id).await?) }
         @if !view.attempts.is_empty() { (attempts::table(&reader, &view)) }
         (containers)
     };
@@ -119,6 +119,7 @@ fn submission(ApplicationView { report, .. }: &ApplicationView) -> Markup {
                 (fact("Type", html! { bdi { (it.kind) } @if it.is_unmanaged() { ", with an unmanaged AM" } }))
                 (fact("Priority", report.priority))
                 @if let Some(label) = &it.label { (fact("Label", brief(label))) }
+                @if let Some(id) = it.reservation { (fact("Reservation", id.to_string())) }
                 @if !it.tags.is_empty() {
                     (fact("Tags", html! { div.row { @for tag in &it.tags { bdi.chip { (tag) } } } }))
                 }

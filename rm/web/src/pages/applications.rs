@@ -6,8 +6,9 @@ use maud::{Markup, html};
 use ryarn_cluster::{ApplicationRow, ApplicationState, FinalStatus, ScanApplications};
 
 use super::parts::address::Address;
+use super::parts::filters::{self, Search};
 use super::parts::frame::{Section, View};
-use super::parts::listing::{self, Column, Listing, Search, naturally};
+use super::parts::listing::{Column, Listing, naturally};
 use super::parts::text;
 use super::parts::widgets::{Tone, badge, brief, meter};
 use super::reader::Reader;
@@ -40,7 +41,7 @@ const SUBMITTED: usize = 7;
 
 pub async fn show(reader: Reader) -> Result<View, WebError> {
     let here = &reader.here;
-    let states = listing::states(&reader.subject, &STATES)?;
+    let states = filters::states(&reader.subject, &STATES)?;
     let (user, queue) = (here.get("user"), here.get("queue"));
     let (mut listing, mut search) = (Listing::new(here, &COLUMNS, SUBMITTED)?, Search::new(here));
     let mut counts = [0_usize; STATES.len()];
@@ -61,8 +62,8 @@ pub async fn show(reader: Reader) -> Result<View, WebError> {
             (Search::form(here, "Search applications", "Name, id, user, queue or tag"))
         }
         div.row {
-            (listing::state_tabs(here, Section::APPLICATIONS, &STATES, states.as_deref(), |state| counts[state as usize]))
-            (listing::filters(here, &[("user", "User"), ("queue", "Queue")]))
+            (filters::state_tabs(here, Section::APPLICATIONS, &STATES, states.as_deref(), |state| counts[state as usize]))
+            (filters::in_force(here, &[("user", "User"), ("queue", "Queue")]))
         }
         section.card { (listing.render("No applications.", |row| cells(&reader, row))) }
     }))
@@ -105,8 +106,8 @@ fn cells(reader: &Reader, row: &ApplicationRow) -> [Markup; COLUMNS.len()] {
             span.minor { (row.id.to_string()) " · " (brief(&row.submission.kind)) }
             span.instead { "No. " (row.id.number) " · " (brief(user)) }
         } },
-        html! { a href=(here.with("user", text::clipped(user, 256))) { (brief(user)) } },
-        html! { a href=(here.with("queue", text::clipped(&row.queue, 2048))) { (brief(&row.queue)) } },
+        html! { a href=(here.with("user", user)) { (brief(user)) } },
+        html! { a href=(here.with("queue", &row.queue)) { (brief(&row.queue)) } },
         state_badge(row),
         while_busy(html! { (text::percent(progress)) (meter(progress)) }),
         while_busy(html! {
@@ -116,7 +117,7 @@ fn cells(reader: &Reader, row: &ApplicationRow) -> [Markup; COLUMNS.len()] {
         while_busy(
             html! { (text::memory(activity.memory_mb)) small { (text::counted(activity.vcores, "vcore")) } },
         ),
-        reader.ago(row.start_ms),
+        reader.relative(row.start_ms),
         html! { (text::span(row.elapsed_ms)) },
     ]
 }

@@ -97,7 +97,7 @@ pub fn table(reader: &Reader, view: &ApplicationView) -> Markup {
                         th scope="row" { (id_link("appattempt", attempt.id)) }
                         td { (state_badge(attempt.state)) }
                         td.minor { @if let Some(am) = am { (id_link("node", &am.node.address)) } }
-                        td.number.minor { (reader.ago(attempt.start_ms)) }
+                        td.number.minor { (reader.relative(attempt.start_ms)) }
                         td.number { @if let Some(am) = am { (logs(reader, am, &view.row.submission.user)) } }
                     }
                 } }
@@ -123,7 +123,7 @@ pub async fn containers(reader: &Reader, attempt: &AttemptReport) -> Result<Mark
             id_link("node", &it.node.address),
             html! { (reader.size(&it.size)) },
             html! { (it.key.priority) },
-            reader.ago(it.created_ms),
+            reader.relative(it.created_ms),
         ]
     };
     Ok(

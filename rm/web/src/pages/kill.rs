@@ -33,7 +33,7 @@ pub fn button(reader: &Reader, view: &ApplicationView) -> Markup {
 pub async fn submit(State(site): State<Site>, mut parts: Parts) -> Response {
     match kill(&mut parts, &site).await {
         Ok(page) => Redirect::to(&page.to_string()).into_response(),
-        Err(error) => frame::respond(&parts, Err(error)),
+        Err(error) => frame::respond(&site, &parts, Err(error)),
     }
 }
 

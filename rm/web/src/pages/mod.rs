@@ -14,6 +14,7 @@ mod node_map;
 mod nodes;
 mod overview;
 mod parts;
+mod plan;
 mod queues;
 mod reader;
 
@@ -48,6 +49,7 @@ pub fn routes(site: &Site) -> Router<Site> {
         ("/cluster/nodes/{states}", page(nodes::show)),
         ("/cluster/node/{id}", page(node::show)),
         ("/cluster/nodelabels", page(labels::show)),
+        ("/cluster/plan", page(plan::show)),
         ("/cluster/scheduler", page(queues::show)),
     ];
     // The query may say who the visitor is.
@@ -76,6 +78,6 @@ where
 {
     get(|State(site): State<Site>, mut request: Parts| async move {
         let shown = async { show(Reader::new(&mut request, &site).await?).await }.await;
-        frame::respond(&request, shown)
+        frame::respond(&site, &request, shown)
     })
 }

@@ -85,7 +85,7 @@ fn containers(reader: &Reader, NodeView { report, containers, .. }: &NodeView) -
                             th scope="row" { (id_link("container", container.id)) " · " (logs(reader, container, &owner.user)) }
                             td { a href=(Address::page_of("app", owner.id)) { (brief(&owner.name)) } small { (brief(&owner.user)) } }
                             td.minor { (reader.size(&container.size)) }
-                            td.number.minor { (reader.ago(container.created_ms)) }
+                            td.number.minor { (reader.relative(container.created_ms)) }
                         }
                     } }
                 }

@@ -8,6 +8,7 @@ use maud::{Markup, html};
 use ryarn_cluster::{NodeRow, NodeState};
 
 use super::parts::address::Address;
+use super::parts::frame::Section;
 use super::parts::listing::naturally;
 use super::parts::text;
 use super::parts::widgets::{along, brief};
@@ -74,7 +75,7 @@ impl NodeMap {
                         h2 { (text::counted(self.nodes, "node")) " in " (text::counted(racks.len(), "rack")) }
                         ul.legend { @for (class, meaning) in legend { li.cells { a class=(class) {} (meaning) } } }
                     }
-                    @if racks.len() > MOST_NAMED_RACKS { (rack_squares(reader, &racks)) } @else {
+                    @if racks.len() > MOST_NAMED_RACKS { (rack_squares(&racks)) } @else {
                         div.racks.dense[self.nodes > MOST_LARGE_SQUARES] {
                             @for (name, rack) in racks { (rack.render(reader, &name, self.nodes <= MOST_SQUARES)) }
                         }
@@ -152,7 +153,7 @@ fn node_square(row: &NodeRow) -> Markup {
     }
 }
 
-fn rack_squares(reader: &Reader, racks: &[(Arc<str>, Rack)]) -> Markup {
+fn rack_squares(racks: &[(Arc<str>, Rack)]) -> Markup {
     let shade = |rack: &Rack| match rack.running() {
         0 if rack.by_shade[DOWN] == rack.nodes() => DOWN,
         running if running * 10 <= rack.nodes() * 9 => SICK,
@@ -161,7 +162,7 @@ fn rack_squares(reader: &Reader, racks: &[(Arc<str>, Rack)]) -> Markup {
     html! {
         div.dense[racks.len() > MOST_LARGE_SQUARES] { div.cells {
             @for (name, rack) in racks.iter().take(MOST_SQUARES) {
-                a.(SHADES[shade(rack)].0).held[rack.held > 0] href=(reader.here.with("rack", name)) tabindex="-1"
+                a.(SHADES[shade(rack)].0).held[rack.held > 0] href=(Address::new(Section::NODES.path).with("rack", name)) tabindex="-1"
                     title={ (text::clipped(name, 100)) ": " (text::percent(rack.mean_load())) ", " (rack.summary()) } {}
             }
         } }

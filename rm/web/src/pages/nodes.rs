@@ -5,8 +5,9 @@ use ryarn_cluster::{NodeRow, NodeState, ScanNodes};
 use ryarn_conf::{MEMORY, VCORES};
 
 use super::node_map::NodeMap;
+use super::parts::filters::{self, Search};
 use super::parts::frame::{Section, View};
-use super::parts::listing::{self, Column, Listing, Search, naturally};
+use super::parts::listing::{Column, Listing, naturally};
 use super::parts::text;
 use super::parts::widgets::{Tone, badge, brief, id_link, use_of};
 use super::reader::Reader;
@@ -39,7 +40,7 @@ const COLUMNS: [Column<NodeRow>; 7] = [
 
 pub async fn show(reader: Reader) -> Result<View, WebError> {
     let here = &reader.here;
-    let states = listing::states(&reader.subject, &STATES)?;
+    let states = filters::states(&reader.subject, &STATES)?;
     let (rack, label) = (here.get("rack"), here.get(LABEL).filter(|&label| label != "*"));
     let (mut listing, mut search) = (Listing::new(here, &COLUMNS, 0)?, Search::new(here));
     let (mut map, mut counts) = (NodeMap::default(), [0_usize; STATES.len()]);
@@ -58,8 +59,8 @@ pub async fn show(reader: Reader) -> Result<View, WebError> {
     Ok(Section::NODES.view(html! {
         div.heading { h1 { "Nodes" } (Search::form(here, "Search nodes", "Host, rack or label")) }
         div.row {
-            (listing::state_tabs(here, Section::NODES, &STATES, states.as_deref(), |state| counts[state as usize]))
-            (listing::filters(here, &[("rack", "Rack"), (LABEL, "Label")]))
+            (filters::state_tabs(here, Section::NODES, &STATES, states.as_deref(), |state| counts[state as usize]))
+            (filters::in_force(here, &[("rack", "Rack"), (LABEL, "Label")]))
         }
         (map.render(&reader))
         section.card { (listing.render("No nodes.", |row| cells(&reader, row))) }

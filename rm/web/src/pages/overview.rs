@@ -31,9 +31,7 @@ pub async fn show(reader: Reader, history: History) -> Result<View, WebError> {
     let totals = reader.ask(GetTotals).await?;
     let tree = GetQueueTree { top: "root".into(), label: String::new(), skip: 0 };
     let queues = reader.ask(tree).await?.unwrap_or_default();
-    let name = reader.here.get("range").unwrap_or(RANGES[0].0);
-    let range = RANGES.iter().position(|&(known, _)| known == name);
-    let range = range.ok_or_else(|| WebError::BadRequest(format!("there is no range {name:?}")))?;
+    let range = reader.range(&RANGES)?.unwrap_or(0);
 
     let (mut waiting, mut largest) = (Leaders::new(WAITING_SHOWN), Leaders::new(LARGEST_SHOWN));
     let by_need = |a: &ApplicationRow, b: &ApplicationRow| (a.state, a.id).cmp(&(b.state, b.id));

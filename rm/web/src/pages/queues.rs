@@ -8,7 +8,9 @@ use super::parts::address::Address;
 use super::parts::frame::{Section, View};
 use super::parts::listing::{page_number, pager};
 use super::parts::text;
-use super::parts::widgets::{Tone, along, badge, brief, partition_name, tab, tile, type_name};
+use super::parts::widgets::{
+    Tone, along, badge, brief, partition_name, swatch, tab, tile, type_name,
+};
 use super::reader::Reader;
 use crate::WebError;
 
@@ -82,7 +84,7 @@ pub fn legend() -> Markup {
     ];
     html! {
         ul.legend {
-            @for (class, meaning) in fills { li { svg { rect class=(class) width="12" height="12" {} } (meaning) } }
+            @for (class, meaning) in fills { (swatch(class, meaning)) }
             li { svg { path.mark d="M6 0V12" {} } "Guarantee" }
         }
     }

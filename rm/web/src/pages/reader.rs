@@ -43,6 +43,11 @@ impl Reader {
         self.visit.ask(Rules::Applications, call).await
     }
 
+    /// The same for a call that the ACLs of queues decide on.
+    pub async fn ask_about_queues<C: Call>(&self, call: C) -> Result<C::Answer, WebError> {
+        self.visit.ask(Rules::Queues, call).await
+    }
+
     /// Gives each row of a listing to `take`. The loop does its other work between the pages.
     pub async fn scan<C, Row, Cursor>(
         &self,
@@ -75,14 +80,26 @@ impl Reader {
         Ok(ids::application(self.id()?)?)
     }
 
-    /// How long ago a time was, with the date for the pointer.
-    pub fn ago(&self, ms: u64) -> Markup {
-        html! { span title=(text::date(ms)) { (text::span(self.now_ms.saturating_sub(ms))) "\u{a0}ago" } }
+    /// The index of the one of these ranges of time that `range=` names.
+    pub fn range(&self, ranges: &[(&str, u64)]) -> Result<Option<usize>, WebError> {
+        let index = |name| {
+            let index = ranges.iter().position(|&(known, _)| known == name);
+            index.ok_or_else(|| WebError::BadRequest(format!("there is no range {name:?}")))
+        };
+        self.here.get("range").map(index).transpose()
     }
 
-    /// A date, and how long ago it was.
+    /// How far from now a time is, with the date for the pointer.
+    pub fn relative(&self, ms: u64) -> Markup {
+        let span = text::span(self.now_ms.abs_diff(ms));
+        // What has just happened may be a little later than the request.
+        let is_ahead = ms > self.now_ms + 1000;
+        html! { span title=(text::date(ms)) { @if is_ahead { "in\u{a0}" (span) } @else { (span) "\u{a0}ago" } } }
+    }
+
+    /// A date, and how far from now it is.
     pub fn when(&self, ms: u64) -> Markup {
-        html! { (text::date(ms)) " " span.soft { "(" (self.ago(ms)) ")" } }
+        html! { (text::date(ms)) " " span.soft { "(" (self.relative(ms)) ")" } }
     }
 
     pub fn size(&self, size: &Resource) -> String {

@@ -12,8 +12,8 @@ const USER: &str = "user.name";
 /// The number of a listing's page. Any other change starts from the first again.
 pub const PAGE: &str = "page";
 /// Every link repeats the parameters, so only this many are kept, and those cut to this length.
-const MOST_PARAMETERS: usize = 16;
-const MOST_CHARACTERS: usize = 2048;
+const MOST_PARAMETERS: usize = 10;
+const MOST_CHARACTERS: usize = 1024;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.').remove(b':');
 
 #[derive(Clone, Debug)]
@@ -34,7 +34,6 @@ impl Address {
 
     pub fn of(uri: &Uri) -> Self {
         let given = Query::<Vec<(String, String)>>::try_from_uri(uri).unwrap_or_default().0;
-        let cut = |text: String| text.chars().take(MOST_CHARACTERS).collect();
         let parameters = given
             .into_iter()
             .filter(|(key, _)| key != USER)
@@ -58,7 +57,7 @@ impl Address {
 
     pub fn with(&self, name: &str, value: impl ToString) -> Self {
         let mut address = self.without(name);
-        address.parameters.push((name.to_owned(), value.to_string()));
+        address.parameters.push((name.to_owned(), cut(value.to_string())));
         address
     }
 
@@ -89,6 +88,10 @@ impl Render for Address {
     fn render_to(&self, buffer: &mut String) {
         self.to_string().render_to(buffer);
     }
+}
+
+fn cut(text: String) -> String {
+    text.chars().take(MOST_CHARACTERS).collect()
 }
 
 /// A text as one part of a path, or as a parameter.

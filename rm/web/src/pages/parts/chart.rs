@@ -5,6 +5,7 @@ use std::fmt::Write;
 use maud::{Markup, html};
 
 use super::text;
+use super::widgets::swatch;
 
 /// The plot's own units. It is stretched to fit its card.
 const WIDTH: f64 = 600.0;
@@ -41,8 +42,8 @@ impl Chart<'_> {
                 div.heading {
                     h2 { (self.title) }
                     ul.legend {
-                        li { svg { rect.used width="12" height="12" {} } (used) }
-                        li { svg { rect.wanted width="12" height="12" {} } (wanted) }
+                        (swatch("used", used))
+                        (swatch("wanted", wanted))
                         @if let Some(limit) = limit { li { svg { path.limit d="M0 6H12" {} } (limit) } }
                     }
                 }

@@ -12,7 +12,8 @@ use ryarn_server::wall_ms;
 
 use super::address::Address;
 use super::text;
-use crate::WebError;
+use crate::pages::plan;
+use crate::{Site, WebError};
 
 pub const STYLE: Asset = Asset {
     path: "/static/ryarn.css",
@@ -61,9 +62,17 @@ impl Section {
     pub const QUEUES: Self = Self { name: "Queues", path: "/cluster/scheduler" };
     pub const NODES: Self = Self { name: "Nodes", path: "/cluster/nodes" };
     pub const LABELS: Self = Self { name: "Labels", path: "/cluster/nodelabels" };
+    pub const PLAN: Self = Self { name: "Plan", path: "/cluster/plan" };
     pub const ABOUT: Self = Self { name: "About", path: "/cluster/cluster" };
-    const ALL: [Self; 6] =
-        [Self::OVERVIEW, Self::APPLICATIONS, Self::QUEUES, Self::NODES, Self::LABELS, Self::ABOUT];
+    const ALL: [Self; 7] = [
+        Self::OVERVIEW,
+        Self::APPLICATIONS,
+        Self::QUEUES,
+        Self::NODES,
+        Self::LABELS,
+        Self::PLAN,
+        Self::ABOUT,
+    ];
 
     /// Its own page.
     pub fn view(self, body: Markup) -> View {
@@ -72,32 +81,32 @@ impl Section {
 }
 
 /// The reply to `request`: a page, or its error, in the frame.
-pub fn respond(request: &Parts, shown: Result<View, WebError>) -> Response {
-    let here = &Address::of(&request.uri);
-    let visitor = request.extensions.get::<Caller>().map(|caller| &*caller.user);
+pub fn respond(site: &Site, request: &Parts, shown: Result<View, WebError>) -> Response {
+    let frame = |current, title: &str, body: &Markup| frame(site, request, current, title, body);
     let (status, page) = match shown {
-        Ok(view) => {
-            (StatusCode::OK, frame(here, visitor, Some(view.section), &view.title, &view.body))
-        }
+        Ok(view) => (StatusCode::OK, frame(Some(view.section), &view.title, &view.body)),
         Err(error) => {
             let title = error.status().canonical_reason().unwrap_or_default();
             let body = html! {
                 h1 { (title) }
                 p.card.notice.bad role="alert" { (text::clipped(&error.to_string(), 2000)) }
             };
-            (error.status(), frame(here, visitor, None, title, &body))
+            (error.status(), frame(None, title, &body))
         }
     };
     (status, [(header::CONTENT_SECURITY_POLICY, POLICY)], Html(page.into_string())).into_response()
 }
 
 fn frame(
-    here: &Address,
-    visitor: Option<&str>,
+    site: &Site,
+    request: &Parts,
     current: Option<Section>,
     title: &str,
     body: &Markup,
 ) -> Markup {
+    let (here, visitor) = (Address::of(&request.uri), request.extensions.get::<Caller>());
+    let is_offered =
+        |section: &Section| *section != Section::PLAN || plan::is_enabled(&site.settings);
     let is_live = here.get(LIVE).is_some();
     let versioned = |asset: Asset| format!("{}?{:x}", asset.path, *ASSETS_VERSION);
     html! {
@@ -116,7 +125,7 @@ fn frame(
                 header.top { div {
                     a.brand href=(Section::OVERVIEW.path) { img src=(versioned(ICON)) alt="" width="22" height="22"; "ryarn" }
                     nav aria-label="Sections" {
-                        @for section in Section::ALL {
+                        @for section in Section::ALL.into_iter().filter(is_offered) {
                             a href=(section.path) aria-current=[(current == Some(section)).then_some("page")] { (section.name) }
                         }
                     }
@@ -129,7 +138,7 @@ fn frame(
                 main #main tabindex="-1" { (body) }
                 footer {
                     "As of " (text::date(wall_ms()))
-                    @if let Some(user) = visitor { ", for " bdi { (user) } }
+                    @if let Some(visitor) = visitor { ", for " bdi { (visitor.user) } }
                 }
             }
         }

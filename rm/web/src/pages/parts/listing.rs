@@ -1,18 +1,14 @@
-//! Long tables: searched, sorted and paged as the address says, while their rows stream past.
+//! Long tables: sorted and paged as the address says, while their rows stream past.
 
 use std::cmp::Ordering;
-use std::fmt::{self, Write};
 
 use maud::{Markup, html};
 
 use super::address::{Address, PAGE};
-use super::frame::Section;
 use super::text;
-use super::widgets::{brief, tab};
 use crate::WebError;
 
 const PAGE_ROWS: usize = 50;
-const MOST_WORDS: usize = 16;
 
 /// A column, and how to sort by it.
 pub struct Column<Row> {
@@ -40,14 +36,9 @@ pub struct Listing<'a, Row> {
 pub struct Leaders<Row> {
     most: usize,
     rows: Vec<Row>,
+    /// The best row that has been dropped. One that is no better need not be kept.
+    bar: Option<Row>,
     pub seen: usize,
-}
-
-/// The words of `q=`, all of which a row must have.
-pub struct Search {
-    words: Vec<String>,
-    /// Kept for its capacity.
-    text: String,
 }
 
 impl<'a, Row> Listing<'a, Row> {
@@ -143,12 +134,14 @@ impl<Row> Column<Row> {
 
 impl<Row> Leaders<Row> {
     pub fn new(most: usize) -> Self {
-        Self { most, rows: Vec::new(), seen: 0 }
+        Self { most, rows: Vec::new(), bar: None, seen: 0 }
     }
 
     pub fn add(&mut self, row: Row, order: impl Fn(&Row, &Row) -> Ordering) {
         self.seen += 1;
-        self.rows.push(row);
+        if self.bar.as_ref().is_none_or(|bar| order(&row, bar).is_lt()) {
+            self.rows.push(row);
+        }
         if self.rows.len() > 2 * self.most + 256 {
             self.trim(order);
         }
@@ -163,91 +156,7 @@ impl<Row> Leaders<Row> {
     fn trim(&mut self, order: impl Fn(&Row, &Row) -> Ordering) {
         if self.rows.len() > self.most {
             self.rows.select_nth_unstable_by(self.most, order);
-            self.rows.truncate(self.most);
-        }
-    }
-}
-
-impl Search {
-    pub fn new(here: &Address) -> Self {
-        let words = here.get("q").unwrap_or_default().split_whitespace().take(MOST_WORDS);
-        Self { words: words.map(str::to_lowercase).collect(), text: String::new() }
-    }
-
-    /// Whether each word is somewhere in `texts`, in any case.
-    pub fn finds(&mut self, texts: fmt::Arguments<'_>) -> bool {
-        if self.words.is_empty() {
-            return true;
-        }
-        self.text.clear();
-        let _ = self.text.write_fmt(texts);
-        match self.text.is_ascii() {
-            true => self.text.make_ascii_lowercase(),
-            false => self.text = self.text.to_lowercase(),
-        }
-        self.words.iter().all(|word| self.text.contains(word))
-    }
-
-    pub fn form(here: &Address, label: &str, hint: &str) -> Markup {
-        html! {
-            form.search role="search" action=(here.path()) {
-                (here.without("q").hidden_fields())
-                input type="search" name="q" value=[here.get("q")] aria-label=(label) placeholder=(hint);
-                button { "Search" }
-            }
-        }
-    }
-}
-
-/// The filters in force, out of these parameters and their titles. Each is a link that lifts it.
-pub fn filters(here: &Address, parameters: &[(&str, &str)]) -> Markup {
-    html! {
-        @for (name, title) in parameters {
-            @if let Some(value) = here.get(name) {
-                a.chip href=(here.without(name)) title="Remove this filter" {
-                    (title) ": " @if value.is_empty() { "none" } @else { (brief(value)) } " ×"
-                }
-            }
-        }
-    }
-}
-
-/// The states that a path names, as in `accepted,RUNNING`; `None` for all. `known` has each of
-/// YARN's names, with our state if we have one.
-pub fn states<State: Copy>(
-    names: &str,
-    known: &[(&str, Option<State>)],
-) -> Result<Option<Vec<State>>, WebError> {
-    let state = |name: &str| {
-        let found = known.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
-        found.map(|&(_, state)| state).ok_or_else(|| {
-            let known: Vec<_> = known.iter().map(|&(name, _)| name).collect();
-            WebError::BadRequest(format!("{name:?} is not one of {}", known.join(", ")))
-        })
-    };
-    let states = names.split(',').filter_map(|name| state(name).transpose());
-    (!names.is_empty()).then(|| states.collect()).transpose()
-}
-
-/// A link to each state that has rows or is chosen, with how many it has.
-pub fn state_tabs<State: Copy + PartialEq + fmt::Debug>(
-    here: &Address,
-    Section { path, .. }: Section,
-    known: &[(&str, Option<State>)],
-    chosen: Option<&[State]>,
-    count: impl Fn(State) -> usize,
-) -> Markup {
-    let states = || known.iter().filter_map(|&(name, state)| Some((name, state?)));
-    let words = |words: &str, count: usize| html! { (words) " " small { (text::count(count)) } };
-    html! {
-        nav.tabs aria-label="States" {
-            (tab(here.at(path), chosen.is_none(), words("All", states().map(|(_, state)| count(state)).sum())))
-            @for (name, state) in states() {
-                @let is_chosen = chosen.is_some_and(|chosen| chosen.contains(&state));
-                @if is_chosen || count(state) > 0 {
-                    (tab(here.at(&format!("{path}/{name}")), is_chosen, words(&text::words(state), count(state))))
-                }
-            }
+            self.bar = self.rows.drain(self.most..).next();
         }
     }
 }
@@ -286,7 +195,11 @@ pub fn naturally(a: &str, b: &str) -> Ordering {
         *rest = &rest[digits.max(1)..];
         Some((if digits > 0 { b'0' } else { first }, digits, number))
     }
-    let (mut left, mut right) = (a.as_bytes(), b.as_bytes());
+    // Host names share long beginnings. A number in which they part is compared whole.
+    let (left, right) = (a.as_bytes(), b.as_bytes());
+    let same = left.iter().zip(right).take_while(|(a, b)| a == b).count();
+    let start = left[..same].iter().rposition(|byte| !byte.is_ascii_digit()).map_or(0, |at| at + 1);
+    let (mut left, mut right) = (&left[start..], &right[start..]);
     let tokens = std::iter::from_fn(|| token(&mut left));
     tokens.cmp(std::iter::from_fn(|| token(&mut right))).then_with(|| a.cmp(b))
 }
@@ -306,8 +219,8 @@ mod tests {
 
     #[test]
     fn numbers_in_names_sort_by_value() {
-        let mut names = ["n10", "N9b", "n9", "10.0.0.10", "10.0.0.2", "", "é"];
+        let mut names = ["n10", "n100", "n19", "N9b", "n9", "10.0.0.10", "10.0.0.2", "", "é"];
         names.sort_by(|a, b| naturally(a, b));
-        assert_eq!(names, ["", "10.0.0.2", "10.0.0.10", "n9", "N9b", "n10", "é"]);
+        assert_eq!(names, ["", "10.0.0.2", "10.0.0.10", "n9", "N9b", "n10", "n19", "n100", "é"]);
     }
 }

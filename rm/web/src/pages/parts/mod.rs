@@ -2,6 +2,7 @@
 
 pub mod address;
 pub mod chart;
+pub mod filters;
 pub mod frame;
 pub mod listing;
 pub mod text;

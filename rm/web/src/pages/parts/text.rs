@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use jiff::Timestamp;
 use ryarn_cluster::Resource;
-use ryarn_conf::{MEMORY, ResourceTypes};
+use ryarn_conf::{MEMORY, Money, ResourceTypes};
 
 /// With commas between the thousands.
 pub fn count(number: impl ToString) -> String {
@@ -54,6 +54,12 @@ pub fn resource(size: &Resource, types: &ResourceTypes) -> String {
         text += &format!(", {}{} {}", count(size[index]), kind.units, kind.name);
     }
     text
+}
+
+/// Millionths of the currency's unit, to two decimals, or to four below 1.
+pub fn money(micros: u64) -> String {
+    let step = if micros < 1_000_000 { 100 } else { 10_000 };
+    Money(micros.saturating_add(step / 2) / step * step).to_string()
 }
 
 /// `part / whole`, and 0 of nothing.
@@ -122,6 +128,7 @@ mod tests {
         assert_eq!(sizes, ["0 MB", "1,023 MB", "1.5 GB", "200 GB", "3 TB", "8,388,608 EB"]);
         let spans = [999, 61_000, 3_600_000, 90_000_000].map(span).map(plain);
         assert_eq!(spans, ["0 s", "1 min 1 s", "1 h", "1 d 1 h"]);
+        assert_eq!([0, 175_049, 12_345_678].map(money), ["0.00", "0.175", "12.35"]);
         assert_eq!([date(1000), date(u64::MAX)], ["1970-01-01 00:00:01 UTC", "never"]);
     }
 

@@ -86,6 +86,11 @@ pub fn fact(name: &str, value: impl Render) -> Markup {
     html! { dt { (name) } dd { (value) } }
 }
 
+/// An entry of a legend, for what is filled as `class` is.
+pub fn swatch(class: &str, meaning: &str) -> Markup {
+    html! { li { svg { rect class=(class) width="12" height="12" {} } (meaning) } }
+}
+
 /// One of a row of links, of which one is chosen.
 pub fn tab(address: Address, is_chosen: bool, words: impl Render) -> Markup {
     html! { a href=(address) aria-current=[is_chosen.then_some("true")] { (words) } }
