@@ -17,7 +17,7 @@ use super::{SETTINGS, STEP_LIMIT};
 
 const WORKLOAD: &str = include_str!("lively.toml");
 const NODES_PER_RACK: usize = 16;
-const CLUSTER: [(&str, &str); 9] = [
+const CLUSTER: [(&str, &str); 16] = [
     ("yarn.scheduler.maximum-allocation-mb", "16384"),
     ("yarn.resourcemanager.scheduler.monitor.enable", "true"),
     ("yarn.resourcemanager.monitor.capacity.preemption.max_wait_before_kill", "5000"),
@@ -30,6 +30,13 @@ const CLUSTER: [(&str, &str); 9] = [
         "yarn.scheduler.capacity.resource-calculator",
         "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator",
     ),
+    ("ryarn.sla.enabled", "true"),
+    ("ryarn.sla.node-types", "standard"),
+    ("ryarn.sla.node-type.standard.price-per-hour", "12"),
+    ("ryarn.sla.job-kinds", "invoices"),
+    ("ryarn.sla.job-kind.invoices.nodes", "3"),
+    ("ryarn.sla.job-kind.invoices.run-time", "60s"),
+    ("ryarn.sla.safety-factor", "1.3"),
 ];
 /// Each queue's guarantee and maximum, in percent of its parent's.
 const SHARES: [(&str, u32, u32); 8] = [
@@ -55,7 +62,7 @@ impl Lively {
         Ok(Self { workload: Workload::read(Some(&path), &Flags::default())? })
     }
 
-    /// The demo's settings, with queues, preemption and racks.
+    /// The demo's settings, with queues, preemption, agreements and racks.
     pub fn settings(&self) -> anyhow::Result<Settings> {
         let shares = SHARES.into_iter().flat_map(|(queue, guarantee, maximum)| {
             [("capacity", guarantee), ("maximum-capacity", maximum), ("user-limit-factor", 10)].map(

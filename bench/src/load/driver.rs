@@ -30,6 +30,7 @@ pub(super) struct Plan {
     pub number: usize,
     pub job: Arc<Job>,
     pub name: String,
+    pub tags: Arc<[String]>,
     pub start: Duration,
     pub queue: String,
     pub user: String,
@@ -69,6 +70,7 @@ pub(super) fn plans(workload: &Workload, leaves: &[String]) -> Vec<Plan> {
                     Some(name) => format!("{name} {}", index + 1),
                     None => format!("{} {number}", group.job.kind()),
                 },
+                tags: Arc::clone(&group.tags),
                 start: group.start + group.spread * index / group.count,
                 queue: queues[number % queues.len()].clone(),
                 // Not in step with the queues, or each queue might see one user only.

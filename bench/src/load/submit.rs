@@ -218,6 +218,7 @@ fn submission(id: ApplicationIdProto, plan: &Plan) -> ApplicationSubmissionConte
     ApplicationSubmissionContextProto {
         application_id: Some(id),
         application_name: Some(plan.name.clone()),
+        application_tags: plan.tags.to_vec(),
         application_type: Some("ryarn-load".to_owned()),
         queue: Some(plan.queue.clone()),
         unmanaged_am: Some(size.is_none()),

@@ -23,6 +23,8 @@ pub struct Apps {
     kind: Option<Kind>,
     #[arg(skip)]
     name: Option<Name>,
+    #[arg(skip)]
+    tags: Option<Vec<Name>>,
     /// Applications [default: 1]
     #[arg(long, value_name = "N")]
     count: Option<Whole<1, MAX_APPLICATIONS>>,
@@ -141,6 +143,7 @@ impl Apps {
         Ok(Group {
             job: Arc::new(job),
             name: self.name.as_ref().map(|name| name.0.clone()),
+            tags: names(&self.tags).unwrap_or_default().into(),
             count: self.count.map_or(1, |n| n.0),
             start: self.start.map_or(Duration::ZERO, |time| time.0),
             spread: self.spread.map_or(Duration::ZERO, |time| time.0),

@@ -72,6 +72,7 @@ pub struct Group {
     pub job: Arc<Job>,
     /// What the applications are called, before their numbers; by default the job's kind.
     pub name: Option<String>,
+    pub tags: Arc<[String]>,
     pub count: u32,
     /// When the first is submitted. The others follow evenly within `spread`.
     pub start: Duration,

@@ -170,6 +170,7 @@ impl<'a> Trace<'a> {
         Ok(Group {
             job: Arc::new(Job::MapReduce(job)),
             name: None,
+            tags: Arc::default(),
             count: entry.count.map_or(1, |n| n.0.max(1)),
             start: Duration::from_millis(start_ms.0.into()),
             spread: Duration::ZERO,
