@@ -1,6 +1,7 @@
 //! REST under `/ws/v1/cluster`.
 
 mod activities;
+mod api_client;
 mod exceptions;
 mod formats;
 mod listings;

@@ -109,6 +109,9 @@ pub fn read(survey: &mut Survey, state: &State) {
     ] {
         get(&format!("/apps/{id}{below}"));
     }
+    // The wording of diagnostics is our own, but not that of an AM's.
+    let finished = survey.peek(&format!("{BASE}/apps/{}", state.finished));
+    survey.note("an AM's last words", &finished["app"]["diagnostics"]);
     let info = format!("{BASE}/userinfo");
     for accept in ["*/*", "text/html,application/xml;q=0.9,*/*;q=0.8"] {
         survey.call("GET", &info, &[("Accept", accept)], "");

@@ -65,13 +65,21 @@ pub(super) async fn by_label(rest: Rest) -> Reply {
     }))
 }
 
-/// `/nodes/{node}/get-labels`. A node that is not known has its host's.
+/// `/nodes/{node}/get-labels`.
 pub(super) async fn of_node(rest: Rest) -> Reply {
-    let (node, groups) = (ids::node_or_host(rest.path("node"))?, groups(&rest).await?);
-    let group_of = |id: &NodeId| groups.iter().find(|(_, nodes)| nodes.contains(id));
-    let is_known = rest.ask(Rules::None, GetNode { id: node.clone() }).await?;
-    let of_host = || group_of(&NodeId { port: 0, ..node.clone() }).filter(|_| is_known.is_none());
-    let partition = group_of(&node).or_else(of_host).map(|(partition, _)| partition);
+    let id = ids::node_or_host(rest.path("node"))?;
+    let name = match rest.ask(Rules::None, GetNode { id: id.clone() }).await? {
+        Some(node) if node.state.is_active() => node.label,
+        // What it would have if it came: its own, or else its host's.
+        _ => {
+            let nodes = rest.ask(Rules::None, ListLabelledNodes).await?.into_iter();
+            let entries =
+                nodes.filter(|(it, _)| it.host == id.host && [0, id.port].contains(&it.port));
+            entries.max_by_key(|(it, _)| it.port).map(|(_, label)| label)
+        }
+    };
+    let partitions = rest.ask(Rules::None, ListPartitions).await?;
+    let partition = partitions.iter().find(|it| Some(&it.label) == name.as_ref());
     Ok(rest.format.reply(LABELS, |doc| {
         doc.list("nodeLabelInfo", partition, label);
     }))
