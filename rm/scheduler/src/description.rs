@@ -40,6 +40,7 @@ pub struct CapacityLimits {
     /// Without its children.
     pub settings: QueueSettings,
     pub templates: Templates,
+    pub legacy_queue_mode: bool,
     pub is_dynamic: bool,
     pub is_v1_leaf: bool,
     /// The default one first, then those that it has keys for, names or uses.

@@ -13,7 +13,7 @@ mod metrics;
 mod pages;
 mod process;
 mod proxy;
-pub mod rest;
+mod rest;
 mod scheduler_conf;
 mod scrape;
 mod standby;

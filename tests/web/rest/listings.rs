@@ -60,6 +60,40 @@ fn a_wide_queue_tree_is_whole() {
 }
 
 #[test]
+fn capacities_of_mixed_forms_and_other_resource_types_show_as_on_stock() {
+    let ryarn = start("vectors", |setup| {
+        setup.conf.yarn.set("yarn.resource-types", "gpu");
+        setup.conf.yarn.set("yarn.resource-types.gpu.maximum-allocation", 4);
+        for (key, value) in [
+            (
+                "resource-calculator",
+                "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator",
+            ),
+            ("legacy-queue-mode.enabled", "false"),
+            ("root.queues", "mixed,default,weighed"),
+            ("root.mixed.capacity", "[memory=3072,vcores=2w]"),
+            ("root.default.capacity", "33.3"),
+            ("root.weighed.capacity", "2w"),
+        ] {
+            setup.conf.capacity.set(&format!("yarn.scheduler.capacity.{key}"), value);
+        }
+    });
+    Node::new(ryarn.addresses(), 1).register();
+    let tree = Http::rest(ryarn.addresses().web).json("/scheduler");
+    let queues = &tree["scheduler"]["schedulerInfo"]["queues"]["queue"];
+    assert_eq!(texts(queues, "mode"), ["mixed", "percentage", "weight"]);
+    let share = |index: usize| &queues[index]["capacities"]["queueCapacitiesByPartition"][0];
+    let vector = |index| &share(index)["queueCapacityVectorInfo"]["capacityVectorEntries"];
+    assert_eq!(texts(vector(0), "resourceValue"), ["3072.0", "2.0w", "0.0"]);
+    assert_eq!(vector(1)[0]["resourceValue"], "33.29999923706055%");
+    assert_eq!(queues[0]["isAbsoluteResource"], false);
+    let minimum = &share(0)["configuredMinResource"];
+    assert_eq!([&minimum["memory"], &minimum["vCores"]], [3072, 0]);
+    assert_eq!(minimum["resourceInformations"]["resourceInformation"][2]["maximumAllocation"], 4);
+    assert_eq!([&queues[2]["capacity"], &queues[2]["normalizedWeight"]], [41.69922, 0.0]);
+}
+
+#[test]
 fn settings_hide_applications_and_turn_submissions_off() {
     let ryarn = start("narrow", |setup| {
         setup.conf.core.set("hadoop.user.group.static.mapping.overrides", "alice=;bob=;observer=");

@@ -27,7 +27,7 @@ use axum::{Extension, Router};
 
 use self::apps::{attempts, changes, listing, signal, submit};
 pub use self::body::Element;
-pub use self::doc::{Doc, Root, Shown, Value};
+pub use self::doc::{Doc, Root};
 pub use self::fault::RestError;
 pub use self::reply::{Format, Stream};
 pub use self::request::Rest;

@@ -1,6 +1,6 @@
 //! Resources, in stock's shapes.
 
-use ryarn_conf::{Resource, ResourceTypes};
+use ryarn_conf::{MAX_AMOUNT, Resource, ResourceTypes, VCORES};
 
 use super::{Doc, Element, RestError};
 
@@ -19,11 +19,14 @@ impl Doc {
     pub fn amounts(&mut self, types: &ResourceTypes, amount: &Resource) {
         self.field("memory", amount.memory_mb()).field("vCores", amount.vcores());
         self.open("resourceInformations");
-        self.list("resourceInformation", types.types.iter().zip(amount.0), |doc, (kind, value)| {
-            // An amount has no bounds of its own.
+        let kinds = types.types.iter().zip(amount.0).enumerate();
+        self.list("resourceInformation", kinds, |doc, (index, (kind, value))| {
+            // Stock shows the bounds of the other types, and seldom those of memory and vcores.
+            let (minimum, maximum) =
+                if index > VCORES { (kind.minimum, kind.maximum) } else { (0, MAX_AMOUNT) };
             doc.object("attributes", |_| {})
-                .field("maximumAllocation", i64::MAX)
-                .field("minimumAllocation", 0)
+                .field("maximumAllocation", if maximum < MAX_AMOUNT { maximum } else { i64::MAX })
+                .field("minimumAllocation", minimum)
                 .field("name", &kind.name)
                 .field("resourceType", "COUNTABLE")
                 .field("units", &kind.units)

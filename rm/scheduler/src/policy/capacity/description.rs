@@ -30,6 +30,7 @@ impl CapacityPolicy {
         CapacityLimits {
             settings: (**settings).clone(),
             templates: self.settings.templates.clone(),
+            legacy_queue_mode: self.settings.legacy_queue_mode,
             is_dynamic: queue.rules.is_dynamic,
             is_v1_leaf: is_v1_leaf(ledger, key),
             partitions,

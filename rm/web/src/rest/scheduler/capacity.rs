@@ -9,7 +9,7 @@ use ryarn_conf::{
 };
 
 use super::Scene;
-use super::capacity_shares::{self, Shares, is_absolute, mode};
+use super::capacity_shares::{self, Shares, mode};
 use crate::rest::Doc;
 use crate::rest::resources::{PartitionUsage, usages};
 
@@ -25,7 +25,7 @@ pub(super) fn root(doc: &mut Doc, scene: &Scene<'_>, queue: &QueueDescription) {
         .field("weight", shares.weight)
         .field("normalizedWeight", shares.normalized_weight);
     capacity_shares::vector(doc, types, Some(settings.capacity));
-    identity(doc, details, settings);
+    identity(doc, types, details, settings);
     capacity_shares::by_partition(doc, types, limits);
     doc.object("health", |doc| health(doc, scene));
     rules(doc, scene, queue, limits);
@@ -39,7 +39,7 @@ pub(super) fn queue(doc: &mut Doc, scene: &Scene<'_>, queue: &QueueDescription) 
     if queue.is_leaf {
         doc.kind("capacitySchedulerLeafQueueInfo");
     }
-    identity(doc, details, settings);
+    identity(doc, types, details, settings);
     let shares = Shares::of(limits, &limits.partitions[0]);
     doc.field("capacity", shares.capacity)
         .field("usedCapacity", shares.used)
@@ -71,11 +71,16 @@ fn parts(queue: &QueueDescription) -> Option<(&CapacityDetails, &CapacityLimits)
     }
 }
 
-fn identity(doc: &mut Doc, details: &CapacityDetails, settings: &QueueSettings) {
+fn identity(
+    doc: &mut Doc,
+    types: &ResourceTypes,
+    details: &CapacityDetails,
+    settings: &QueueSettings,
+) {
     doc.field("queueName", &settings.name)
         .field("queuePath", &settings.path)
         .field("maxParallelApps", details.max_parallel_apps.unwrap_or(i32::MAX as u32))
-        .field("isAbsoluteResource", is_absolute(settings.capacity));
+        .field("isAbsoluteResource", mode(settings.capacity, types) == "absolute");
 }
 
 fn usage(doc: &mut Doc, types: &ResourceTypes, queue: &QueueDescription, limits: &CapacityLimits) {

@@ -3,7 +3,7 @@
 use std::mem::discriminant;
 
 use ryarn_cluster::{CapacityLimits, PartitionLimits, Resource};
-use ryarn_conf::{Capacity, MaximumCapacity, Portion, ResourceTypes};
+use ryarn_conf::{Capacity, CapacityVector, Portion, ResourceTypes};
 
 use crate::rest::Doc;
 
@@ -28,9 +28,10 @@ impl Shares {
             Capacity::Weight(weight) => Some(weight),
             _ => None,
         };
+        // In legacy queue mode, a queue that has a weight shows no percentage.
+        let is_weighed = weight.is_some() && limits.legacy_queue_mode;
         Self {
-            // A queue that has a weight shows no percentage.
-            capacity: weight.map_or(share.capacity * 100.0, |_| 0.0),
+            capacity: if is_weighed { 0.0 } else { share.capacity * 100.0 },
             used: partition.used_capacity * 100.0,
             // Stock shows a maximum of nothing as one of everything.
             maximum: if share.maximum_capacity > 0.0 {
@@ -42,7 +43,7 @@ impl Shares {
             absolute_used: percent(partition.absolute_used_capacity),
             absolute_maximum: percent(share.absolute_maximum_capacity),
             weight: weight.unwrap_or(-1.0),
-            normalized_weight: weight.map_or(0.0, |_| share.capacity),
+            normalized_weight: if is_weighed { share.capacity } else { 0.0 },
         }
     }
 }
@@ -59,14 +60,8 @@ pub(super) fn by_partition(doc: &mut Doc, types: &ResourceTypes, limits: &Capaci
             let has_am_percent = has_keys && partition.ams.is_some();
             let am_percent =
                 if has_am_percent { configured.maximum_am_resource_percent } else { 0.0 };
-            let minimum = match configured.capacity {
-                Capacity::Absolute(minimum) => minimum,
-                _ => Resource::ZERO,
-            };
-            let maximum = match configured.maximum_capacity {
-                MaximumCapacity::Absolute(maximum) => maximum,
-                _ => Resource::ZERO,
-            };
+            let minimum = amounts(configured.capacity.vector());
+            let maximum = amounts(configured.maximum_capacity.vector());
             vector(
                 doc.field("partitionName", label),
                 types,
@@ -96,8 +91,8 @@ pub(super) fn vector(doc: &mut Doc, types: &ResourceTypes, capacity: Option<Capa
     let entries = types.types.iter().zip(portions).map(|(kind, portion)| {
         let text = match portion {
             Portion::Absolute(amount) => format!("{amount}.0"),
-            Portion::Percent(percent) => format!("{percent:?}%"),
-            Portion::Weight(weight) => format!("{weight:?}w"),
+            Portion::Percent(percent) => format!("{:?}%", f64::from(percent)),
+            Portion::Weight(weight) => format!("{:?}w", f64::from(weight)),
         };
         (&kind.name, text)
     });
@@ -111,8 +106,11 @@ pub(super) fn vector(doc: &mut Doc, types: &ResourceTypes, capacity: Option<Capa
         .close();
 }
 
-pub(super) fn is_absolute(capacity: Capacity) -> bool {
-    matches!(capacity, Capacity::Absolute(_) | Capacity::Vector(_))
+/// The portions that are given as amounts.
+fn amounts(vector: CapacityVector) -> Resource {
+    Resource(
+        vector.0.map(|portion| if let Portion::Absolute(amount) = portion { amount } else { 0 }),
+    )
 }
 
 /// The form in which a capacity is given.
