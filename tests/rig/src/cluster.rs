@@ -171,6 +171,11 @@ fn yarn_defaults(conf: &mut Conf, sandbox: &Sandbox, class_path: &str) {
         .set_default("yarn.nodemanager.resource.cpu-vcores", 4)
         .set_default("yarn.nodemanager.vmem-check-enabled", false)
         .set_default("yarn.nodemanager.disk-health-checker.enable", false)
+        // Even then a node checks once, at its start, and would not use a disk that is 90% full.
+        .set_default(
+            "yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage",
+            100,
+        )
         .set_default(
             "yarn.nodemanager.remote-app-log-dir",
             sandbox.path("aggregated-logs").display(),
