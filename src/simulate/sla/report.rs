@@ -8,17 +8,18 @@ use super::workload::MINUTE_MS;
 use super::world::Outcome;
 use super::{Args, Row};
 
-pub const HEADING: [&str; 8] = [
+pub const HEADING: [&str; 9] = [
     "Delay, min",
     "Accepted, %",
     "Violations",
     "Cost",
     "Saving, %",
+    "Ceiling, %",
     "Nodes rented",
     "Response, min",
     "Solve, ms",
 ];
-const WIDTHS: [usize; 8] = [10, 13, 11, 17, 10, 13, 14, 10];
+const WIDTHS: [usize; 9] = [10, 12, 11, 16, 10, 11, 13, 14, 10];
 
 pub fn setup(args: &Args) -> String {
     format!(
@@ -51,7 +52,10 @@ pub fn page(args: &Args, rows: &[Row]) -> String {
     };
     let plots = [
         both("Cost", cost),
-        plot("Saving over greedy, %", vec![("ILP", line(&Row::saving_percent))]),
+        plot(
+            "Saving over greedy, %",
+            vec![("ILP", line(&Row::saving_percent)), ("ceiling", line(&Row::ceiling_percent))],
+        ),
         both("Accepted, %", accepted_percent),
         both("Mean response time, minutes", response_min),
     ];
@@ -60,7 +64,7 @@ pub fn page(args: &Args, rows: &[Row]) -> String {
 }
 
 impl Row {
-    pub fn cells(&self) -> [String; 8] {
+    pub fn cells(&self) -> [String; 9] {
         let pair = |decimals: usize, value: fn(&Outcome) -> f64| {
             format!("{:.decimals$} / {:.decimals$}", value(&self.ilp), value(&self.greedy))
         };
@@ -71,6 +75,7 @@ impl Row {
             pair(0, |outcome| outcome.violations as f64),
             pair(2, cost),
             format!("{:.1}", self.saving_percent()),
+            format!("{:.1}", self.ceiling_percent()),
             pair(0, |outcome| outcome.nodes_rented as f64),
             pair(1, response_min),
             format!("{:.1}", 1000.0 * solve.as_secs_f64()),
@@ -88,7 +93,17 @@ impl Row {
     }
 
     fn saving_percent(&self) -> f64 {
-        100.0 * (cost(&self.greedy) - cost(&self.ilp)) / cost(&self.greedy).max(f64::MIN_POSITIVE)
+        self.percent_below_greedy(self.ilp.cost_micros)
+    }
+
+    /// No planner can save more.
+    fn ceiling_percent(&self) -> f64 {
+        self.percent_below_greedy(self.greedy.floor_micros)
+    }
+
+    fn percent_below_greedy(&self, micros: u64) -> f64 {
+        let greedy = self.greedy.cost_micros as f64;
+        100.0 * (greedy - micros as f64) / greedy.max(1.0)
     }
 }
 

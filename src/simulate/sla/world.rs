@@ -22,6 +22,9 @@ pub struct Outcome {
     /// Accepted tasks that did not end by their deadline.
     pub violations: u64,
     pub cost_micros: u64,
+    /// What the accepted tasks would cost without an idle moment, each on the cheapest type that
+    /// is fast enough. No planner can do better.
+    pub floor_micros: u64,
     pub nodes_rented: u64,
     /// From arrival to end, summed over the tasks that ran.
     pub response_ms: u64,
@@ -97,7 +100,15 @@ impl<'a> World<'a> {
         let answer =
             self.manager.submit(now, id(number), &task.user, &tags.each_ref().map(|it| &**it));
         self.outcome.tasks += 1;
-        self.outcome.accepted += u64::from(answer.is_ok());
+        if answer.is_ok() {
+            let costs = self.settings.node_types.iter().filter_map(|node_type| {
+                let run_ms = task.run_ms(&node_type.name);
+                let micros = run_ms * node_type.price_per_hour_micros / HOUR_MS;
+                (now.ms + run_ms <= task.deadline_ms).then_some(micros)
+            });
+            self.outcome.floor_micros += costs.min().unwrap_or(0);
+            self.outcome.accepted += 1;
+        }
     }
 
     fn solve(&mut self) {
@@ -173,6 +184,7 @@ impl std::ops::AddAssign for Outcome {
         self.accepted += other.accepted;
         self.violations += other.violations;
         self.cost_micros += other.cost_micros;
+        self.floor_micros += other.floor_micros;
         self.nodes_rented += other.nodes_rented;
         self.response_ms += other.response_ms;
         self.solves += other.solves;

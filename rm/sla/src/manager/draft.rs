@@ -30,6 +30,7 @@ impl Manager {
         let wanted = movable.iter().map(|agreement| agreement.nodes).sum();
         let (names, machines) = self.machines(now.ms, wanted).into_iter().unzip();
         let problem = Problem {
+            now_ms: now.ms,
             jobs: movable.iter().map(|agreement| self.job(now.ms, agreement)).collect(),
             machines,
             current: Vec::new(),

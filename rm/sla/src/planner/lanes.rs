@@ -139,8 +139,7 @@ impl<'a> Lanes<'a> {
             score.bill_micros += if machine.lease.is_none() { run.price_micros.into() } else { 0 };
         }
         if is_used {
-            score.bill_micros += machine.rent_micros(end_ms);
-            score.new_machines = machine.is_new().into();
+            score = score + machine.score(self.problem.now_ms, end_ms);
         }
         Some((score, end_ms))
     }

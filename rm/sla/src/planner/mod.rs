@@ -16,9 +16,15 @@ use ryarn_conf::Resource;
 use self::lanes::Lanes;
 pub(crate) use self::plan::{Plan, Room, Slot};
 
+/// The horizon of [`Lease::waste_micros`], and what it holds against a new machine, as parts of a
+/// period. In the simulation the bill changes little with either.
+const HORIZON_DIVISOR: i128 = 6;
+const NEW_MACHINE_DIVISOR: i128 = 10;
+
 /// The jobs that have not started, and the machines that they can have.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Problem {
+    pub(crate) now_ms: u64,
     pub(crate) jobs: Vec<Job>,
     /// Equal ones are next to each other.
     pub(crate) machines: Vec<Machine>,
@@ -86,8 +92,8 @@ pub(crate) struct Score {
     pub unplaced_work_ms: i128,
     /// Beyond what is owed already.
     pub bill_micros: i128,
-    /// Of two plans with one bill, the one with fewer machines wastes fewer ends of periods.
-    pub new_machines: i128,
+    /// Of two plans with one bill, this tells which leaves the lower bill for the jobs to come.
+    pub waste_micros: i128,
     pub start_sum_ms: i128,
 }
 
@@ -133,6 +139,13 @@ impl Machine {
         self.lease.map_or(0, |lease| lease.periods(end_ms) as i128 * lease.period_micros as i128)
     }
 
+    /// What working until `end_ms` adds to a plan's score.
+    fn score(&self, now_ms: u64, end_ms: u64) -> Score {
+        let waste = |lease: Lease| lease.waste_micros(now_ms, self.free_ms, end_ms);
+        let waste_micros = self.lease.map_or(0, waste);
+        Score { bill_micros: self.rent_micros(end_ms), waste_micros, ..Score::default() }
+    }
+
     fn is_new(&self) -> bool {
         self.lease.is_some_and(|lease| lease.is_new)
     }
@@ -142,6 +155,20 @@ impl Lease {
     fn periods(&self, end_ms: u64) -> u64 {
         end_ms.saturating_sub(self.paid_until_ms).div_ceil(self.period_ms)
     }
+
+    /// Paid time that is near is lost unless this plan uses it, while later jobs may use the rest.
+    /// So work in paid time earns a credit, which falls to a quarter at a horizon. A new machine
+    /// counts against a plan: it adds one more end of a period that will be partly idle.
+    fn waste_micros(&self, now_ms: u64, from_ms: u64, to_ms: u64) -> i128 {
+        let (period_ms, period_micros) = (self.period_ms as i128, self.period_micros as i128);
+        let horizon_ms = (period_ms / HORIZON_DIVISOR).max(1);
+        let weighted_ms = |until_ms: u64| {
+            let ms = until_ms.min(self.paid_until_ms).saturating_sub(now_ms) as i128;
+            ms * horizon_ms / (ms + horizon_ms)
+        };
+        let credit = (weighted_ms(to_ms) - weighted_ms(from_ms)) * period_micros / period_ms;
+        i128::from(self.is_new) * period_micros / NEW_MACHINE_DIVISOR - credit
+    }
 }
 
 impl Score {
@@ -149,7 +176,7 @@ impl Score {
         Self {
             unplaced_work_ms: f(self.unplaced_work_ms, other.unplaced_work_ms),
             bill_micros: f(self.bill_micros, other.bill_micros),
-            new_machines: f(self.new_machines, other.new_machines),
+            waste_micros: f(self.waste_micros, other.waste_micros),
             start_sum_ms: f(self.start_sum_ms, other.start_sum_ms),
         }
     }

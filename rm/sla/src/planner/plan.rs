@@ -1,6 +1,7 @@
 //! From placements to times. This is the check that every plan passes before it is used.
 
 use std::collections::BTreeSet;
+use std::ops::Add;
 
 use ryarn_conf::Resource;
 
@@ -74,16 +75,15 @@ impl<'a> Plan<'a> {
     }
 
     pub fn score(&self) -> Score {
-        let Problem { jobs, machines, .. } = self.problem;
-        let used =
-            || machines.iter().zip(&self.ends_ms).filter_map(|(it, end)| Some((it, (*end)?)));
-        let rent: i128 = used().map(|(machine, end_ms)| machine.rent_micros(end_ms)).sum();
-        Score {
+        let Problem { jobs, machines, now_ms, .. } = self.problem;
+        let of_jobs = Score {
             unplaced_work_ms: self.unplaced().map(|job| jobs[job].work_ms() as i128).sum(),
-            bill_micros: rent + self.slots.iter().map(|slot| self.own_cost(slot)).sum::<i128>(),
-            new_machines: used().filter(|(machine, _)| machine.is_new()).count() as i128,
+            bill_micros: self.slots.iter().map(|slot| self.own_cost(slot)).sum(),
+            waste_micros: 0,
             start_sum_ms: self.slots.iter().map(|slot| slot.start_ms as i128).sum(),
-        }
+        };
+        let used = machines.iter().zip(&self.ends_ms);
+        used.filter_map(|(it, end_ms)| Some(it.score(*now_ms, (*end_ms)?))).fold(of_jobs, Add::add)
     }
 
     pub fn placements(&self) -> Vec<Placement> {
@@ -116,11 +116,10 @@ impl<'a> Plan<'a> {
             return true;
         }
         let beside = self.slots.iter().filter(|it| it.start_ms < to_ms && from_ms < it.end_ms);
-        let mut booked: BTreeSet<_> = beside.flat_map(|slot| &slot.machines).copied().collect();
-        booked.extend(machines);
-        booked.extend((0..all.len()).filter(|&machine| all[machine].free_ms > from_ms));
-        let booked: Resource = booked.into_iter().filter_map(|machine| all[machine].shared).sum();
-        (booked + reserved).fits_in(self.room.total)
+        let mut is_booked: Vec<_> = all.iter().map(|machine| machine.free_ms > from_ms).collect();
+        beside.flat_map(|slot| &slot.machines).chain(machines).for_each(|&it| is_booked[it] = true);
+        let booked = all.iter().zip(is_booked).filter_map(|(it, is)| it.shared.filter(|_| is));
+        (booked.sum::<Resource>() + reserved).fits_in(self.room.total)
     }
 
     /// The earliest slot after all that `machines` have, be it late.

@@ -12,6 +12,7 @@ fn problem(seed: u64, jobs: usize, machines: usize, most_nodes: usize) -> Proble
     Problem {
         jobs: (0..jobs).map(|_| job(rng, most_nodes)).collect(),
         machines: (0..machines).map(|_| machine(rng)).collect(),
+        now_ms: HOUR_MS,
         current: Vec::new(),
         search_nodes: 200,
     }
