@@ -95,6 +95,8 @@ impl Fleet {
     pub fn usable_node<'a>(&'a self, machine: &'a str) -> Option<&'a str> {
         match self.rentals.get(machine) {
             Some(rental) => self.node_of(rental).filter(|_| rental.state == RentalState::Up),
+            // A rented node passes for an owned one if it registers before the command answers.
+            None if self.rentals.values().any(|it| it.address.as_deref() == Some(machine)) => None,
             None => self.find(machine),
         }
     }

@@ -7,6 +7,9 @@ use super::{Manager, Now};
 use crate::planner::Plan;
 use crate::{Booking, Problem, Proposal, RentalState};
 
+/// With more waiting jobs than this, only the solver plans from scratch. Here it holds up the loop.
+const MOST_JOBS_ANEW: usize = 64;
+
 impl Manager {
     /// What the solver should work on, if anything. One is outstanding at any time, until
     /// [`solved`](Self::solved) is called.
@@ -98,7 +101,7 @@ impl Draft<'_> {
     pub fn greedy(&self) -> Plan<'_> {
         let in_force = self.in_force();
         let extended = in_force.clone().filled();
-        if extended.unplaced().next().is_none() {
+        if extended.unplaced().next().is_none() || self.ids.len() > MOST_JOBS_ANEW {
             return extended;
         }
         let anew = Plan::empty(&self.problem, &self.room).filled();

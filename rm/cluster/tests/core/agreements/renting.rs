@@ -100,3 +100,18 @@ fn a_failed_order_is_shown_and_repeated_and_a_node_that_never_comes_is_replaced(
     w.join(Node::new("r2", 8));
     assert_eq!(w.await_start(&mut []).container().node.id.host, "r2");
 }
+
+#[test]
+fn a_rented_node_that_registers_before_the_command_answers_is_not_booked_twice() {
+    let free =
+        [("ryarn.sla.node-types", "own,free"), ("ryarn.sla.node-type.free.price-per-hour", "0")];
+    let mut w = World::new(&[OWNED, RENTED, &free].concat());
+    w.agree(1, "deadline=1h");
+    let order = w.await_errand(Task::Rent);
+    w.join(Node::new("r1", 8));
+    w.agree(2, "deadline=130s");
+    w.live(5, &mut []);
+    w.answer_errand(&order, Ok("r1"));
+    let plan = w.books().plan;
+    assert!(plan.iter().all(|machine| machine.rental.is_some()), "{plan:?}");
+}
