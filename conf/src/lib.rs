@@ -3,6 +3,7 @@
 //! Files become a [`Configuration`] of keys and text, which `read` turns into [`Settings`].
 //! Whatever it leaves unread is looked up in the table of `unsupported`.
 
+mod addresses;
 mod capacity;
 mod configuration;
 mod defaults;
@@ -29,6 +30,7 @@ mod xml;
 
 use std::path::Path;
 
+pub use addresses::*;
 pub use capacity::*;
 pub use configuration::{Configuration, Property};
 pub use fair::*;
