@@ -51,6 +51,8 @@ pub(crate) struct Fleet {
     /// Booked or rented nodes that have yet to register after a restart. They count as there.
     pub awaited: BTreeMap<String, Node>,
     pub awaited_until_ms: u64,
+    /// The nodes that ran an AM when the last agreement was asked for.
+    pub with_ams: BTreeSet<String>,
     pub rentals: BTreeMap<String, Rental>,
 }
 

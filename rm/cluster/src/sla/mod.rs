@@ -2,6 +2,7 @@
 
 mod calls;
 
+use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -65,7 +66,11 @@ impl Cluster {
         self.check_sla_acl(&submission.owner).map_err(Rejection::Refused)?;
         let tags: Vec<_> = submission.tags.iter().map(String::as_str).collect();
         let id = agreement_id(submission.id);
-        let made = self.drive_sla(|manager, now| manager.submit(now, id, &submission.user, &tags));
+        let with_ams = self.nodes_with_ams();
+        let made = self.drive_sla(|manager, now| {
+            manager.set_nodes_with_ams(with_ams);
+            manager.submit(now, id, &submission.user, &tags)
+        });
         made.unwrap_or(Ok(())).map_err(|refusal| Rejection::Refused(refusal.reason))
     }
 
@@ -150,6 +155,11 @@ impl Cluster {
             });
             sla.manager.set_nodes(self.clock.now.wall_ms, nodes.collect());
         }
+    }
+
+    fn nodes_with_ams(&self) -> BTreeSet<String> {
+        let attempts = self.apps.live.keys().filter_map(|id| self.apps.all[id].attempts.last());
+        attempts.filter_map(|attempt| Some(attempt.am.as_ref()?.node.id.to_string())).collect()
     }
 
     fn obey(&mut self, order: Order) {

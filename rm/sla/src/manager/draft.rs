@@ -78,9 +78,11 @@ impl Manager {
         for (index, node_type) in self.settings.node_types.iter().enumerate() {
             let Some(renting) = node_type.renting else {
                 let mut idle = 0..wanted;
-                let owned = self.fleet.owned(node_type);
-                let owned =
-                    owned.filter(|(id, _)| booked.contains_key(id) || idle.next().is_some());
+                let mut owned: Vec<_> = self.fleet.owned(node_type).collect();
+                owned.sort_by_cached_key(|(id, _)| self.fleet.with_ams.contains(*id));
+                let owned = owned
+                    .into_iter()
+                    .filter(|(id, _)| booked.contains_key(id) || idle.next().is_some());
                 machines.extend(owned.map(|(id, node)| {
                     let free_ms = booked.get(id).copied().unwrap_or(0);
                     let shared = node_type.label.is_empty().then_some(node.size);

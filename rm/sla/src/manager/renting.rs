@@ -21,6 +21,14 @@ impl Manager {
         self.nodes_changed(now_ms);
     }
 
+    /// Names the nodes that run AMs. Others are booked first, since an AM takes its job with it.
+    pub fn set_nodes_with_ams(&mut self, nodes: BTreeSet<String>) {
+        if self.fleet.with_ams != nodes {
+            self.fleet.with_ams = nodes;
+            self.version += 1;
+        }
+    }
+
     /// The command's answer, or why it failed.
     pub fn errand_done(&mut self, now_ms: u64, name: &str, result: Result<String, String>) {
         let Some(state) = self.fleet.rentals.get(name).map(|rental| rental.state) else { return };

@@ -261,3 +261,12 @@ fn agreements_and_reservations_keep_out_of_each_others_room() {
     let offer = w.quote("deadline=1h").unwrap().offer;
     assert!(offer.start_ms >= w.now_ms + 235_000, "{offer:?}");
 }
+
+#[test]
+fn of_equal_nodes_one_without_an_am_is_booked() {
+    let mut w = World::with_nodes(OWNED, 1, 8);
+    w.start(job(1));
+    w.join(Node::new("n2", 8));
+    w.agree(2, "deadline=10m");
+    assert_eq!(w.await_start(&mut []).container().node.id.host, "n2");
+}
