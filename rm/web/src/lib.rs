@@ -17,6 +17,7 @@ mod rest;
 mod scheduler_conf;
 mod scrape;
 mod standby;
+mod states;
 mod visit;
 
 use std::net::{SocketAddr, TcpListener};

@@ -13,17 +13,7 @@ use super::parts::text;
 use super::parts::widgets::{Tone, badge, brief, meter};
 use super::reader::Reader;
 use crate::WebError;
-
-const STATES: [(&str, Option<ApplicationState>); 8] = [
-    ("NEW", None),
-    ("NEW_SAVING", Some(ApplicationState::NewSaving)),
-    ("SUBMITTED", None),
-    ("ACCEPTED", Some(ApplicationState::Accepted)),
-    ("RUNNING", Some(ApplicationState::Running)),
-    ("FINISHED", Some(ApplicationState::Finished)),
-    ("FAILED", Some(ApplicationState::Failed)),
-    ("KILLED", Some(ApplicationState::Killed)),
-];
+use crate::states::APPLICATION_STATES;
 
 #[rustfmt::skip]
 const COLUMNS: [Column<ApplicationRow>; 9] = [
@@ -41,10 +31,10 @@ const SUBMITTED: usize = 7;
 
 pub async fn show(reader: Reader) -> Result<View, WebError> {
     let here = &reader.here;
-    let states = filters::states(&reader.subject, &STATES)?;
+    let states = filters::states(&reader.subject, &APPLICATION_STATES)?;
     let (user, queue) = (here.get("user"), here.get("queue"));
     let (mut listing, mut search) = (Listing::new(here, &COLUMNS, SUBMITTED)?, Search::new(here));
-    let mut counts = [0_usize; STATES.len()];
+    let mut counts = [0_usize; APPLICATION_STATES.len()];
     let take = |row: ApplicationRow| {
         let is_found = is_listed(&reader, &row)
             && user.is_none_or(|user| *row.submission.user == *user)
@@ -62,7 +52,7 @@ pub async fn show(reader: Reader) -> Result<View, WebError> {
             (Search::form(here, "Search applications", "Name, id, user, queue or tag"))
         }
         div.row {
-            (filters::state_tabs(here, Section::APPLICATIONS, &STATES, states.as_deref(), |state| counts[state as usize]))
+            (filters::state_tabs(here, Section::APPLICATIONS, &APPLICATION_STATES, states.as_deref(), |state| counts[state as usize]))
             (filters::in_force(here, &[("user", "User"), ("queue", "Queue")]))
         }
         section.card { (listing.render("No applications.", |row| cells(&reader, row))) }

@@ -12,20 +12,10 @@ use super::parts::text;
 use super::parts::widgets::{Tone, badge, brief, id_link, use_of};
 use super::reader::Reader;
 use crate::WebError;
+use crate::states::NODE_STATES;
 
 /// The parameter for a partition, as stock's pages call it.
 pub const LABEL: &str = "node.label";
-
-const STATES: [(&str, Option<NodeState>); 8] = [
-    ("NEW", None),
-    ("RUNNING", Some(NodeState::Running)),
-    ("UNHEALTHY", Some(NodeState::Unhealthy)),
-    ("DECOMMISSIONING", Some(NodeState::Decommissioning)),
-    ("DECOMMISSIONED", Some(NodeState::Decommissioned)),
-    ("LOST", Some(NodeState::Lost)),
-    ("REBOOTED", Some(NodeState::Rebooted)),
-    ("SHUTDOWN", Some(NodeState::Shutdown)),
-];
 
 #[rustfmt::skip]
 const COLUMNS: [Column<NodeRow>; 7] = [
@@ -40,10 +30,10 @@ const COLUMNS: [Column<NodeRow>; 7] = [
 
 pub async fn show(reader: Reader) -> Result<View, WebError> {
     let here = &reader.here;
-    let states = filters::states(&reader.subject, &STATES)?;
+    let states = filters::states(&reader.subject, &NODE_STATES)?;
     let (rack, label) = (here.get("rack"), here.get(LABEL).filter(|&label| label != "*"));
     let (mut listing, mut search) = (Listing::new(here, &COLUMNS, 0)?, Search::new(here));
-    let (mut map, mut counts) = (NodeMap::default(), [0_usize; STATES.len()]);
+    let (mut map, mut counts) = (NodeMap::default(), [0_usize; NODE_STATES.len()]);
     let take = |row: NodeRow| {
         let own_label = row.label.as_deref().unwrap_or_default();
         let is_found = rack.is_none_or(|rack| *row.rack == *rack)
@@ -59,7 +49,7 @@ pub async fn show(reader: Reader) -> Result<View, WebError> {
     Ok(Section::NODES.view(html! {
         div.heading { h1 { "Nodes" } (Search::form(here, "Search nodes", "Host, rack or label")) }
         div.row {
-            (filters::state_tabs(here, Section::NODES, &STATES, states.as_deref(), |state| counts[state as usize]))
+            (filters::state_tabs(here, Section::NODES, &NODE_STATES, states.as_deref(), |state| counts[state as usize]))
             (filters::in_force(here, &[("rack", "Rack"), (LABEL, "Label")]))
         }
         (map.render(&reader))

@@ -8,18 +8,7 @@ use ryarn_conf::{MEMORY, ResourceTypes, VCORES};
 use ryarn_server::Rules;
 
 use super::{Doc, Element, Reply, Rest, RestError, Root, Stream, ids};
-
-/// YARN's states. No node of ours is ever seen as NEW.
-const STATES: [(&str, Option<NodeState>); 8] = [
-    ("NEW", None),
-    ("RUNNING", Some(NodeState::Running)),
-    ("UNHEALTHY", Some(NodeState::Unhealthy)),
-    ("DECOMMISSIONING", Some(NodeState::Decommissioning)),
-    ("DECOMMISSIONED", Some(NodeState::Decommissioned)),
-    ("LOST", Some(NodeState::Lost)),
-    ("REBOOTED", Some(NodeState::Rebooted)),
-    ("SHUTDOWN", Some(NodeState::Shutdown)),
-];
+use crate::states::NODE_STATES;
 
 /// `/nodes`, the inactive ones included.
 pub(super) async fn all(rest: Rest) -> Reply {
@@ -70,16 +59,16 @@ async fn find(rest: &Rest, id: NodeId) -> Result<Box<NodeReport>, RestError> {
 }
 
 fn state(name: &str) -> Result<Option<NodeState>, RestError> {
-    let known = STATES.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+    let known = NODE_STATES.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
     known.map(|(_, state)| state).ok_or_else(|| {
-        let all = STATES.map(|(name, _)| name).join(", ");
+        let all = NODE_STATES.map(|(name, _)| name).join(", ");
         RestError::illegal_argument(format!("{name:?} is not one of the states {all}"))
     })
 }
 
 fn write(doc: &mut Doc, types: &ResourceTypes, report: &NodeReport) {
     let (address, used) = (&report.address, &report.used);
-    let state = STATES.iter().find(|(_, state)| *state == Some(report.state));
+    let state = NODE_STATES.iter().find(|(_, state)| *state == Some(report.state));
     let is_scheduled = report.state.holds_containers();
     let free = is_scheduled.then(|| report.capability - *used);
     doc.field("rack", &report.rack)

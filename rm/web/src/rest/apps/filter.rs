@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use ryarn_cluster::{ApplicationFilter, ApplicationState, FinalStatus};
 
-use super::STATES;
+use super::APPLICATION_STATES;
 use super::row::FINAL_STATUSES;
 use crate::rest::{Rest, RestError};
 
@@ -82,9 +82,10 @@ pub(super) fn states<'a>(
     names: impl IntoIterator<Item = &'a str>,
 ) -> Result<BTreeSet<(&'static str, Option<ApplicationState>)>, RestError> {
     let state = |name: &str| {
-        let known = STATES.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        let known =
+            APPLICATION_STATES.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
         known.ok_or_else(|| {
-            let all = STATES.map(|(name, _)| name).join(", ");
+            let all = APPLICATION_STATES.map(|(name, _)| name).join(", ");
             RestError::bad_request(format!("{name:?} is not one of the states {all}"))
         })
     };

@@ -10,7 +10,7 @@ use ryarn_conf::SchedulerKind;
 use ryarn_server::Rules;
 
 use super::filter::{self, Omitted, Wanted};
-use super::{STATES, find, row};
+use super::{APPLICATION_STATES, find, row};
 use crate::rest::{Reply, Rest, RestError, Root, Stream};
 
 /// `/apps/{app}`.
@@ -54,7 +54,7 @@ pub async fn all(rest: Rest) -> Reply {
 pub async fn statistics(rest: Rest) -> Reply {
     let mut states = filter::states(rest.items("states"))?;
     if states.is_empty() {
-        states.extend(STATES);
+        states.extend(APPLICATION_STATES);
     }
     let kinds = rest.items("applicationTypes").into_iter().map(str::to_lowercase);
     let mut filter = ApplicationFilter { kinds: kinds.collect(), ..ApplicationFilter::default() };

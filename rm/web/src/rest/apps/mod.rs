@@ -13,18 +13,7 @@ use ryarn_cluster::{ApplicationDetails, ApplicationState, GetApplicationDetails}
 use ryarn_server::Rules;
 
 use super::{Rest, RestError, ids};
-
-/// YARN's states. No application of ours is ever seen in two of them.
-const STATES: [(&str, Option<ApplicationState>); 8] = [
-    ("NEW", None),
-    ("NEW_SAVING", Some(ApplicationState::NewSaving)),
-    ("SUBMITTED", None),
-    ("ACCEPTED", Some(ApplicationState::Accepted)),
-    ("RUNNING", Some(ApplicationState::Running)),
-    ("FINISHED", Some(ApplicationState::Finished)),
-    ("FAILED", Some(ApplicationState::Failed)),
-    ("KILLED", Some(ApplicationState::Killed)),
-];
+use crate::states::APPLICATION_STATES;
 
 /// The application that the path names.
 async fn find(rest: &Rest) -> Result<Box<ApplicationDetails>, RestError> {
@@ -33,5 +22,5 @@ async fn find(rest: &Rest) -> Result<Box<ApplicationDetails>, RestError> {
 }
 
 fn state_name(state: ApplicationState) -> &'static str {
-    STATES.iter().find(|(_, known)| *known == Some(state)).map_or("", |(name, _)| name)
+    APPLICATION_STATES.iter().find(|(_, known)| *known == Some(state)).map_or("", |(name, _)| name)
 }
