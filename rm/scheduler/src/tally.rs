@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{AppKey, Key, Ledger, NodeKey, PartitionKey};
+use crate::{AppKey, Key, Ledger, NodeKey};
 
 /// How many waits there were of each length.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -41,18 +41,12 @@ impl Ledger {
         self.apps[app].is_asking
     }
 
-    /// Counts containers that have come to an application's queues. Those that have left need no
-    /// count: they are these, less the ones that are there.
-    #[inline]
-    pub(crate) fn count_arrivals(&mut self, app: AppKey, partition: PartitionKey, count: u64) {
-        self.update_path(self.apps[app].queue, |queue| queue.accounts[partition].arrivals += count);
-    }
-
     /// Counts the containers of an application that has changed its queue.
     pub(crate) fn count_moved(&mut self, app: AppKey) {
         for partition in self.partitions.keys() {
             let containers = self.apps[app].accounts[partition].usage.containers;
-            self.count_arrivals(app, partition, containers);
+            let leaf = self.apps[app].queue;
+            self.update_path(leaf, |queue| queue.accounts[partition].arrivals += containers);
         }
     }
 

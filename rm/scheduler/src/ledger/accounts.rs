@@ -111,7 +111,7 @@ pub struct QueueAccount {
     /// In the parent's order. A queue without one has no demand, or is known to be blocked.
     pub(crate) seat: Option<Seat>,
     pub usage: Usage,
-    /// The containers that have ever been in `usage`.
+    /// The containers that have ever been in `usage`. Less those there now, they have left.
     pub arrivals: u64,
     pub share: Share,
     pub am_used: Resource,

@@ -169,12 +169,11 @@ impl Ledger {
         );
         on_loan.inspect(|met| self.add_demand(app, met, -1));
         let (amount, count) = met.map_or((Resource::ZERO, 0), |met| (met.amount(-1), -1));
-        self.update_usage(app, partition, |usage| {
+        self.update_usage(app, partition, 1, |usage| {
             usage.charge(&size);
             usage.add_pending(&amount, count);
         });
         self.update_user(self.apps[app].user, partition, &size);
-        self.count_arrivals(app, partition, 1);
         key
     }
 
@@ -194,14 +193,13 @@ impl Ledger {
 
     #[inline]
     pub(crate) fn charge(&mut self, app: AppKey, partition: PartitionKey, size: &Resource) {
-        self.update_usage(app, partition, |usage| usage.charge(size));
-        self.count_arrivals(app, partition, 1);
+        self.update_usage(app, partition, 1, |usage| usage.charge(size));
         self.update_user(self.apps[app].user, partition, size);
     }
 
     #[inline]
     pub(crate) fn credit(&mut self, app: AppKey, partition: PartitionKey, size: &Resource) {
-        self.update_usage(app, partition, |usage| usage.credit(size));
+        self.update_usage(app, partition, 0, |usage| usage.credit(size));
         self.update_user(self.apps[app].user, partition, &(Resource::ZERO - *size));
     }
 
@@ -211,7 +209,7 @@ impl Ledger {
         self.apps[app].accounts[demand.partition].was_asked_for |= demand.count > 0;
         let containers = i64::from(demand.count) * sign;
         let amount = demand.amount(containers);
-        self.update_usage(app, demand.partition, |usage| usage.add_pending(&amount, containers));
+        self.update_usage(app, demand.partition, 0, |usage| usage.add_pending(&amount, containers));
     }
 
     /// Changes the counts of `queue` and of every queue above it.
@@ -261,12 +259,23 @@ impl Ledger {
         leaf.accounts[partition].dominant_shares = sum;
     }
 
+    /// `arrivals` are the containers that come with the change. They are counted in the same walk.
     #[inline]
-    fn update_usage(&mut self, app: AppKey, partition: PartitionKey, change: impl Fn(&mut Usage)) {
+    fn update_usage(
+        &mut self,
+        app: AppKey,
+        partition: PartitionKey,
+        arrivals: u64,
+        change: impl Fn(&mut Usage),
+    ) {
         let app = &mut self.apps[app];
         change(&mut app.accounts[partition].usage);
         let leaf = app.queue;
-        self.update_path(leaf, |queue| change(&mut queue.accounts[partition].usage));
+        self.update_path(leaf, |queue| {
+            let account = &mut queue.accounts[partition];
+            change(&mut account.usage);
+            account.arrivals += arrivals;
+        });
     }
 
     #[inline]
