@@ -52,6 +52,8 @@ pub struct IpcSettings {
     pub max_closed_per_scan: usize,
     /// The most connections on one port.
     pub max_connections: Option<usize>,
+    /// The most bytes of half-read requests and unread replies on one port.
+    pub max_buffered_bytes: usize,
 }
 
 impl Default for IpcSettings {
@@ -64,6 +66,7 @@ impl Default for IpcSettings {
             idle_threshold: 4000,
             max_closed_per_scan: 10,
             max_connections: None,
+            max_buffered_bytes: 256 << 20,
         }
     }
 }

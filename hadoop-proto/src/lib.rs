@@ -2,6 +2,7 @@
 //!
 //! `docs/wire.md` describes what is spoken.
 
+pub mod crowd;
 pub mod exception;
 pub mod ids;
 pub mod ipc;

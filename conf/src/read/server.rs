@@ -40,6 +40,9 @@ pub(super) fn ipc(reader: &mut Reader<'_>) -> IpcSettings {
         max_connections: reader
             .integer("ipc.server.max.connections", 0..=MAX_INT)
             .filter(|&limit| limit > 0),
+        max_buffered_bytes: reader
+            .integer("ryarn.server.max-buffered-bytes", 1 << 20..=MAX_AMOUNT)
+            .unwrap_or(default.max_buffered_bytes),
     }
 }
 

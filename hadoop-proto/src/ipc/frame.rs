@@ -16,6 +16,7 @@ use crate::common::rpc_sasl_proto::SaslState;
 use crate::sasl::Protection;
 
 const LENGTH_BYTES: usize = 4;
+const LARGE_FRAME_BYTES: usize = 8 << 10;
 
 /// Both directions of one connection.
 pub struct Framer {
@@ -153,6 +154,12 @@ impl Framer {
         &self.outbox[self.sent..]
     }
 
+    /// How many bytes wait: those of frames that have not been taken, and those not yet sent.
+    pub fn held_bytes(&self) -> usize {
+        let unwrapped = self.wrapping.as_ref().map_or(0, |wrapping| wrapping.plain.len());
+        self.inbox.len() + unwrapped + self.unsent().len()
+    }
+
     /// Notes that the first `count` bytes of [`unsent`](Self::unsent) have left.
     pub fn mark_sent(&mut self, count: usize) {
         self.sent += count;
@@ -206,6 +213,10 @@ fn split_frame(buffer: &mut BytesMut, limit: usize) -> Result<Option<Bytes>, Fra
     }
     // The last frame takes the allocation with it, so an idle connection holds none.
     let whole = if buffer.len() == end { mem::take(buffer) } else { buffer.split_to(end) };
+    if end > LARGE_FRAME_BYTES && buffer.len() < end {
+        // One byte of the next frame would otherwise keep all of this one's memory.
+        *buffer = BytesMut::from(&buffer[..]);
+    }
     let mut frame = whole.freeze();
     frame.advance(LENGTH_BYTES);
     Ok(Some(frame))

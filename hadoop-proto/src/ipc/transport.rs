@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::io;
 use std::mem::MaybeUninit;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
@@ -13,6 +13,7 @@ use tokio::time::Instant;
 
 use super::HANDSHAKE_MAX_FRAME_BYTES;
 use super::frame::{FrameError, Framer, Side};
+use crate::crowd::Place;
 
 /// Reads land on the stack and are copied out at their true size, so no connection keeps a buffer.
 const READ_BYTES: usize = 32 << 10;
@@ -22,13 +23,24 @@ pub struct Transport {
     pub framer: Framer,
     /// When a byte last moved, in either direction.
     pub last_io: Instant,
+    pub standing: Standing,
+}
+
+/// When a wait for the peer counts against a port's limits.
+pub enum Standing {
+    /// Never: this is a client.
+    Free,
+    /// Always: the peer has not been admitted.
+    Stranger(Place),
+    /// While a frame is half read or half written.
+    Admitted(Place),
 }
 
 impl Transport {
     pub fn new(stream: TcpStream, side: Side) -> io::Result<Self> {
         stream.set_nodelay(true)?;
         let framer = Framer::new(side, HANDSHAKE_MAX_FRAME_BYTES);
-        Ok(Self { stream, framer, last_io: Instant::now() })
+        Ok(Self { stream, framer, last_io: Instant::now(), standing: Standing::Free })
     }
 
     /// Reads once into the framer. The end of the stream is `UnexpectedEof`.
@@ -36,7 +48,9 @@ impl Transport {
         let mut space = [const { MaybeUninit::uninit() }; READ_BYTES];
         let mut buffer = ReadBuf::uninit(&mut space);
         // Unlike `try_read`, this takes a short read to mean "drained", which saves a system call.
-        ready!(Pin::new(&mut self.stream).poll_read(cx, &mut buffer))?;
+        if Pin::new(&mut self.stream).poll_read(cx, &mut buffer)?.is_pending() {
+            return self.wait(cx);
+        }
         if buffer.filled().is_empty() {
             let closed = io::Error::new(io::ErrorKind::UnexpectedEof, "closed by the peer");
             return Poll::Ready(Err(closed));
@@ -49,13 +63,26 @@ impl Transport {
     /// Writes all that the framer has queued.
     pub fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         while !self.framer.unsent().is_empty() {
-            match ready!(Pin::new(&mut self.stream).poll_write(cx, self.framer.unsent()))? {
-                0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
-                count => self.framer.mark_sent(count),
+            match Pin::new(&mut self.stream).poll_write(cx, self.framer.unsent())? {
+                Poll::Pending => return self.wait(cx),
+                Poll::Ready(0) => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
+                Poll::Ready(count) => self.framer.mark_sent(count),
             }
             self.last_io = Instant::now();
         }
         Poll::Ready(Ok(()))
+    }
+
+    /// Pending, unless the connection has been evicted.
+    fn wait(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        match (&mut self.standing, self.framer.held_bytes()) {
+            (Standing::Free, _) => {}
+            (Standing::Admitted(place), 0) => place.leave(),
+            (Standing::Stranger(place) | Standing::Admitted(place), bytes) => {
+                place.hold(bytes, cx.waker())?;
+            }
+        }
+        Poll::Pending
     }
 
     pub async fn fill(&mut self) -> io::Result<()> {
@@ -79,10 +106,16 @@ impl Transport {
 
     /// Sends what is queued, then discards input until the peer closes. Closing with input unread
     /// would reset the connection, and the peer might never see our last words.
-    pub async fn finish(&mut self) -> io::Result<u64> {
-        self.flush().await?;
-        self.stream.shutdown().await?;
-        tokio::io::copy(&mut self.stream, &mut tokio::io::sink()).await
+    pub async fn finish(&mut self) {
+        if self.flush().await.is_err() || self.stream.shutdown().await.is_err() {
+            return;
+        }
+        loop {
+            self.framer = Framer::new(Side::Server, 0);
+            if self.fill().await.is_err() {
+                return;
+            }
+        }
     }
 }
 

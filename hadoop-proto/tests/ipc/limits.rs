@@ -81,9 +81,69 @@ async fn a_request_of_millions_of_items_fails_alone() {
 async fn a_connection_beyond_the_limit_is_closed() {
     let server = TestServer::start(ServerOptions { max_connections: 1, ..options() });
     let first = server.client().await;
+    first.call_raw(ECHO, "").await.unwrap();
     let mut second = TcpStream::connect(server.address).await.unwrap();
     assert_eq!(second.read(&mut [0]).await.unwrap(), 0);
     assert!(first.call_raw(ECHO, "").await.is_ok());
+}
+
+/// A connection that has sent `bytes`, and sends no more.
+async fn stalled(server: &TestServer, bytes: &[u8]) -> TcpStream {
+    let mut stream = TcpStream::connect(server.address).await.unwrap();
+    stream.write_all(bytes).await.unwrap();
+    stream
+}
+
+/// The start of a frame that would have twice as many bytes.
+fn half_a_frame(bytes: u32) -> Vec<u8> {
+    [&(2 * bytes).to_be_bytes()[..], &vec![0; bytes as usize]].concat()
+}
+
+async fn is_closed_soon(mut stream: TcpStream) -> bool {
+    let mut sink = tokio::io::sink();
+    let end = tokio::io::copy(&mut stream, &mut sink);
+    tokio::time::timeout(Duration::from_secs(30), end).await.is_ok()
+}
+
+#[tokio::test]
+async fn stalled_handshakes_make_way_for_newcomers() {
+    let by_count = ServerOptions { max_handshakes: 4, ..options() };
+    let by_bytes = ServerOptions { max_handshake_bytes: 4500, ..options() };
+    let by_connections = ServerOptions { max_connections: 5, ..options() };
+    for options in [by_count, by_bytes, by_connections] {
+        let server = TestServer::start(options);
+        let known = server.client().await;
+        known.call_raw(ECHO, "").await.unwrap();
+        let mut streams = Vec::new();
+        for _ in 0..8 {
+            streams.push(stalled(&server, &[raw::SASL, &half_a_frame(1000)].concat()).await);
+        }
+        assert!(is_closed_soon(streams.remove(0)).await);
+        assert!(server.client().await.call_raw(ECHO, "").await.is_ok());
+        assert!(known.call_raw(ECHO, "").await.is_ok());
+    }
+}
+
+#[tokio::test]
+async fn unfinished_frames_share_a_bound_and_the_oldest_goes() {
+    let server = TestServer::start(ServerOptions { max_buffered_bytes: 150_000, ..options() });
+    let idle = server.client().await;
+    idle.call_raw(ECHO, "").await.unwrap();
+    let start = [raw::hello(), half_a_frame(100_000)].concat();
+    let oldest = stalled(&server, &start).await;
+    sleep(A_WHILE).await;
+    let _next = stalled(&server, &start).await;
+    assert!(is_closed_soon(oldest).await);
+    assert_eq!(idle.call_raw(ECHO, vec![7; 1 << 20]).await.unwrap().len(), 1 << 20);
+}
+
+#[tokio::test]
+async fn a_frame_that_stalls_ends_its_connection_without_a_crowd() {
+    let options = ServerOptions { idle_timeout: A_WHILE, stall_timeout: A_WHILE, ..options() };
+    let server = TestServer::start(options);
+    let idle = server.client().await;
+    assert!(is_closed_soon(stalled(&server, &[raw::hello(), half_a_frame(9)].concat()).await).await);
+    assert!(idle.call_raw(ECHO, "").await.is_ok());
 }
 
 #[tokio::test]

@@ -41,7 +41,7 @@ pub use self::active::{Serving, host_name, reachable};
 pub use self::core_loop::{Core, wall_ms};
 pub use self::error::ServerError;
 pub use self::hosts::HADOOP_VERSION;
-pub use self::ports::resolve;
+pub use self::ports::{descriptors, resolve};
 use self::ports::{Port, options};
 pub use self::reload::ConfSource;
 pub use self::role::Stage;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use hadoop_proto::Protocol;
 use hadoop_proto::ipc::server::{self, AuthMethod, ServerOptions, Service};
+use hadoop_proto::methods::{APPLICATION_CLIENT, APPLICATION_MASTER, RESOURCE_TRACKER};
 use ryarn_conf::{Address, IpcSettings};
 use tokio::net::TcpListener;
 use tokio::runtime::Handle;
@@ -63,11 +64,26 @@ pub fn options(
     auth_methods: &[AuthMethod],
 ) -> ServerOptions {
     let defaults = ServerOptions::new(protocols, auth_methods);
+    let sixteenths = match protocols {
+        [RESOURCE_TRACKER] => 14,
+        [APPLICATION_CLIENT | APPLICATION_MASTER] => 4,
+        _ => 1,
+    };
+    let max_connections = (settings.max_connections)
+        .unwrap_or_else(|| descriptors(sixteenths).min(defaults.max_connections));
     ServerOptions {
         max_frame_bytes: settings.max_request_bytes,
-        max_connections: settings.max_connections.unwrap_or(defaults.max_connections),
+        max_connections,
+        max_handshakes: descriptors(2).min(defaults.max_handshakes),
+        max_buffered_bytes: settings.max_buffered_bytes,
         idle_timeout: Duration::from_millis(settings.max_idle_ms),
-        idle_threshold: settings.idle_threshold,
+        idle_threshold: settings.idle_threshold.min(max_connections / 2),
         ..defaults
     }
+}
+
+/// A port's share of the limit on open files, so that a flood of one leaves room for the others.
+pub fn descriptors(sixteenths: usize) -> usize {
+    let limit = rlimit::Resource::NOFILE.get_soft().map_or(usize::MAX, |limit| limit as usize);
+    (limit / 16 * sixteenths).max(1)
 }

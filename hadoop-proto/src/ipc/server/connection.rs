@@ -19,7 +19,7 @@ use super::running::Running;
 use super::{AuthMethod, Caller, Port, Service, handshake, protocol_info};
 use crate::RemoteError;
 use crate::ipc::frame::Side;
-use crate::ipc::transport::Transport;
+use crate::ipc::transport::{Standing, Transport};
 use crate::methods::PROTOCOL_INFO;
 
 /// No further call starts while the peer leaves this much unread.
@@ -63,12 +63,14 @@ pub(super) async fn run<S: Service>(stream: TcpStream, peer: SocketAddr, port: A
 impl<'a, S: Service> Connection<'a, S> {
     async fn open(stream: TcpStream, peer: SocketAddr, port: &'a Port<S>) -> Option<Self> {
         let mut transport = Transport::new(stream, Side::Server).ok()?;
+        transport.standing = Standing::Stranger(port.strangers.place());
         let handshake = handshake::run(&mut transport, peer, port);
         let outcome = timeout(port.options.handshake_timeout, handshake).await;
         let outcome = outcome.inspect(|outcome| port.options.traffic.count_handshake(outcome));
         let reason = match outcome {
             Ok(Ok(caller)) => {
                 transport.framer.set_max_frame_bytes(port.options.max_frame_bytes);
+                transport.standing = Standing::Admitted(port.stalled.place());
                 return Some(Self {
                     port,
                     transport,
@@ -188,10 +190,13 @@ impl<'a, S: Service> Connection<'a, S> {
         let options = &self.port.options;
         let open_connections = &options.traffic.open_connections;
         while timer.as_mut().poll(cx).is_ready() {
-            let mut left = options.idle_timeout.saturating_sub(self.transport.last_io.elapsed());
+            let silence = self.transport.last_io.elapsed();
+            let mut left = options.idle_timeout.saturating_sub(silence);
             if left.is_zero() {
                 let crowded = open_connections.load(Ordering::Relaxed) >= options.idle_threshold;
-                if crowded && self.running.is_empty() {
+                let stalled =
+                    silence >= options.stall_timeout && self.transport.framer.held_bytes() > 0;
+                if (crowded || stalled) && self.running.is_empty() {
                     return Poll::Ready(());
                 }
                 left = options.idle_timeout.max(Duration::from_millis(10));

@@ -22,6 +22,7 @@ use tokio::time::Instant;
 
 use super::DEFAULT_MAX_FRAME_BYTES;
 use crate::Protocol;
+use crate::crowd::Crowd;
 pub use crate::sasl::AuthMethod;
 pub use service::{Call, Caller, Service, TokenGrant};
 pub use traffic::{Timings, Traffic};
@@ -40,12 +41,21 @@ pub struct ServerOptions {
     pub auth_methods: Vec<AuthMethod>,
     /// A longer request closes the connection (`ipc.maximum.data.length`).
     pub max_frame_bytes: usize,
-    /// Further connections are closed at once.
+    /// A further connection takes the place of the oldest in its handshake, or is closed at once.
     pub max_connections: usize,
+    /// With more connections in their handshakes, the oldest are closed.
+    pub max_handshakes: usize,
+    /// The same for the bytes that those connections hold.
+    pub max_handshake_bytes: usize,
+    /// With more bytes in half-read requests and unread replies, the connections that have held
+    /// theirs longest are closed.
+    pub max_buffered_bytes: usize,
     /// A connection with this many calls running is not read until one ends.
     pub max_calls_per_connection: usize,
     /// The time from accepting a connection to its connection context.
     pub handshake_timeout: Duration,
+    /// An idle connection that stays this long in the middle of a frame is closed.
+    pub stall_timeout: Duration,
     /// A connection with no running call and no traffic for this long is idle.
     pub idle_timeout: Duration,
     /// Idle connections are closed only while this many are open (`ipc.client.idlethreshold`).
@@ -61,8 +71,12 @@ impl Default for ServerOptions {
             auth_methods: vec![AuthMethod::Simple],
             max_frame_bytes: DEFAULT_MAX_FRAME_BYTES,
             max_connections: 100_000,
+            max_handshakes: 16_384,
+            max_handshake_bytes: 32 << 20,
+            max_buffered_bytes: 2 * DEFAULT_MAX_FRAME_BYTES,
             max_calls_per_connection: 128,
             handshake_timeout: Duration::from_secs(60),
+            stall_timeout: Duration::from_secs(60),
             idle_timeout: Duration::from_secs(20),
             idle_threshold: 4000,
             traffic: Arc::default(),
@@ -86,6 +100,21 @@ impl ServerOptions {
 struct Port<S> {
     options: ServerOptions,
     service: S,
+    /// Apart from `stalled`, so that nobody can evict a known caller without being one.
+    strangers: Arc<Crowd>,
+    stalled: Arc<Crowd>,
+}
+
+impl<S> Port<S> {
+    fn new(number: u16, options: ServerOptions, service: S) -> Self {
+        let crowd = |what: &str, most_members, most_bytes| {
+            let evictions = Arc::clone(&options.traffic.evictions);
+            Crowd::new(format!("{what} on port {number}"), most_members, most_bytes, evictions)
+        };
+        let strangers = crowd("handshakes", options.max_handshakes, options.max_handshake_bytes);
+        let stalled = crowd("unfinished frames", usize::MAX, options.max_buffered_bytes);
+        Self { options, service, strangers, stalled }
+    }
 }
 
 /// Listens with a longer backlog than `TcpListener::bind` gives. Needs a tokio runtime.
@@ -95,6 +124,8 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
         SocketAddr::V6(_) => TcpSocket::new_v6()?,
     };
     socket.set_reuseaddr(true)?;
+    // Connections inherit it, and so end in time if their peer's machine has vanished.
+    socket.set_keepalive(true)?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
 }
@@ -102,7 +133,8 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 /// Serves for ever, with one task per connection. Dropping the future closes the port and all its
 /// connections, and cancels their calls.
 pub async fn serve<S: Service>(listener: TcpListener, options: ServerOptions, service: S) {
-    let port = Arc::new(Port { options, service });
+    let number = listener.local_addr().map_or(0, |address| address.port());
+    let port = Arc::new(Port::new(number, options, service));
     let mut connections = JoinSet::new();
     let mut next_warning = Instant::now();
     let mut warn = |problem: &dyn std::fmt::Display| {
@@ -122,10 +154,11 @@ pub async fn serve<S: Service>(listener: TcpListener, options: ServerOptions, se
                 }
                 continue;
             }
-            accepted = listener.accept() => accepted,
+            accepted = async { port.strangers.room().await; listener.accept().await } => accepted,
         };
+        let is_full = connections.len() >= port.options.max_connections;
         match accepted {
-            Ok(_) if connections.len() >= port.options.max_connections => {
+            Ok(_) if is_full && !port.strangers.evict_oldest() => {
                 warn(&format_args!("{} are open, which is the limit", connections.len()));
             }
             Ok((stream, peer)) => {
@@ -135,6 +168,7 @@ pub async fn serve<S: Service>(listener: TcpListener, options: ServerOptions, se
             Err(error) => {
                 // Mostly a lack of file descriptors, which lasts until some connection ends.
                 warn(&error);
+                port.strangers.evict_oldest();
                 tokio::time::sleep(ACCEPT_RETRY).await;
             }
         }

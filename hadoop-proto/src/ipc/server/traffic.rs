@@ -1,5 +1,6 @@
 //! What a port counts, for monitoring. Its size is fixed, whether or not anybody reads it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -22,6 +23,8 @@ pub struct Traffic {
     /// The connections that were admitted.
     pub authorizations: AtomicU64,
     pub authorization_failures: AtomicU64,
+    /// The connections that were closed to make room.
+    pub evictions: Arc<AtomicU64>,
 }
 
 /// How often something has taken how long.

@@ -56,6 +56,8 @@ fn write_port(sheet: &mut Sheet, port: &str, traffic: &Traffic) {
         let (help, labels) = ("Connections that were refused", [own, ("step", step)]);
         sheet.counter("ryarn_rpc_refusals_total", help, &labels, count.load(Relaxed));
     }
+    let help = "Stalled connections that were closed to make room";
+    sheet.counter("ryarn_rpc_evictions_total", help, &[own], traffic.evictions.load(Relaxed));
 }
 
 fn write_process(sheet: &mut Sheet, process: &Process) {
