@@ -142,7 +142,9 @@ async fn a_frame_that_stalls_ends_its_connection_without_a_crowd() {
     let options = ServerOptions { idle_timeout: A_WHILE, stall_timeout: A_WHILE, ..options() };
     let server = TestServer::start(options);
     let idle = server.client().await;
-    assert!(is_closed_soon(stalled(&server, &[raw::hello(), half_a_frame(9)].concat()).await).await);
+    assert!(
+        is_closed_soon(stalled(&server, &[raw::hello(), half_a_frame(9)].concat()).await).await
+    );
     assert!(idle.call_raw(ECHO, "").await.is_ok());
 }
 
