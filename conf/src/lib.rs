@@ -6,6 +6,7 @@
 mod addresses;
 mod capacity;
 mod configuration;
+mod containers;
 mod defaults;
 mod fair;
 mod files;
@@ -33,6 +34,7 @@ use std::path::Path;
 pub use addresses::*;
 pub use capacity::*;
 pub use configuration::{Configuration, Property};
+pub use containers::*;
 pub use fair::*;
 pub use http::*;
 pub use logs::*;

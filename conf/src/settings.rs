@@ -27,6 +27,7 @@ pub struct Settings {
     pub security: SecuritySettings,
     pub rest: RestSettings,
     pub labels: NodeLabelSettings,
+    pub containers: crate::ContainerSettings,
     pub recovery: RecoverySettings,
     pub zookeeper: ZooKeeperSettings,
     pub ha: Option<HaSettings>,

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod capacity;
+mod containers;
 mod fair;
 mod ha;
 mod hosts;
@@ -48,6 +49,7 @@ pub(crate) fn settings(configuration: &Configuration) -> (Settings, Vec<Problem>
         security: security::read(reader),
         rest: rest::read(reader),
         labels: scheduler::labels(reader),
+        containers: containers::read(reader),
         ryarn: server::ryarn(reader),
         resource_types,
         nodes,

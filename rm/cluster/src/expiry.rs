@@ -67,6 +67,7 @@ impl Cluster {
     }
 
     fn expire_containers(&mut self, since_ms: u64) {
+        self.schedule(SchedulerEvent::IncreasesExpired { since_ms });
         let is_unused =
             |state| matches!(state, ContainerState::Acquired { at_ms } if at_ms < since_ms);
         let containers = self.scheduler.ledger().containers.iter();

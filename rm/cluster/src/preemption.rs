@@ -81,7 +81,7 @@ impl Cluster {
             ledger.users[app.user].name,
             ledger.queues[app.queue].path,
             self.settings.resource_types.format(request.size),
-            request.key.priority
+            ledger.key_for_am(request.key).priority
         )
     }
 }

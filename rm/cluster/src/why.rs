@@ -1,7 +1,7 @@
 //! Why an application waits, in words. The text goes into its diagnostics, which every client
 //! prints.
 
-use ryarn_scheduler::{AppKey, Holdup, QueueKey, Refusal, WaitingAsk};
+use ryarn_scheduler::{AppKey, Holdup, NodeKey, Purpose, QueueKey, Refusal, WaitingAsk};
 
 use crate::{Cluster, Resource};
 
@@ -22,8 +22,12 @@ impl Cluster {
     pub(crate) fn describe(&self, Holdup { ask, cause, setting }: &Holdup) -> String {
         let subject =
             ask.as_ref().map_or_else(|| "The application".into(), |ask| self.subject(ask));
-        let can_never_fit =
-            matches!(cause, Refusal::AboveEveryNode { .. } | Refusal::AboveQueueMaximum { .. });
+        let can_never_fit = matches!(
+            cause,
+            Refusal::AboveEveryNode { .. }
+                | Refusal::AboveQueueMaximum { .. }
+                | Refusal::AboveOwnNode { .. }
+        );
         let verb = if can_never_fit { "can never fit" } else { "waits" };
         let mut line = format!("{subject} {verb}: {}.", self.cause(cause));
         line.extend(ask.as_ref().and_then(|ask| self.holds(ask)));
@@ -52,9 +56,15 @@ impl Cluster {
         } else {
             format!(" with the label {}", ask.label)
         };
-        match ask.is_am {
-            true => format!("The AM's container of {size}{label}"),
-            false => format!(
+        match ask.purpose {
+            Purpose::Increase(id) => format!("The increase of {id} by {size}"),
+            Purpose::Promotion(id) => format!("The promotion of {id}, which takes {size},"),
+            Purpose::Opportunistic => format!(
+                "The opportunistic request for {} x {size}{label} at priority {}",
+                ask.count, ask.key.priority
+            ),
+            Purpose::Containers if ask.is_am => format!("The AM's container of {size}{label}"),
+            Purpose::Containers => format!(
                 "The request for {} x {size}{label} at priority {}",
                 ask.count, ask.key.priority
             ),
@@ -69,6 +79,7 @@ impl Cluster {
             |amount: &Resource| self.settings.resource_types.format(amount.min_each(ledger.size));
         let of = |used, limit| format!("{} of {}", amount(used), amount(limit));
         let path = |queue: &QueueKey| &ledger.queues[*queue].path;
+        let name = |node: &NodeKey| &self.nodes.table[*node].address.id;
         match cause {
             NoNodes => "there is no usable node for it".into(),
             QueueRunLimit { queue, limit } => {
@@ -112,6 +123,21 @@ impl Cluster {
             NodeRoom { .. } | NodeTooSmall | AllReserved { .. } | OtherPartition | LoanWait => {
                 "no node has that much free".into()
             }
+            OtherNode => "only the container's own node can give it more".into(),
+            AboveOwnNode { node, total } => {
+                format!("its node {} has {} in all", name(node), amount(total))
+            }
+            OwnNodeFull { node, free } => {
+                format!("its node {} has {} free", name(node), amount(free))
+            }
+            OwnNodeHeld { node } => format!("its node {} is held for another request", name(node)),
+            OwnNodeDraining { node } => format!("its node {} is being decommissioned", name(node)),
+            NodeQueuesFull => "no node has a free place in its queue".into(),
+            OpportunisticLimit { limit, is_own } => {
+                let holder = if *is_own { "application" } else { "cluster" };
+                format!("the {holder} has its limit of {limit} opportunistic containers")
+            }
+            AwaitsNextCall => "nodes have places for it, which its AM's next calls get".into(),
             AwaitsPromisedStart { start_ms } => format!(
                 "its agreement is planned to start in {} s",
                 start_ms.saturating_sub(self.clock.now.wall_ms).div_ceil(1000)

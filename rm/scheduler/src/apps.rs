@@ -34,6 +34,8 @@ impl Scheduler {
             reservations: Default::default(),
             claims: Default::default(),
             warned: Default::default(),
+            changes: Default::default(),
+            opportunistic: None,
             attempt: None,
             is_seated: false,
             is_asking: false,
@@ -103,6 +105,9 @@ impl Scheduler {
         }
         if !keep_containers {
             app.blacklist = Default::default();
+        }
+        if let Some(account) = &mut app.opportunistic {
+            account.asks = Default::default();
         }
         let (leaf, was_running, was_runnable) = (app.queue, app.granted() > 0, app.is_runnable());
         for (_, ask) in std::mem::take(&mut app.asks).open() {

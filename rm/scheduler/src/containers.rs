@@ -35,7 +35,10 @@ impl Scheduler {
             Action::Reserve => self.reserve(placement),
             Action::Grant { instead_of } => {
                 instead_of.inspect(|&node| self.unreserve(node));
-                self.grant(placement);
+                match placement.key.grown() {
+                    None => self.grant(placement),
+                    Some(container) => self.grow(container, placement),
+                }
             }
         }
     }
@@ -67,6 +70,7 @@ impl Scheduler {
             is_on_loan: origin.partition != node.partition,
             state: ContainerState::Allocated(origin),
             is_am,
+            was_updated: false,
             version: 0,
             execution_type: ExecutionType::Guaranteed,
             created_ms: self.now.wall_ms,
@@ -107,6 +111,7 @@ impl Scheduler {
             state,
             is_am,
             is_on_loan: false,
+            was_updated: false,
             version,
             execution_type,
             created_ms,
@@ -126,6 +131,9 @@ impl Scheduler {
     /// Ends a container. The caller reorders its application.
     #[inline]
     pub(crate) fn remove_container(&mut self, key: ContainerKey, cause: EndCause) {
+        if self.ledger.containers[key].was_updated {
+            self.forget_updates(key);
+        }
         let container = self.ledger.remove_container(key, self.now.steady_ms);
         let needs_cleanup = match (container.state, cause) {
             (ContainerState::Allocated(origin), _) => {
@@ -134,7 +142,7 @@ impl Scheduler {
                     self.ask_again(&container, origin);
                 }
                 // No AM has its token, so nothing runs in its room.
-                self.ledger.nodes[container.node].free += container.size;
+                self.ledger.nodes[container.node].free += container.guaranteed();
                 self.ledger.file_node(container.node);
                 false
             }

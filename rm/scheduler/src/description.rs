@@ -162,12 +162,12 @@ impl Scheduler {
         let asks = &self.ledger.apps[key].asks;
         let open = asks.open().map(|(key, ask)| (key, Some(&ask.any), &ask.places, ask.partition));
         let met = asks.leftovers().map(|(key, places)| (key, None, places, PartitionKey::DEFAULT));
-        open.chain(met).flat_map(|(&key, any, places, partition)| {
+        open.chain(met).flat_map(move |(&key, any, places, partition)| {
             let places = places.iter().map(|(place, row)| (Some(place), row));
             let label = &self.ledger.partitions[partition].label;
             any.map(|row| (None, row)).into_iter().chain(places).map(move |(place, row)| {
                 OpenRequest {
-                    key,
+                    key: self.ledger.key_for_am(key),
                     place: place.cloned(),
                     size: row.size,
                     count: row.count,

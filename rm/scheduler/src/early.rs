@@ -47,6 +47,22 @@ impl Scheduler {
         }
     }
 
+    /// Offers the nodes on which containers of `app` want more room, once for each.
+    pub(crate) fn offer_nodes_early(&mut self, app: AppKey, nodes: &[NodeKey]) {
+        if self.config.pace == Pace::Heartbeat || !self.is_granting() {
+            return;
+        }
+        if !self.ledger.apps[app].is_seated {
+            return self.offer_promised_nodes(app);
+        }
+        let most = (MOST_ASKS_TRIED / self.ledger.apps[app].asks.keys().max(1)).max(1);
+        for &node in nodes.iter().take(most) {
+            if self.is_live(node) && !self.ledger.nodes[node].is_held() {
+                self.offer_node_early(app, node);
+            }
+        }
+    }
+
     fn offer_named_host(&mut self, app: AppKey, ask: &ResourceRequest, end: usize) {
         let Some(host) = ask.place.as_deref() else {
             return;

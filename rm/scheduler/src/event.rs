@@ -79,6 +79,21 @@ pub enum SchedulerEvent<'a> {
         app: AppKey,
         update: AskUpdate<'a>,
     },
+    /// The opportunistic rows of an `allocate`, validated and normalised. Those that wait from
+    /// earlier calls are tried too.
+    AllocateOpportunistic {
+        app: AppKey,
+        asks: &'a [ResourceRequest],
+    },
+    /// The [checked](crate::Scheduler::check_updates) update requests of an `allocate`.
+    ContainerUpdates {
+        app: AppKey,
+        updates: &'a [crate::Update],
+    },
+    /// The increases that AMs were given before this steady time, and that no node has confirmed.
+    IncreasesExpired {
+        since_ms: u64,
+    },
     /// `None` makes it best-effort work.
     Promised {
         app: AppKey,

@@ -24,10 +24,20 @@ pub struct Holdup {
     pub setting: Option<String>,
 }
 
+/// What an ask is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Containers,
+    Opportunistic,
+    Increase(crate::ContainerId),
+    Promotion(crate::ContainerId),
+}
+
 /// An ask that is not met.
 #[derive(Clone, Debug, PartialEq)]
 pub struct WaitingAsk {
     pub key: AskKey,
+    pub purpose: Purpose,
     pub is_am: bool,
     pub count: u32,
     pub size: Resource,
@@ -76,7 +86,8 @@ impl Scheduler {
             let holds: BTreeMap<_, _> =
                 claims().rev().map(|claim| (claim.node, claim.since_ms)).chain(reserved).collect();
             let waiting = WaitingAsk {
-                key: ask_key,
+                key: self.ledger.key_for_am(ask_key),
+                purpose: self.ledger.purpose_of(ask_key),
                 is_am: app.awaits_am(),
                 count: ask.any.count,
                 size: ask.any.size,
@@ -86,9 +97,14 @@ impl Scheduler {
                 victims: claims().flat_map(|claim| claim.live_victims(&self.ledger)).count(),
             };
             let limit = promised(ask).or_else(|| self.find_limit(app, ask).err());
-            holdup(Some(waiting), limit.unwrap_or_else(|| self.node_trouble(app, ask)))
+            let cause = match ask_key.grown() {
+                Some(container) => self.growth_holdup(container, ask, limit),
+                None => limit.unwrap_or_else(|| self.node_trouble(app, ask_key, ask)),
+            };
+            holdup(Some(waiting), cause)
         };
-        app.asks.open().take(MOST_ASKS).map(explain).collect()
+        let opportunistic = self.opportunistic_holdups(key).take(MOST_ASKS);
+        app.asks.open().take(MOST_ASKS).map(explain).chain(opportunistic).collect()
     }
 
     /// How much more a queue may take, worked out from the root down.
@@ -146,12 +162,12 @@ impl Scheduler {
     }
 
     /// The mildest trouble that the likeliest nodes have with an ask that no limit holds back.
-    fn node_trouble(&self, app: &App, ask: &Ask) -> Refusal {
+    fn node_trouble(&self, app: &App, key: AskKey, ask: &Ask) -> Refusal {
         let (ledger, size) = (&self.ledger, ask.any.size);
         let trouble = |node: NodeKey| {
             let node = &ledger.nodes[node];
             let checked =
-                Fit::new(self, node, app).check(ask, ask.wait, &node.total.max_each(size));
+                Fit::new(self, node, app).check(key, ask, ask.wait, &node.total.max_each(size));
             let has_room = ledger.calculator.fits(&size, &node.free) && !node.is_held();
             match checked {
                 Ok(_) if has_room => (0, Refusal::AwaitsTurn),

@@ -3,7 +3,7 @@
 use ryarn_conf::Resource;
 
 use crate::asks::{Ask, Row, Wait};
-use crate::{App, Locality, Node, PartitionKey, Refusal, Scheduler};
+use crate::{App, AskKey, Locality, Node, PartitionKey, Refusal, Scheduler};
 
 /// A node, as one application sees it.
 pub(crate) struct Fit<'a> {
@@ -26,6 +26,7 @@ impl<'a> Fit<'a> {
     #[inline]
     pub(crate) fn check(
         &self,
+        key: AskKey,
         ask: &Ask,
         wait: Wait,
         room: &Resource,
@@ -33,6 +34,9 @@ impl<'a> Fit<'a> {
         let ledger = &self.scheduler.ledger;
         if ask.partition != if self.is_loan { PartitionKey::DEFAULT } else { self.node.partition } {
             return Err(Refusal::OtherPartition);
+        }
+        if let Some(container) = key.grown() {
+            return self.check_growth(container, ask, room);
         }
         self.check_room(&ask.any.size, room)?;
         // An ask borrows only when every node has had its chance to serve it.
@@ -51,7 +55,7 @@ impl<'a> Fit<'a> {
     }
 
     #[inline]
-    fn check_room(&self, size: &Resource, room: &Resource) -> Result<(), Refusal> {
+    pub(crate) fn check_room(&self, size: &Resource, room: &Resource) -> Result<(), Refusal> {
         match self.scheduler.ledger.calculator.fits(size, room) {
             true => Ok(()),
             false => Err(Refusal::QueueRoom { size: *size, room: *room }),

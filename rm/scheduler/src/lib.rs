@@ -27,6 +27,7 @@ mod loans;
 mod nodes;
 mod offer;
 mod offer_asks;
+mod opportunistic;
 mod ordering;
 mod placement;
 mod policy;
@@ -41,6 +42,7 @@ mod refusal;
 mod reservations;
 mod table;
 mod tally;
+mod updates;
 
 use std::collections::BTreeSet;
 
@@ -52,12 +54,13 @@ pub use self::asks::{AskKey, Locality, ResourceRequest};
 pub use self::calculator::Calculator;
 pub use self::description::*;
 pub use self::event::*;
-pub use self::explain::{Holdup, WaitingAsk};
+pub use self::explain::{Holdup, Purpose, WaitingAsk};
 pub use self::ids::*;
 pub use self::ledger::{
     App, AppCounts, Container, ContainerState, ExecutionType, Ledger, Node, Queue, QueueRules,
     Reservation, Share, Usage, User,
 };
+pub use self::opportunistic::{NodeQueue, OpportunisticCounts};
 use self::policy::Policy;
 pub use self::policy::{Applicant, CapacityDetails, FairDetails, PartitionDetails, QueueDetails};
 pub use self::preemption::{Claim, Fate, Ground, Preemption, Request};
@@ -68,6 +71,9 @@ pub use self::recovery::RestoredAttempt;
 pub use self::refusal::{Refusal, Rejection};
 pub use self::table::{Key, Table, prefetch};
 pub use self::tally::Waits;
+pub use self::updates::{
+    Update, UpdateCounts, UpdateError, UpdateFault, UpdateKind, UpdateRequest,
+};
 
 /// The engine that every policy runs on.
 pub struct Scheduler {
@@ -97,6 +103,9 @@ struct Config {
     pace: Pace,
     acls_enabled: bool,
     am_may_borrow: bool,
+    /// Whether nodes hear of every update from us, and not only of decreases.
+    auto_update: bool,
+    opportunistic: Option<ryarn_conf::OpportunisticSettings>,
     /// Who may have an application placed as the user in its tag.
     tag_placement_users: BTreeSet<String>,
     maximum_allocation: Resource,
@@ -123,6 +132,8 @@ impl Scheduler {
             pace: settings.ryarn.pace,
             acls_enabled: settings.security.acls_enabled,
             am_may_borrow: settings.labels.am_may_borrow,
+            auto_update: settings.containers.auto_update,
+            opportunistic: settings.containers.opportunistic,
             tag_placement_users: settings.applications.tag_placement_users.clone(),
             maximum_allocation: scheduler.maximum_allocation,
             scheduling_wait_ms: scheduler.scheduling_wait_ms,
@@ -167,6 +178,9 @@ impl Scheduler {
             ContainerExpired { container } => self.end_container(container, EndCause::Expired),
             ContainerEvicted { container } => self.end_container(container, EndCause::NodeShrunk),
             Allocate { app, update } => self.allocate(app, update),
+            AllocateOpportunistic { app, asks } => self.allocate_opportunistic(app, asks),
+            ContainerUpdates { app, updates } => self.update_containers(app, updates),
+            IncreasesExpired { since_ms } => self.roll_back_increases(since_ms),
             Promised { app, promise } => self.promise(app, promise),
             PoolUpdate { id, amount } => self.set_pool(id, amount),
             Preempt => {

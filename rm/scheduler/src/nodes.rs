@@ -39,6 +39,7 @@ impl Scheduler {
             self.end_container(container, EndCause::NodeRemoved);
         }
         self.ledger.discount_node(key);
+        self.ledger.forget_load(key);
         self.ledger.nodes.take(key);
         self.shares_are_stale = true;
     }
@@ -78,8 +79,11 @@ impl Scheduler {
         for container in self.ledger.nodes[key].containers.in_order(&self.ledger.containers) {
             self.ledger.containers[container].partition = partition;
             let Container { app, size, .. } = self.ledger.containers[container];
-            self.ledger.credit(app, before, &size);
-            self.ledger.charge(app, partition, &size);
+            if !self.ledger.containers[container].is_opportunistic() {
+                self.ledger.credit(app, before, &size);
+                self.ledger.charge(app, partition, &size);
+            }
+            self.renew_growth(container);
             self.reorder(app);
         }
     }

@@ -40,6 +40,8 @@ impl Scheduler {
             let verdict = self.try_ask(offer, &allowance, ask_key, ask, wait);
             let wait = counted(ask.wait, wait, verdict.as_ref().err());
             let names_places = !ask.places.is_empty();
+            // What its own node says to an increase says nothing about other nodes.
+            offer.was_choosy |= ask_key.grown().is_some();
             if verdict.is_err() && ask.partition == offer.partition {
                 let (count, smallest) = offer.refused;
                 let size = if count == 0 { ask.any.size } else { smallest.min_each(ask.any.size) };
@@ -129,8 +131,8 @@ impl Scheduler {
             (offer.kind == OfferKind::Loan, (offer.kind == OfferKind::Early).then_some(false));
         let fit = Fit { is_loan, settles, ..Fit::new(self, node, app) };
         let checked = match &allowance.reserved {
-            None => fit.check(ask, wait, room),
-            Some(reserved) => fit.check(ask, wait, &(*room + *reserved)),
+            None => fit.check(key, ask, wait, room),
+            Some(reserved) => fit.check(key, ask, wait, &(*room + *reserved)),
         };
         let (locality, size) = checked.map_err(|refusal| match refusal {
             // What is withheld from other queues is the room that there really is.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ryarn_conf::Resource;
 
-use crate::QueueKey;
+use crate::{NodeKey, QueueKey};
 
 /// Why an ask waits. Every limit and placement rule gives one of these.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,6 +51,22 @@ pub enum Refusal {
     NodeRoom { size: Resource },
     /// The ask holds as many nodes as it may. `moves_on` says that the next ask is tried.
     AllReserved { moves_on: bool },
+    /// An increase or a promotion is not for this node, or could never fit it.
+    OtherNode,
+    /// The container would be larger than the node that it runs on.
+    AboveOwnNode { node: NodeKey, total: Resource },
+    /// The node that the container runs on has too little free.
+    OwnNodeFull { node: NodeKey, free: Resource },
+    /// That node's free room is kept for another.
+    OwnNodeHeld { node: NodeKey },
+    /// That node is being decommissioned.
+    OwnNodeDraining { node: NodeKey },
+    /// No node's queue has a place for an opportunistic container.
+    NodeQueuesFull,
+    /// The application, or else the cluster, has as many opportunistic containers as it may.
+    OpportunisticLimit { limit: u64, is_own: bool },
+    /// Opportunistic containers are granted only when their AM calls.
+    AwaitsNextCall,
     /// Its agreement starts at this wall time.
     AwaitsPromisedStart { start_ms: u64 },
     /// None of its agreement's nodes is usable.

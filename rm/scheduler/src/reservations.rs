@@ -103,7 +103,8 @@ impl Scheduler {
             ask.partition != node.partition && ledger.lends(node.partition, ask.partition);
         // It had waited long enough for this node when it reserved it.
         let fit = Fit { is_loan, settles: Some(true), ..Fit::new(self, node, app) };
-        let (locality, size) = fit.check(ask, ask.wait, &room).map_err(|_: Refusal| ())?;
+        let (locality, size) =
+            fit.check(reservation.key, ask, ask.wait, &room).map_err(|_: Refusal| ())?;
         let action = Action::Grant { instead_of: None };
         let placement = Placement {
             app: reservation.app,

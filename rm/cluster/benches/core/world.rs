@@ -164,6 +164,7 @@ impl World {
             completed,
             node_utilization: None,
             containers_utilization: None,
+            container_news: None,
             container_key_id: Some(1),
             nm_key_id: Some(1),
             log_reports: Vec::new(),

@@ -11,7 +11,7 @@ use super::grant_of;
 use super::session::{Phase, Session};
 use crate::{
     Allocate, Allocation, AttemptId, CallError, Cluster, Grant, Grants, KeyKind, MasterKey,
-    NodeReport, PreemptionWarning, Resource, next_response_id,
+    NodeAddress, NodeReport, PreemptionWarning, Resource, next_response_id,
 };
 
 /// The most ask rows and blacklist entries that an attempt may have, with those of one more call.
@@ -46,8 +46,11 @@ impl Cluster {
         }
         let is_finishing = session.phase == Phase::Finishing;
         self.scheduler.settled();
-        let asks = self.check_request(app, &mut call)?;
+        let opportunistic = self.check_opportunistic_asks(app, &mut call)?;
+        let asks = self.check_request(app, &mut call, &opportunistic)?;
+        let mut update_errors = Vec::new();
         if !is_finishing {
+            update_errors = self.update_containers(app, std::mem::take(&mut call.updates));
             self.apps.sessions[app].progress = call.progress;
             call.tracking_url.take().inspect(|url| self.update_tracking_url(id, url));
             let Allocate { releases, blacklist_additions, blacklist_removals, .. } = &call;
@@ -57,8 +60,11 @@ impl Cluster {
             self.schedule(SchedulerEvent::Allocate { app, update });
             // An AM that releases its own container ends its attempt.
             self.session_of(id).ok_or(CallError::AttemptOver(id))?;
+            self.allocate_opportunistic(app, &opportunistic);
         }
-        let reply = Arc::new(self.pull(app, next_response_id(expected), key_id));
+        let mut reply = self.pull(app, next_response_id(expected), key_id);
+        self.pull_updates(app, update_errors, &mut reply);
+        let reply = Arc::new(reply);
         self.apps.sessions[app].last_reply = Some(Arc::clone(&reply));
         Ok(reply)
     }
@@ -113,10 +119,12 @@ impl Cluster {
         &self,
         app: AppKey,
         call: &mut Allocate,
+        opportunistic: &[ResourceRequest],
     ) -> Result<Vec<ResourceRequest>, CallError> {
         let (session, scheduled) = (&self.apps.sessions[app], &self.scheduler.ledger().apps[app]);
-        let added =
-            call.asks.iter().filter(|ask| ask.count > 0).count() + call.blacklist_additions.len();
+        let added = call.asks.iter().filter(|ask| ask.count > 0).count()
+            + opportunistic.iter().filter(|ask| ask.count > 0).count()
+            + call.blacklist_additions.len();
         if added > 0 && scheduled.request_entries() + added > MOST_REQUEST_ENTRIES {
             let fault =
                 format!("an attempt can have {MOST_REQUEST_ENTRIES} asks and blacklist entries");
@@ -222,6 +230,7 @@ impl Cluster {
             grants: self.no_grants(app),
             kept: None,
             completed: Vec::new(),
+            updates: None,
             updated_nodes: Vec::new(),
             headroom: self.scheduler.headroom(app),
             cluster_nodes: default_label.map_or(ledger.node_count, |label| {
@@ -294,11 +303,17 @@ impl Cluster {
 impl Session {
     #[inline]
     fn hand_over(&mut self, node: NodeKey, container: Grant, grants: &mut Grants) {
+        self.introduce(node, &container.node, grants);
+        grants.containers.push(container);
+    }
+
+    /// Has the reply carry an NM token for a node, unless the attempt has one.
+    #[inline]
+    pub(super) fn introduce(&mut self, node: NodeKey, at: &Arc<NodeAddress>, grants: &mut Grants) {
         if !self.has_nm_token.contains(node.index()) {
             self.has_nm_token.grow_and_insert(node.index());
             self.ran_on.grow_and_insert(node.index());
-            grants.new_nodes.push(Arc::clone(&container.node));
+            grants.new_nodes.push(Arc::clone(at));
         }
-        grants.containers.push(container);
     }
 }

@@ -41,6 +41,12 @@ impl Cluster {
     ) -> Result<ResourceRequest, CallError> {
         let partition = self.partition_of(&ask, rules)?;
         let Ask { key, place, size, count, relax_locality, .. } = ask;
+        if key.grown().is_some() {
+            return Err(CallError::InvalidAsk(format!(
+                "the request id {} at the priority {} is kept for increases of containers",
+                key.request_id, key.priority
+            )));
+        }
         if !(Resource::ZERO.fits_in(size) && size.fits_in(rules.maximum)) {
             let [size, maximum] =
                 [size, rules.maximum].map(|amount| self.settings.resource_types.format(amount));

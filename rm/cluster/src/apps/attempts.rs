@@ -156,7 +156,7 @@ impl Cluster {
     }
 
     #[inline]
-    pub(super) fn token_expiry_ms(&self) -> u64 {
+    pub(crate) fn token_expiry_ms(&self) -> u64 {
         self.clock.now.wall_ms + self.settings.applications.container_expiry_ms
     }
 }

@@ -11,6 +11,7 @@ mod master;
 mod restore;
 mod session;
 mod submit;
+mod updates;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;

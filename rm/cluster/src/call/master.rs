@@ -43,6 +43,9 @@ pub struct Allocate {
     pub tracking_url: Option<Arc<str>>,
     pub asks: Vec<Ask>,
     pub releases: Vec<ContainerId>,
+    /// The rows that ask for opportunistic containers.
+    pub opportunistic: Vec<Ask>,
+    pub updates: Vec<crate::UpdateRequest>,
     pub blacklist_additions: Vec<Arc<str>>,
     pub blacklist_removals: Vec<Arc<str>>,
 }
@@ -68,6 +71,7 @@ pub struct Allocation {
     /// Containers of earlier attempts that came back from a restart after the AM had registered.
     pub kept: Option<Box<Grants>>,
     pub completed: Vec<Completion>,
+    pub updates: Option<Box<crate::UpdateAnswers>>,
     pub updated_nodes: Vec<NodeReport>,
     pub headroom: Resource,
     pub cluster_nodes: u32,

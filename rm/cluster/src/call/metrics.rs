@@ -47,6 +47,8 @@ pub struct Totals {
     /// From each container's ask to its grant.
     pub grant_waits: Waits,
     pub am_waits: AmWaits,
+    pub updates: crate::UpdateCounts,
+    pub opportunistic: crate::OpportunisticCounts,
 }
 
 /// How long each step of an AM's start has taken.

@@ -15,6 +15,7 @@ mod reports;
 mod reservations;
 mod tracker;
 mod tracking;
+mod updates;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -34,6 +35,7 @@ pub use self::reports::*;
 pub use self::reservations::*;
 pub use self::tracker::*;
 pub use self::tracking::*;
+pub use self::updates::*;
 use crate::sla::{Agreements, GetAgreements, GetQuote, Verdict};
 use crate::{ApplicationId, AttemptId, MasterKey, QueueDescription};
 

@@ -210,6 +210,8 @@ pub struct NodeReport {
     pub capability: Resource,
     pub used: Resource,
     pub containers: usize,
+    /// Its own word on the opportunistic containers, which the two above leave out.
+    pub queue: Option<crate::NodeQueue>,
     pub health_report: Arc<str>,
     pub health_checked_ms: i64,
     pub node_utilization: Option<Utilization>,

@@ -92,9 +92,10 @@ pub struct NodeTraits {
 }
 
 /// What a node is seldom told.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeNews {
     pub signals: Vec<(ContainerId, Signal)>,
+    pub updates: Vec<crate::UpdateOrder>,
     /// The size that an administrator has given it.
     pub size: Option<Resource>,
     /// Whether the labels that it has just reported are taken, or why not.
@@ -155,6 +156,7 @@ pub struct Heartbeat {
     pub completed: Vec<Completion>,
     pub node_utilization: Option<Utilization>,
     pub containers_utilization: Option<Utilization>,
+    pub container_news: Option<Box<crate::ContainerNews>>,
     pub container_key_id: Option<i32>,
     pub nm_key_id: Option<i32>,
     pub log_reports: Vec<(ApplicationId, LogStatus)>,
@@ -224,6 +226,8 @@ pub enum HeartbeatReply {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeInstructions {
     pub response_id: i32,
+    /// What it is to cut its queue to, if opportunistic containers are enabled.
+    pub queue_limit: u32,
     /// Absent when there are none.
     pub orders: Option<Arc<Orders>>,
     /// A key that the node does not have yet.
@@ -233,7 +237,7 @@ pub struct NodeInstructions {
 }
 
 /// A node's clean-up lists. Each entry is sent once.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Orders {
     pub kill_containers: Vec<ContainerId>,
     /// Completed containers that need not be reported again.

@@ -16,6 +16,9 @@ impl Cluster {
         let Some(key) = self.nodes.active(&beat.node) else {
             return self.turn_away(&beat.node);
         };
+        if let Some(news) = &beat.container_news {
+            self.take_container_news(key, news);
+        }
         let node = &mut self.nodes.table[key];
         node.last_seen_ms = self.clock.now.steady_ms;
         let expected = node.last_reply.response_id;
@@ -48,6 +51,7 @@ impl Cluster {
         if let Some(traits) = beat.traits {
             self.take_traits(key, *traits);
         }
+        self.order_updates(key);
 
         let unknown_key =
             |kind, known| Some(self.keys.of(kind).newest()).filter(|key| Some(key.id) != known);
@@ -56,6 +60,7 @@ impl Cluster {
         node.orders.finish_applications.dedup();
         node.last_reply = NodeInstructions {
             response_id: next_response_id(expected),
+            queue_limit: self.scheduler.ledger().queue_limit(),
             orders: node.take_orders(),
             container_key: unknown_key(KeyKind::Container, beat.container_key_id),
             nm_key: unknown_key(KeyKind::Nm, beat.nm_key_id),

@@ -7,6 +7,7 @@ mod host_lists;
 mod labels;
 mod registration;
 mod resizing;
+mod updates;
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;

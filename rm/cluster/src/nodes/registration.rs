@@ -72,6 +72,7 @@ impl Cluster {
         self.nodes.table[key].backlog = Some(completed);
         if known.is_some() {
             self.nodes.returns.add(key);
+            self.compare_versions(key, &call.running);
         } else {
             // So that one which the first heartbeat lacks is seen to have vanished.
             let adopted = adoptions.iter().map(|adoption| adoption.id).collect();

@@ -102,7 +102,7 @@ impl Cluster {
             let container = &ledger.containers[key];
             // One that has none of what is short is of no help.
             if !ledger.calculator.fits(&used, &size)
-                && (used - size).min_each(container.size).0.iter().any(|&amount| amount > 0)
+                && (used - size).min_each(container.guaranteed()).0.iter().any(|&amount| amount > 0)
             {
                 used -= container.size;
                 excess.push((key, container.id));

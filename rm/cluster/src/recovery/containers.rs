@@ -4,8 +4,8 @@ use ryarn_conf::{MAX_AMOUNT, MAX_RESOURCE_TYPES};
 use ryarn_scheduler::{Adoption, AppKey, AskUpdate, NodeKey, SchedulerEvent};
 
 use crate::{
-    ApplicationId, Cluster, Completion, ContainerId, NodeState, Resource, RunningContainer,
-    exit_status,
+    ApplicationId, Cluster, Completion, ContainerId, ExecutionType, NodeState, Resource,
+    RunningContainer, exit_status,
 };
 
 /// The diagnostics of an attempt whose AM never ran. Even with a limit of one, another follows.
@@ -42,7 +42,8 @@ impl Cluster {
             let app = self.apps.live.get(&id.application());
             app.is_some_and(|&app| ledger.container_of(app, id).is_some())
         };
-        let strays = running.iter().filter(|container| !is_held(container.id));
+        let guaranteed = running.iter().filter(|it| it.execution_type == ExecutionType::Guaranteed);
+        let strays = guaranteed.filter(|container| !is_held(container.id));
         let size =
             strays.fold(Resource::ZERO, |sum, stray| (sum + stray.size).min_each(node.capability));
         self.scheduler.withhold(key, size);

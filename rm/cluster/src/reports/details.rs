@@ -179,6 +179,10 @@ impl Cluster {
                 holdup.cause,
                 Refusal::AwaitsTurn
                     | Refusal::NodeRoom { .. }
+                    | Refusal::AwaitsNextCall
+                    | Refusal::OwnNodeFull { .. }
+                    | Refusal::OwnNodeHeld { .. }
+                    | Refusal::NodeQueuesFull
                     | Refusal::LocalityWait { .. }
                     | Refusal::StrictLocality
                     | Refusal::Blacklisted

@@ -54,6 +54,8 @@ impl Cluster {
             grants_per_second: self.tally.grants_per_second,
             grant_waits: ledger.grant_waits.clone(),
             am_waits: self.tally.am_waits.clone(),
+            updates: ledger.update_counts(),
+            opportunistic: ledger.opportunistic_counts(),
         }
     }
 

@@ -26,6 +26,7 @@ const CONFIGURATIONS: &[(&str, bool, Pairs)] = &[
         &[
             ANY_NUMBER_OF_AMS,
             ("root.default.ordering-policy", "fair"),
+            ("yarn.resourcemanager.auto-update.containers", "true"),
             ("root.other.minimum-user-limit-percent", "30"),
             ("root.other.maximum-capacity", "60"),
         ],
@@ -113,6 +114,7 @@ const FAIR_QUEUES: &str = "
 
 const COMMON: Pairs = &[
     LABELS,
+    OPPORTUNISTIC,
     NODE_EXPIRY_6S,
     AM_EXPIRY_6S,
     CONTAINER_EXPIRY_6S,
@@ -127,12 +129,15 @@ const COMMON: Pairs = &[
 fn the_core_stays_sound_whatever_happens() {
     let seeds = std::env::var("RYARN_SEEDS").map_or(SEEDS, |seeds| seeds.parse().unwrap());
     for &(name, counts_vcores, pairs) in CONFIGURATIONS {
-        let mut granted = 0;
+        let (mut granted, mut updated) = (0, 0);
         for seed in 0..seeds {
             println!("{name}, seed {seed}");
-            granted += Run::new(seed, counts_vcores, pairs).play(STEPS).containers.len() as u64;
+            let run = Run::new(seed, counts_vcores, pairs).play(STEPS);
+            granted += run.containers.iter().filter(|it| it.version == 0).count() as u64;
+            updated += run.containers.iter().filter(|it| it.version > 0).count() as u64;
         }
         assert!(granted > 10 * seeds, "{name} granted only {granted} containers");
+        assert!(updated > seeds, "{name} updated only {updated} containers");
     }
 }
 
@@ -252,6 +257,9 @@ impl Run {
                     self.w.node(host).end(id, 143);
                 }
                 self.w.node(host).is_healthy = true;
+                let (length, wait_ms) = (self.rng.u32(..4), None);
+                let queue = NodeQueue { length, capacity: 3, wait_ms, ..NodeQueue::default() };
+                self.w.node(host).news.queue = Some(queue);
             }
         }
         false
@@ -338,12 +346,19 @@ impl Run {
             8..14 => call
                 .releases
                 .push(am.attempt.container(1 << ContainerId::EPOCH_SHIFT | self.rng.i64(2..9))),
+            14..18 => call.opportunistic = std::mem::take(&mut call.asks),
             _ => {}
         }
+        call.updates = (0..self.rng.u8(..4)).filter_map(|_| self.update_of(&am)).collect();
         match self.w.try_allocate(&mut am, call) {
             Ok(reply) => {
                 assert!(Resource::ZERO.fits_in(reply.headroom), "{:?}", reply.headroom);
                 self.containers.extend(reply.grants.containers.iter().cloned());
+                for container in updated(&reply) {
+                    let increases = &mut self.w.node(&container.node.id.host).news.increased;
+                    increases.extend(self.rng.bool().then_some((container.id, container.size)));
+                    self.containers.push(container);
+                }
             }
             Err(CallError::NotRegistered(_)) => drop(self.w.register_am(&am).unwrap()),
             Err(CallError::WrongResponseId { expected, .. }) => am.response_id = expected,
@@ -351,6 +366,17 @@ impl Run {
             Err(_) => {}
         }
         self.ams.push(am);
+    }
+
+    /// For one of the AM's latest containers, which may have ended or changed since.
+    fn update_of(&mut self, am: &Am) -> Option<UpdateRequest> {
+        let own = self.containers.iter().rev().filter(|it| it.id.application() == am.id());
+        let container = own.take(self.rng.usize(1..5)).last()?.clone();
+        Some(match self.rng.u8(..8) {
+            0..2 => retype(&container),
+            2 => UpdateRequest { id: self.any_container(), ..resize(&container, 2) },
+            _ => resize(&container, self.pick(&[-1, 0, 1, 2, 3, 4, 8])),
+        })
     }
 
     fn asks(&mut self) -> Vec<Ask> {

@@ -197,6 +197,10 @@ pub struct App {
     pub(crate) claims: BTreeSet<ClaimId>,
     /// Its containers that are victims of claims. Some may have ended.
     pub(crate) warned: BTreeMap<ContainerId, ContainerKey>,
+    /// Its containers whose update the AM or the node is yet to follow.
+    pub(crate) changes: BTreeMap<ContainerKey, crate::updates::Change>,
+    /// From its first opportunistic ask or container on.
+    pub(crate) opportunistic: Option<Box<crate::opportunistic::OpportunisticAccount>>,
     pub(crate) attempt: Option<Attempt>,
     /// Whether it is in an order, in any partition.
     pub(crate) is_seated: bool,
@@ -393,13 +397,15 @@ impl App {
 
     /// The rows of its ask table, and the entries of its blacklist.
     pub fn request_entries(&self) -> usize {
-        self.asks.rows() + self.blacklist.len()
+        let opportunistic = self.opportunistic.as_ref().map_or(0, |it| it.asks.rows());
+        self.asks.rows() + opportunistic + self.blacklist.len()
     }
 
     /// What its containers have used so far, in resource-seconds.
     pub fn resource_seconds(&self, steady_ms: u64) -> Resource {
         let so_far = |sum: i64, used: i64| sum.wrapping_add(used.wrapping_mul(steady_ms as i64));
-        self.resource_ms.zip_with(self.used(), so_far).map(|sum| sum.max(0) / 1000)
+        let held = self.used() + self.opportunistic_size();
+        self.resource_ms.zip_with(held, so_far).map(|sum| sum.max(0) / 1000)
     }
 
     #[inline]

@@ -12,6 +12,8 @@ impl Ledger {
     /// so it is for tests and for looking into a fault.
     pub(crate) fn audit(&self) -> Result<(), String> {
         self.audit_nodes()?;
+        self.audit_updates()?;
+        self.audit_opportunistic()?;
         self.audit_claims()?;
         self.audit_promises()?;
         for partition in self.partitions.keys() {
@@ -47,7 +49,7 @@ impl Ledger {
         let mut containers = 0;
         for (key, node) in self.nodes.iter() {
             let held = node.containers.in_order(&self.containers);
-            let used: Resource = held.iter().map(|&held| self.containers[held].size).sum();
+            let used: Resource = held.iter().map(|&held| self.containers[held].guaranteed()).sum();
             agree("a node's use", &node.name, &node.used, &used)?;
             let homes = held.iter().all(|&held| self.containers[held].node == key);
             agree("that a node's containers are its own", &node.name, &homes, &true)?;
@@ -63,7 +65,7 @@ impl Ledger {
         for (key, app) in self.apps.iter() {
             let mut usage = Usage::default();
             let held = self.containers_of(key).filter(|held| held.partition == partition);
-            held.for_each(|held| usage.charge(&held.size));
+            held.filter(|held| !held.is_opportunistic()).for_each(|held| usage.charge(&held.size));
             for (_, ask) in app.asks.open().filter(|(_, ask)| ask.partition == partition) {
                 let count = i64::from(ask.any.count);
                 usage.add_pending(&ask.demand().amount(count), count);

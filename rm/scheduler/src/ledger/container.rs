@@ -23,10 +23,26 @@ pub struct Container {
     pub is_am: bool,
     /// Whether it was asked for in the default partition, and granted in another.
     pub is_on_loan: bool,
+    /// Whether an update has ever been asked for. Only then can one be under way.
+    pub was_updated: bool,
     /// Goes up when the size or the execution type changes.
     pub version: i32,
     pub execution_type: ExecutionType,
     pub created_ms: u64,
+}
+
+impl Container {
+    /// Whether it is in no usage of its node, application, user or queues.
+    #[inline]
+    pub fn is_opportunistic(&self) -> bool {
+        self.execution_type == ExecutionType::Opportunistic
+    }
+
+    /// What it counts for in those.
+    #[inline]
+    pub fn guaranteed(&self) -> Resource {
+        if self.is_opportunistic() { Resource::ZERO } else { self.size }
+    }
 }
 
 /// How far a container has come.

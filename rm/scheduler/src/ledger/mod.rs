@@ -2,6 +2,7 @@
 
 mod accounts;
 mod audit;
+mod changes;
 mod container;
 mod demand;
 mod idle;
@@ -43,6 +44,8 @@ pub struct Ledger {
     /// From each container's ask to its grant.
     pub grant_waits: crate::Waits,
     pub(crate) promises: Promises,
+    pub(crate) updates: crate::updates::Updates,
+    pub(crate) opportunistic: crate::opportunistic::Opportunistic,
     pub node_count: u32,
     /// All partitions together, as of the last time that the shares were computed.
     pub size: Resource,
@@ -80,6 +83,8 @@ impl Ledger {
             reserved_nodes: BTreeSet::new(),
             grant_waits: Default::default(),
             promises: Promises::default(),
+            updates: Default::default(),
+            opportunistic: Default::default(),
             node_count: 0,
             size: Resource::ZERO,
             traits,
@@ -153,6 +158,9 @@ impl Ledger {
         met: Option<&Demand>,
         steady_ms: u64,
     ) -> ContainerKey {
+        if container.is_opportunistic() {
+            return self.add_opportunistic(container, steady_ms);
+        }
         let Container { id, app, node, partition, size, .. } = container;
         let key = self.containers.add(container);
         let holder = &mut self.nodes[node];
@@ -180,6 +188,9 @@ impl Ledger {
     /// Takes a container out. Its room on the node stays taken: see [`Node::free`].
     #[inline]
     pub(crate) fn remove_container(&mut self, key: ContainerKey, steady_ms: u64) -> Container {
+        if self.containers[key].is_opportunistic() {
+            return self.remove_opportunistic(key, steady_ms);
+        }
         let container = self.containers.remove(key);
         let Container { id, app, node, partition, ref size, .. } = container;
         let holder = &mut self.nodes[node];

@@ -85,7 +85,7 @@ impl OfferPolicy for FifoPolicy {
 
     /// An ask that gets nothing of a node ends its application's turn.
     fn after_refusal(&self, refusal: &Refusal, was_served: bool) -> NextTaker {
-        if was_served || *refusal == Refusal::OtherPartition {
+        if was_served || matches!(refusal, Refusal::OtherPartition | Refusal::OtherNode) {
             NextTaker::Ask
         } else {
             NextTaker::App

@@ -32,7 +32,7 @@ impl<'a> Trial<'a> {
         // A request that has waited for preemption has waited long enough for a better place.
         let fit = Fit { settles: Some(true), ..Fit::new(scheduler, node, app) };
         let (locality, size) =
-            fit.check(ask, ask.wait, &Resource::ZERO.map(|_| MAX_AMOUNT)).ok()?;
+            fit.check(request.key, ask, ask.wait, &Resource::ZERO.map(|_| MAX_AMOUNT)).ok()?;
         let user_ceiling = scheduler.policy.user_ceiling(ledger, app.user, request.partition);
         let is_open = scheduler.is_live(key) && !node.is_promised && !node.is_draining();
         (size == request.size && is_open).then_some(Self {
@@ -101,13 +101,15 @@ impl<'a> Trial<'a> {
     fn may_take(&self, draft: &Draft<'_>, victim: &Container) -> bool {
         let (ledger, request) = (draft.ledger, self.request);
         // An AM takes its application's other containers with it.
-        let is_last = !victim.is_am || ledger.apps[victim.app].containers.len() == 1;
+        let app = &ledger.apps[victim.app];
+        let is_last =
+            !victim.is_am || app.containers.len() as u64 - app.opportunistic_containers() == 1;
         if !is_last || victim.app == request.app || victim.partition != request.partition {
             return false;
         }
         let relieved = self.lacks(draft).filter(|&(bound, _)| bound.counts(ledger, victim));
         let lack = relieved.fold(Resource::ZERO, |most, (_, lack)| most.max_each(lack));
-        let lack = lack.min_each(victim.size);
+        let lack = lack.min_each(victim.guaranteed());
         if ledger.calculator.fits(&lack, &Resource::ZERO)
             || self.scheduler.is_promised(draft, victim)
         {
@@ -167,7 +169,7 @@ impl Claim {
     /// The free room that it counts on, besides that of its victims.
     pub(super) fn own_room(&self, ledger: &Ledger) -> Resource {
         let victims = self.live_victims(ledger).map(|key| &ledger.containers[key]);
-        let freed = victims.filter(|victim| victim.node == self.node).map(|victim| victim.size);
+        let freed = victims.filter(|victim| victim.node == self.node).map(Container::guaranteed);
         (self.request.size - freed.sum()).max_each(Resource::ZERO)
     }
 }

@@ -129,11 +129,13 @@ impl Scheduler {
         let (app, node) = (&self.ledger.apps[key], &self.ledger.nodes[at]);
         let ask = app.asks.get(ask_key).filter(|_| app.awaits_am() || !app.refuses(node))?;
         let fit = Fit { settles: Some(true), ..Fit::new(self, node, app) };
-        let (locality, row) = fit.closest_row(ask, ask.wait).ok()?;
+        let (locality, size) = match ask_key.grown() {
+            Some(container) => fit.check_growth(container, ask, &ask.any.size).ok()?,
+            None => fit.closest_row(ask, ask.wait).map(|(at, row)| (at, row.size)).ok()?,
+        };
         let action = Action::Grant { instead_of: None };
-        let placement =
-            Placement { app: key, node: at, key: ask_key, locality, size: row.size, action };
-        self.ledger.calculator.fits(&row.size, &node.free).then_some(placement)
+        let placement = Placement { app: key, node: at, key: ask_key, locality, size, action };
+        self.ledger.calculator.fits(&size, &node.free).then_some(placement)
     }
 
     fn eviction(&self, app: AppKey, node: NodeKey) -> Request {

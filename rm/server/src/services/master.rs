@@ -12,7 +12,7 @@ use ryarn_cluster::{Caller, FindAmKey};
 use super::{Response, unsupported};
 use crate::core_loop::Core;
 use crate::users::{Gate, Users};
-use crate::wire::{Wire, ids, refuse_updates};
+use crate::wire::{Wire, ids};
 
 pub struct MasterService {
     pub core: Core,
@@ -27,10 +27,9 @@ impl Service for MasterService {
         let caller = Caller::Master { attempt, key_id };
         match call.method() {
             Allocate::NAME => {
-                let mut request = call.decode::<Allocate>()?;
-                let update_errors = refuse_updates(&mut request);
+                let request = call.decode::<Allocate>()?;
                 let allocation = self.core.call(caller, self.wire.allocate(request)?).await?;
-                Ok(self.wire.allocate_response(&allocation, update_errors))
+                Ok(self.wire.allocate_response(&allocation))
             }
             RegisterApplicationMaster::NAME => {
                 let request =

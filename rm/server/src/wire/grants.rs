@@ -5,7 +5,7 @@ use hadoop_proto::Message;
 use hadoop_proto::common::TokenProto;
 use hadoop_proto::token::Signer;
 use hadoop_proto::yarn::*;
-use ryarn_cluster::{AttemptId, ExecutionType, Grant, Grants, MasterKey, NodeAddress, Submission};
+use ryarn_cluster::{AttemptId, Grant, Grants, MasterKey, NodeAddress, Submission};
 
 use super::{Wire, ids};
 
@@ -131,8 +131,5 @@ pub(super) fn priority(grant: &Grant) -> PriorityProto {
 }
 
 pub(super) fn execution_type(grant: &Grant) -> i32 {
-    match grant.execution_type {
-        ExecutionType::Guaranteed => ExecutionTypeProto::Guaranteed.into(),
-        ExecutionType::Opportunistic => ExecutionTypeProto::Opportunistic.into(),
-    }
+    super::updates::execution_type_proto(grant.execution_type)
 }

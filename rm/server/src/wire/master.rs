@@ -12,6 +12,7 @@ use ryarn_cluster::{
 use super::errors::{bad_request, short};
 use super::grants::amrm_token;
 use super::resources::saturate;
+use super::updates::is_opportunistic;
 use super::{Wire, ids};
 
 /// The longest host or rack name in an ask or a blacklist.
@@ -86,10 +87,12 @@ impl Wire {
         })
     }
 
-    pub fn allocate(&self, request: AllocateRequestProto) -> Result<Allocate, RemoteError> {
+    pub fn allocate(&self, mut request: AllocateRequestProto) -> Result<Allocate, RemoteError> {
         if !request.scheduling_requests.is_empty() {
             return Err(bad_request("ryarn does not support scheduling requests"));
         }
+        let opportunistic = request.ask.extract_if(.., |ask| is_opportunistic(ask));
+        let opportunistic = opportunistic.map(|ask| self.ask(&ask)).collect::<Result<_, _>>()?;
         let blacklist = request.blacklist_request.as_ref();
         let places = |names: Option<&Vec<String>>| {
             names.into_iter().flatten().map(|name| place(name)).collect::<Result<Vec<_>, _>>()
@@ -105,16 +108,14 @@ impl Wire {
                 .iter()
                 .map(|&id| ids::container(Some(id)))
                 .collect::<Result<_, _>>()?,
+            opportunistic,
+            updates: self.update_requests(&request.update_requests)?,
             blacklist_additions: places(blacklist.map(|lists| &lists.blacklist_additions))?,
             blacklist_removals: places(blacklist.map(|lists| &lists.blacklist_removals))?,
         })
     }
 
-    pub fn allocate_response(
-        &self,
-        allocation: &Allocation,
-        update_errors: Vec<UpdateContainerErrorProto>,
-    ) -> Vec<u8> {
+    pub fn allocate_response(&self, allocation: &Allocation) -> Vec<u8> {
         let (grants, kept) = (&allocation.grants, || allocation.kept.iter());
         let response = AllocateResponseProto {
             response_id: Some(allocation.response_id),
@@ -141,7 +142,8 @@ impl Wire {
             am_rm_token: allocation.am_rm_key.map(|key| amrm_token(grants.attempt, key)),
             application_priority: Some(PriorityProto { priority: Some(allocation.priority) }),
             preempt: allocation.preemption.as_ref().map(|warning| self.preemption_message(warning)),
-            update_errors,
+            updated_containers: self.updated_containers(allocation),
+            update_errors: self.update_errors(allocation),
             enhanced_headroom: Some(EnhancedHeadroomProto {
                 total_pending_count: Some(saturate(allocation.cluster_pending_containers)),
                 total_active_cores: Some(saturate(allocation.cluster_vcores)),
@@ -204,16 +206,6 @@ impl Wire {
             ..self.node_report(node)
         }
     }
-}
-
-/// Takes the requests to resize or promote containers out of a call, and gives each its error.
-pub fn refuse_updates(request: &mut AllocateRequestProto) -> Vec<UpdateContainerErrorProto> {
-    let refuse = |update| UpdateContainerErrorProto {
-        reason: Some("ryarn does not support updating containers".into()),
-        update_request: Some(update),
-        current_container_version: None,
-    };
-    request.update_requests.drain(..).map(refuse).collect()
 }
 
 fn completed_status(completion: &Completion) -> ContainerStatusProto {

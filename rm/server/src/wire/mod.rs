@@ -17,6 +17,7 @@ mod resources;
 mod submission;
 pub mod times;
 mod tracker;
+mod updates;
 
 use std::sync::Arc;
 
@@ -25,7 +26,6 @@ use ryarn_conf::Settings;
 pub use self::applications::{application_filter, path_segment};
 pub use self::cluster::{cluster_metrics, node_states};
 pub use self::errors::{is_access_denied, remote_error, required, short};
-pub use self::master::refuse_updates;
 pub use self::queues::queue_acls;
 pub use self::records::{BadRecord, stored_queue_conf};
 pub use self::tracker::signal;

@@ -7,15 +7,15 @@ use bytes::Bytes;
 use hadoop_proto::RemoteError;
 use hadoop_proto::yarn::*;
 use ryarn_cluster::{
-    AboutNode, ApplicationId, AskKey, Completion, ContainerId, ExecutionType, Health, Heartbeat,
-    HeartbeatReply, LogStatus, Machine, MasterKey, NodeAddress, NodeAdmission, NodeNews,
-    NodeResize, NodeTraits, RegisterNode, RunningContainer, RunningSet, Signal, SignalContainer,
-    UpdateNodeResource, Utilization, exit_status,
+    AboutNode, ApplicationId, AskKey, Completion, ContainerId, Health, Heartbeat, HeartbeatReply,
+    LogStatus, Machine, MasterKey, NodeAddress, NodeAdmission, NodeNews, NodeResize, NodeTraits,
+    RegisterNode, RunningContainer, RunningSet, Signal, SignalContainer, UpdateNodeResource,
+    Utilization, exit_status,
 };
 use ryarn_conf::{HostPort, MAX_AMOUNT, Resource};
 
 use super::errors::{bad_request, required, short};
-use super::{Wire, attributes, ids};
+use super::{Wire, attributes, ids, updates};
 use crate::hosts::HADOOP_VERSION;
 
 /// In the order of [`Signal`].
@@ -57,6 +57,10 @@ struct LeanNodeStatus {
     containers_utilization: Option<ResourceUtilizationProto>,
     #[prost(message, tag = "7")]
     node_utilization: Option<ResourceUtilizationProto>,
+    #[prost(message, repeated, tag = "8")]
+    increased: Vec<ContainerProto>,
+    #[prost(message, tag = "9")]
+    queue: Option<OpportunisticContainersStatusProto>,
 }
 
 #[derive(prost::Message)]
@@ -101,6 +105,7 @@ impl Wire {
             completed,
             node_utilization: status.node_utilization.map(utilization),
             containers_utilization: status.containers_utilization.map(utilization),
+            container_news: self.container_news(&status.increased, status.queue)?,
             container_key_id: request.container_key.map(|key| key.id),
             nm_key_id: request.nm_key.map(|key| key.id),
             log_reports: log_reports(&request.log_reports)?,
@@ -119,6 +124,7 @@ impl Wire {
             node_action: Some(NodeActionProto::Normal.into()),
             container_token_master_key: instructions.container_key.map(key_proto),
             nm_token_master_key: instructions.nm_key.map(key_proto),
+            container_queuing_limit: self.queuing_limit(instructions.queue_limit),
             next_heart_beat_interval: Some(self.settings.nodes.heartbeat_interval_ms as i64),
             ..Default::default()
         };
@@ -130,6 +136,8 @@ impl Wire {
                 orders.finish_applications.iter().copied().map(ids::application_proto).collect();
             if let Some(news) = &orders.news {
                 response.containers_to_signal = news.signals.iter().map(signal_proto).collect();
+                response.containers_to_update =
+                    news.updates.iter().map(|order| self.update_order(order)).collect();
                 response.resource = news.size.map(|size| self.resource_proto(&size));
                 response.are_node_labels_accepted_by_rm = news.labels.as_ref().map(Result::is_ok);
                 response.are_node_attributes_accepted_by_rm =
@@ -256,10 +264,7 @@ impl Wire {
             },
             created_ms: status.creation_time().max(0) as u64,
             version: status.version(),
-            execution_type: match status.execution_type() {
-                ExecutionTypeProto::Guaranteed => ExecutionType::Guaranteed,
-                ExecutionTypeProto::Opportunistic => ExecutionType::Opportunistic,
-            },
+            execution_type: updates::execution_type(status.execution_type()),
         })
     }
 

@@ -36,7 +36,25 @@ pub(super) async fn gather(
         bean.set("LiveNodeManagers", live_nodes(visit).await?);
         beans.push(bean);
     }
+    let opportunistic = Name::hadoop("OpportunisticSchedulerMetrics");
+    let is_enabled = visit.serving.wire.settings.containers.opportunistic.is_some();
+    if is_enabled && pattern.matches(&opportunistic) {
+        let totals = visit.ask(Rules::None, GetTotals).await?;
+        beans.push(opportunistic_bean(opportunistic, &totals));
+    }
     Ok(beans)
+}
+
+fn opportunistic_bean(name: Name, totals: &Totals) -> Bean {
+    let (mut bean, counts) = (Bean::source(name, "yarn"), totals.opportunistic);
+    bean.set("AllocatedOContainers", counts.live())
+        .set("AggregateOContainersAllocated", counts.arrivals)
+        .set("AggregateOContainersReleased", counts.departures);
+    for (locality, count) in ["NodeLocal", "RackLocal", "OffSwitch"].iter().zip(counts.by_locality)
+    {
+        bean.set(&format!("Aggregate{locality}OContainersAllocated"), count);
+    }
+    bean
 }
 
 fn cluster_bean(name: Name, totals: &Totals, measured: MeasuredUse, averages: &Averages) -> Bean {

@@ -53,6 +53,7 @@ impl Figures {
     pub fn write(&self, sheet: &mut Sheet) {
         self.write_cluster(sheet);
         self.write_waits(sheet);
+        self.write_updates(sheet);
         for queues in self.queues.chunks(QUEUES_PER_FLUSH) {
             queues.iter().for_each(|queue| self.write_queue(sheet, queue));
             sheet.flush();
@@ -80,6 +81,22 @@ impl Figures {
             let (help, labels) = ("The use that nodes measure", [("resource", resource)]);
             sheet.gauge("ryarn_resource_utilized", help, &labels, amount as f64);
         }
+    }
+
+    fn write_updates(&self, sheet: &Sheet) {
+        let Totals { updates, opportunistic, .. } = &*self.totals;
+        for (kind, count) in [
+            ("increase", updates.increases),
+            ("decrease", updates.decreases),
+            ("promotion", updates.promotions),
+            ("demotion", updates.demotions),
+            ("rollback", updates.rollbacks),
+        ] {
+            let help = "Changes to the size or the execution type of a live container";
+            sheet.counter("ryarn_container_updates_total", help, &[("kind", kind)], count);
+        }
+        let help = "Containers that count against no node and no queue";
+        sheet.gauge("ryarn_opportunistic_containers", help, &[], opportunistic.live() as f64);
     }
 
     fn write_waits(&self, sheet: &mut Sheet) {

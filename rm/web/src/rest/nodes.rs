@@ -86,11 +86,11 @@ fn write(doc: &mut Doc, types: &ResourceTypes, report: &NodeReport) {
         .field("availableVirtualCores", free.unwrap_or_default().vcores());
     let (memory_percent, cpu_percent) = if is_scheduled { percentages(report) } else { (0.0, 0.0) };
     doc.field("memUtilization", memory_percent).field("cpuUtilization", cpu_percent);
-    // ryarn grants no opportunistic containers, and keeps no allocation tags.
-    doc.field("numRunningOpportContainers", 0)
-        .field("usedMemoryOpportGB", 0)
-        .field("usedVirtualCoresOpport", 0)
-        .field("numQueuedContainers", 0)
+    let queue = report.queue.unwrap_or_default();
+    doc.field("numRunningOpportContainers", queue.running)
+        .field("usedMemoryOpportGB", queue.memory_gb)
+        .field("usedVirtualCoresOpport", queue.vcores)
+        .field("numQueuedContainers", queue.queued)
         .values("nodeLabels", &report.label)
         .object("allocationTags", |_| {})
         .object("resourceUtilization", |doc| utilization(doc, report));

@@ -83,6 +83,7 @@ impl Manager for Core {
             completed: completed.iter().map(completion).collect(),
             node_utilization: None,
             containers_utilization: None,
+            container_news: None,
             container_key_id: None,
             nm_key_id: None,
             traits: None,

@@ -228,6 +228,7 @@ impl Node {
             completed: self.completions(false),
             node_utilization: None,
             containers_utilization: None,
+            container_news: None,
             container_key_id: self.key_ids[0],
             nm_key_id: self.key_ids[1],
             traits: None,

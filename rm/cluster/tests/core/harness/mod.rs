@@ -6,6 +6,7 @@ mod nodes;
 mod promises;
 mod ready_made;
 mod restart;
+mod updates;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -17,6 +18,7 @@ pub use self::masters::Am;
 pub use self::nodes::Node;
 pub use self::promises::within;
 pub use self::ready_made::*;
+pub use self::updates::*;
 
 pub struct World {
     cluster: Cluster,

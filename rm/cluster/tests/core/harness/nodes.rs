@@ -1,6 +1,6 @@
 //! Pretend NodeManagers. Their containers start and end only when a test says so.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::*;
 
@@ -11,6 +11,10 @@ pub struct Node {
     pub is_healthy: bool,
     pub response_id: i32,
     pub running: BTreeSet<ContainerId>,
+    /// What it knows of those that are not of 1 GB, guaranteed and in their first version.
+    pub versions: BTreeMap<ContainerId, Grant>,
+    /// The increases are for the next heartbeat.
+    pub news: ContainerNews,
     /// For the next heartbeat.
     pub completed: Vec<Completion>,
     /// For the next heartbeat.
@@ -29,6 +33,8 @@ impl Node {
             is_healthy: true,
             response_id: 0,
             running: BTreeSet::new(),
+            versions: BTreeMap::new(),
+            news: ContainerNews::default(),
             completed: Vec::new(),
             log_reports: Vec::new(),
             container_key_id: None,
@@ -46,13 +52,16 @@ impl Node {
         let ended = self.completed.iter().map(|end| &end.id);
         let applications: BTreeSet<_> =
             self.running.iter().chain(ended).map(|id| id.application()).collect();
-        let container = |&id| RunningContainer {
-            id,
-            size: anywhere(1).size,
-            key: anywhere(1).key,
-            created_ms: START_MS,
-            version: 0,
-            execution_type: ExecutionType::Guaranteed,
+        let container = |&id| {
+            let known = self.versions.get(&id);
+            RunningContainer {
+                id,
+                size: known.map_or(anywhere(1).size, |it| it.size),
+                key: anywhere(1).key,
+                created_ms: START_MS,
+                version: known.map_or(0, |it| it.version),
+                execution_type: known.map_or(ExecutionType::Guaranteed, |it| it.execution_type),
+            }
         };
         let address = NodeAddress {
             id: self.id.clone(),
@@ -82,6 +91,7 @@ impl Node {
             completed: self.completed.clone(),
             node_utilization: None,
             containers_utilization: None,
+            container_news: Some(self.news.clone().into()),
             container_key_id: self.container_key_id,
             nm_key_id: self.nm_key_id,
             log_reports: self.log_reports.clone(),
@@ -137,6 +147,7 @@ impl World {
         let node = self.node(host);
         node.completed.clear();
         node.log_reports.clear();
+        node.news.increased.clear();
         node.response_id = reply.response_id;
         node.container_key_id = reply.container_key.map(|key| key.id).or(node.container_key_id);
         node.nm_key_id = reply.nm_key.map(|key| key.id).or(node.nm_key_id);

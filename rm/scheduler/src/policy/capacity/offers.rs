@@ -122,6 +122,7 @@ impl OfferPolicy for CapacityPolicy {
     fn after_refusal(&self, refusal: &Refusal, _: bool) -> NextTaker {
         match refusal {
             Refusal::OtherPartition
+            | Refusal::OtherNode
             | Refusal::StrictLocality
             | Refusal::LocalityWait { is_strict: true }
             | Refusal::AllReserved { moves_on: true } => NextTaker::Ask,
