@@ -10,3 +10,5 @@ pub const KILLED_BY_APPMASTER: i32 = -105;
 pub const KILLED_BY_RESOURCEMANAGER: i32 = -106;
 /// Still running when its application ended.
 pub const KILLED_AFTER_APP_COMPLETION: i32 = -107;
+/// Opportunistic, and without room.
+pub const KILLED_BY_CONTAINER_SCHEDULER: i32 = -108;

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use hadoop_proto::common::TokenProto;
 use hadoop_proto::ipc::server::{self, AuthMethod, Call, ServerOptions, Service, TokenGrant};
 use hadoop_proto::methods::{
     CONTAINER_MANAGEMENT, GetContainerStatuses, SignalToContainerOnNode, StartContainers,
-    StopContainers,
+    StopContainers, UpdateContainer,
 };
 use hadoop_proto::yarn::{
     ContainerExceptionMapProto, ContainerIdProto, ContainerTokenIdentifierProto,
-    GetContainerStatusesResponseProto, NmTokenIdentifierProto, SerializedExceptionProto,
-    SignalContainerRequestProto, StartContainersRequestProto, StartContainersResponseProto,
-    StopContainersResponseProto,
+    ContainerUpdateResponseProto, GetContainerStatusesResponseProto, NmTokenIdentifierProto,
+    SerializedExceptionProto, SignalContainerRequestProto, StartContainersRequestProto,
+    StartContainersResponseProto, StopContainersResponseProto,
 };
 use hadoop_proto::{Exception, Message, Method, RemoteError};
 use tokio::net::TcpListener;
@@ -51,6 +52,10 @@ impl Service for ContainerManager {
             StopContainers::NAME => {
                 let ids = call.decode::<StopContainers>()?.container_id;
                 self.stop(&caller, ids).encode_to_vec()
+            }
+            UpdateContainer::NAME => {
+                let tokens = call.decode::<UpdateContainer>()?.update_container_token;
+                self.update(&caller, tokens).encode_to_vec()
             }
             GetContainerStatuses::NAME => {
                 let ids = call.decode::<GetContainerStatuses>()?.container_id;
@@ -95,14 +100,25 @@ impl ContainerManager {
                     let _ = self.launches.send(container);
                 }
                 Err(error) if error.class == Exception::InvalidToken => return Err(error),
-                Err(error) => {
-                    let grant = ContainerTokenIdentifierProto::decode(token.identifier);
-                    let id = grant.ok().and_then(|grant| grant.container_id);
-                    reply.failed_requests.push(failure(id, error));
-                }
+                Err(error) => reply.failed_requests.push(failure(named_in(token), error)),
             }
         }
         Ok(reply)
+    }
+
+    fn update(
+        &self,
+        caller: &NmTokenIdentifierProto,
+        tokens: Vec<TokenProto>,
+    ) -> ContainerUpdateResponseProto {
+        let mut reply = ContainerUpdateResponseProto::default();
+        for token in tokens {
+            match self.node.update(caller, &token) {
+                Ok(id) => reply.succeeded_requests.push(id),
+                Err(error) => reply.failed_requests.push(failure(named_in(token), error)),
+            }
+        }
+        reply
     }
 
     fn stop(
@@ -152,6 +168,10 @@ impl ContainerManager {
         sent.then_some(())
             .ok_or_else(|| Exception::Yarn.with(format!("{id} is not there to take a signal")))
     }
+}
+
+fn named_in(token: TokenProto) -> Option<ContainerIdProto> {
+    ContainerTokenIdentifierProto::decode(token.identifier).ok()?.container_id
 }
 
 /// The stock ResourceManager looks for this text, and then takes the container as stopped.

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use hadoop_proto::resource;
 use hadoop_proto::yarn::ContainerStateProto::{CComplete, CRunning};
-use hadoop_proto::yarn::{ContainerProto, NodeActionProto};
-use nm_shim::exit_status::{INVALID, KILLED_AFTER_APP_COMPLETION, KILLED_BY_RESOURCEMANAGER};
+use hadoop_proto::yarn::{ContainerProto, ExecutionTypeProto, NodeActionProto};
+use nm_shim::exit_status::{
+    INVALID, KILLED_AFTER_APP_COMPLETION, KILLED_BY_CONTAINER_SCHEDULER, KILLED_BY_RESOURCEMANAGER,
+};
 use nm_shim::{Error, Run, SimOptions, SimulatedCluster};
 use ryarn_rig::{STEP_DEADLINE, wait_until};
 
@@ -89,14 +91,42 @@ fn a_resync_reports_all_that_the_resource_manager_has_not_let_go() {
 fn an_increase_changes_the_reported_size_and_is_confirmed() {
     let (mut tracker, _cluster, heartbeat) = busy_node();
     let mut grant = tracker.grant(2, 3);
-    grant.resource = Some(resource(2048, 1));
+    (grant.resource, grant.version) = (Some(resource(2048, 1)), Some(1));
     let update = ContainerProto { container_token: Some(sign(&grant)), ..Default::default() };
     heartbeat.answer(|reply| reply.containers_to_update.push(update.clone()));
     let heartbeat = tracker.heartbeat();
     let statuses = heartbeat.status().containers_statuses.iter();
     let memory_mb: i64 = statuses.map(|s| s.capability.as_ref().unwrap().memory()).sum();
     assert_eq!(memory_mb, 4096);
-    assert_eq!(heartbeat.status().increased_containers, [update]);
+    let increased = heartbeat.status().increased_containers.iter();
+    let increased: Vec<_> = increased.map(|it| (it.id, it.resource.clone())).collect();
+    assert_eq!(increased, [(grant.container_id, grant.resource)]);
+}
+
+#[test]
+fn an_increase_that_an_am_brings_takes_the_room_of_an_opportunistic_container() {
+    let (mut tracker, _cluster, heartbeat) = busy_node();
+    let (client, mut spare) = (tracker.client(1, 1).unwrap(), tracker.grant(1, 4));
+    spare.set_execution_type(ExecutionTypeProto::Opportunistic);
+    client.start(&sign(&spare), shell("")).unwrap();
+    heartbeat.answer(|_| {});
+    let heartbeat = tracker.heartbeat();
+    let status = heartbeat.status().opportunistic_containers_status.unwrap();
+    assert_eq!((status.running_opport_containers(), status.opport_memory_used()), (1, 1));
+
+    let mut grant = tracker.grant(1, 1);
+    (grant.resource, grant.version) = (Some(resource(2048, 1)), Some(1));
+    let mut forged = sign(&grant);
+    forged.password = vec![0; 20].into();
+    assert!(client.update(&forged).unwrap_err().contains("signature"));
+    let other = tracker.client(2, 1).unwrap();
+    assert!(other.update(&sign(&grant)).unwrap_err().contains("does not belong"));
+    client.update(&sign(&grant)).unwrap();
+    assert!(client.update(&sign(&grant)).unwrap_err().contains("version 1 already"));
+    heartbeat.answer(|_| {});
+    let heartbeat = tracker.heartbeat();
+    assert_eq!(heartbeat.containers(CComplete), [(4, KILLED_BY_CONTAINER_SCHEDULER)]);
+    assert_eq!(heartbeat.status().increased_containers.len(), 1);
 }
 
 #[test]

@@ -97,6 +97,11 @@ impl NodeClient {
         listed(self.0.call::<StopContainers>(&request).unwrap().failed_requests)
     }
 
+    pub fn update(&self, token: &TokenProto) -> Result<(), String> {
+        let request = ContainerUpdateRequestProto { update_container_token: vec![token.clone()] };
+        listed(self.0.call::<UpdateContainer>(&request).unwrap().failed_requests)
+    }
+
     pub fn status(&self, id: ContainerIdProto) -> Result<ContainerStatusProto, String> {
         let request = GetContainerStatusesRequestProto { container_id: vec![id] };
         let mut reply = self.0.call::<GetContainerStatuses>(&request).unwrap();

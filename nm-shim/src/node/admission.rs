@@ -94,7 +94,7 @@ impl Node {
         Err(Exception::Yarn.with(format!("{id} does not belong to the application of {attempt}")))
     }
 
-    fn verify(
+    pub(super) fn verify(
         &self,
         state: &State,
         token: &TokenProto,
@@ -136,11 +136,11 @@ impl Node {
     fn add(&self, state: &mut State, key: Key, container: Container) {
         state.applications.entry(key.application).or_default();
         state.used_mb = state.used_mb.wrapping_add(container.memory_mb);
-        if state.used_mb > state.capability.memory() {
-            self.recorder.overcommitted.add_one();
-        }
         state.running.insert(key, container);
         self.recorder.started.add_one();
+        if !self.make_room(state) {
+            self.recorder.overcommitted.add_one();
+        }
     }
 
     fn counting_refusal<T>(&self, outcome: Result<T, RemoteError>) -> Result<T, RemoteError> {

@@ -8,8 +8,8 @@ use std::ops::Range;
 use hadoop_proto::Message;
 use hadoop_proto::yarn::{
     ApplicationIdProto, ContainerIdProto, ContainerStateProto, ContainerStatusProto,
-    ContainerSubStateProto, ContainerTokenIdentifierProto, NmContainerStatusProto,
-    StringStringMapProto,
+    ContainerSubStateProto, ContainerTokenIdentifierProto, ExecutionTypeProto,
+    NmContainerStatusProto, StringStringMapProto,
 };
 use prost::encoding::{WireType, encode_key, encode_varint, int32, message};
 use tokio::sync::mpsc;
@@ -38,7 +38,7 @@ const USUAL_STATUS_BYTES: usize = 128;
 pub(super) struct Key {
     pub application: ApplicationIdProto,
     attempt: i32,
-    id: i64,
+    pub id: i64,
 }
 
 pub(super) struct Container {
@@ -49,6 +49,7 @@ pub(super) struct Container {
     status_end: usize,
     pub memory_mb: i64,
     pub vcores: i32,
+    pub is_opportunistic: bool,
     /// When a simulated container ends by itself.
     pub deadline: Option<Instant>,
     /// How it ended, or will.
@@ -104,6 +105,7 @@ impl Container {
             status_end,
             memory_mb: resource.map_or(0, |r| r.memory()),
             vcores: resource.map_or(0, |r| r.virtual_cores()),
+            is_opportunistic: grant.execution_type() == ExecutionTypeProto::Opportunistic,
             deadline: None,
             exit_status: exit_status::INVALID,
             diagnostics: String::new(),
@@ -168,7 +170,7 @@ impl Container {
         }
     }
 
-    fn grant(&self) -> ContainerTokenIdentifierProto {
+    pub fn grant(&self) -> ContainerTokenIdentifierProto {
         ContainerTokenIdentifierProto::decode(&self.bytes[self.status_end..]).unwrap_or_default()
     }
 

@@ -4,6 +4,7 @@ mod admission;
 mod container;
 mod keys;
 mod reports;
+mod updates;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 

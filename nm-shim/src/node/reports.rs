@@ -2,15 +2,15 @@
 
 use hadoop_proto::Message;
 use hadoop_proto::yarn::{
-    ApplicationIdProto, ContainerProto, ContainerStateProto, NodeHealthStatusProto,
-    NodeHeartbeatRequestProto, NodeHeartbeatResponseProto, NodeStatusProto,
-    OpportunisticContainersStatusProto, RegisterNodeManagerRequestProto,
+    ApplicationIdProto, ContainerStateProto, NodeHealthStatusProto, NodeHeartbeatRequestProto,
+    NodeHeartbeatResponseProto, NodeStatusProto, RegisterNodeManagerRequestProto,
     RegisterNodeManagerResponseProto, ResourceUtilizationProto, StringFloatMapProto,
 };
 use tokio::time::Instant;
 
 use super::container::{Container, put_bytes};
-use super::{AFTER_APPLICATION, BY_RESOURCEMANAGER, Node, Standing, State, admission, now_ms};
+use super::updates::Opportunistic;
+use super::{AFTER_APPLICATION, BY_RESOURCEMANAGER, Node, Standing, State, now_ms};
 
 /// The Hadoop release whose NodeManager this one passes for.
 const NM_VERSION: &str = "3.4.2";
@@ -109,8 +109,8 @@ impl Node {
         for &application in &reply.applications_to_cleanup {
             self.clean_up(state, application);
         }
-        for container in reply.containers_to_update {
-            self.update(state, container);
+        for container in &reply.containers_to_update {
+            self.obey_update(state, container);
         }
         for request in &reply.containers_to_signal {
             state.signal(&request.container_id, request.command());
@@ -133,23 +133,6 @@ impl Node {
         }
     }
 
-    fn update(&self, state: &mut State, order: ContainerProto) {
-        if let Some(token) = &order.container_token
-            && let Ok(grant) = admission::read(token)
-            && let Some(id) = &grant.container_id
-            && let Some(container) = state.running.get_mut(&id.into())
-        {
-            let updated = Container::new(&grant, &token.identifier, &self.attributes);
-            let grew = updated.memory_mb > container.memory_mb || updated.vcores > container.vcores;
-            let more_mb = updated.memory_mb.wrapping_sub(container.memory_mb);
-            state.used_mb = state.used_mb.wrapping_add(more_mb);
-            container.update(updated);
-            if grew {
-                state.increased.push(order);
-            }
-        }
-    }
-
     /// An encoded `NodeStatusProto`, with its fields in the order of their numbers.
     fn node_status(&self, state: &State) -> Vec<u8> {
         let running_bytes: usize = state.running.values().map(Container::size_hint).sum();
@@ -160,14 +143,16 @@ impl Node {
             ..NodeStatusProto::default()
         };
         head.encode_raw(&mut out);
-        let mut vcores = 0f32;
+        let (mut vcores, mut opportunistic) = (0f32, Opportunistic::default());
         for container in state.running.values() {
             container.put_running(&mut out);
             vcores += container.vcores as f32;
+            opportunistic.count(container);
         }
         out.extend_from_slice(&state.unreported);
         let mut tail = status_tail(state.used_mb, vcores);
         tail.increased_containers.clone_from(&state.increased);
+        tail.opportunistic_containers_status = Some(opportunistic.status());
         tail.encode_raw(&mut out);
         out
     }
@@ -191,15 +176,6 @@ fn status_tail(memory_mb: i64, vcores: f32) -> NodeStatusProto {
         }),
         containers_utilization: Some(utilization(Vec::new())),
         node_utilization: Some(utilization(vec![no_gpu])),
-        opportunistic_containers_status: Some(OpportunisticContainersStatusProto {
-            running_opport_containers: Some(0),
-            opport_memory_used: Some(0),
-            opport_cores_used: Some(0),
-            queued_opport_containers: Some(0),
-            wait_queue_length: Some(0),
-            estimated_queue_wait_time: None,
-            opport_queue_capacity: Some(0),
-        }),
         ..NodeStatusProto::default()
     }
 }
