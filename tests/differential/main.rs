@@ -12,4 +12,5 @@ mod heartbeats;
 mod http;
 mod pretend;
 mod tokens;
+mod updates;
 mod wire;

@@ -3,6 +3,9 @@
 mod am_retry;
 mod cli;
 mod descriptors;
+#[allow(dead_code, reason = "it is shared with the web suite")]
+#[path = "../web/http.rs"]
+mod http;
 mod jobs;
 mod key_rolling;
 mod nodes;
@@ -11,3 +14,4 @@ mod recovery;
 mod reservations;
 mod sla;
 mod support;
+mod updates;

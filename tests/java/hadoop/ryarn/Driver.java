@@ -23,6 +23,8 @@ import org.apache.hadoop.yarn.conf.YarnConfiguration;
  * register APP [CREDENTIALS]         becomes its AM; a managed one needs its container's token file
  * ask APP MEMORY_MB                  asks for a container; prints the allocation request id
  * start APP CONTAINER COMMAND        starts an allocated container
+ * resize APP CONTAINER MEMORY_MB     asks for an increase or a decrease
+ * carry APP CONTAINER                takes its newest token to its node
  * events APP                         prints all that the AM has been told; see Master
  * reservation WORD...                a call on advance reservations; see Reservations
  * finish APP STATUS DIAGNOSTICS URL  unregisters
@@ -68,6 +70,8 @@ public final class Driver {
       case "register" -> masters.put(args.get(0), register(args));
       case "ask" -> out.println(master(args).ask(Long.parseLong(args.get(1))));
       case "start" -> master(args).start(args.get(1), args.get(2));
+      case "resize" -> master(args).resize(args.get(1), Long.parseLong(args.get(2)));
+      case "carry" -> master(args).carry(args.get(1));
       case "events" -> master(args).events().forEach(out::println);
       case "reservation" -> Reservations.run(client, args).forEach(out::println);
       case "finish" ->

@@ -16,11 +16,14 @@ import org.apache.hadoop.yarn.api.protocolrecords.AllocateResponse;
 import org.apache.hadoop.yarn.api.records.ApplicationId;
 import org.apache.hadoop.yarn.api.records.Container;
 import org.apache.hadoop.yarn.api.records.ContainerStatus;
+import org.apache.hadoop.yarn.api.records.ContainerUpdateType;
 import org.apache.hadoop.yarn.api.records.FinalApplicationStatus;
 import org.apache.hadoop.yarn.api.records.NMToken;
 import org.apache.hadoop.yarn.api.records.NodeReport;
 import org.apache.hadoop.yarn.api.records.Priority;
 import org.apache.hadoop.yarn.api.records.Resource;
+import org.apache.hadoop.yarn.api.records.UpdateContainerRequest;
+import org.apache.hadoop.yarn.api.records.UpdatedContainer;
 import org.apache.hadoop.yarn.client.api.AMRMClient;
 import org.apache.hadoop.yarn.client.api.AMRMClient.ContainerRequest;
 import org.apache.hadoop.yarn.client.api.NMClient;
@@ -37,6 +40,7 @@ import org.apache.hadoop.yarn.util.ConverterUtils;
  *
  * <pre>
  * allocated   container, request, node, memory, key
+ * updated     container, type, memory, version
  * completed   container, exit
  * node        node, state
  * nm-token    node, key
@@ -95,6 +99,23 @@ final class Master {
   /** Holds no lock during the call, so that a slow node does not stop the heartbeats. */
   void start(String containerId, String command) throws Exception {
     nodes.startContainer(container(containerId), Submission.launchContext(List.of(command)));
+  }
+
+  synchronized void resize(String containerId, long memoryMb) {
+    Container container = container(containerId);
+    ContainerUpdateType type =
+        memoryMb > container.getResource().getMemorySize()
+            ? ContainerUpdateType.INCREASE_RESOURCE
+            : ContainerUpdateType.DECREASE_RESOURCE;
+    Resource size = Resource.newInstance(memoryMb, 1);
+    resourceManager.requestContainerUpdate(
+        container,
+        UpdateContainerRequest.newInstance(
+            container.getVersion(), container.getId(), type, size, null));
+  }
+
+  void carry(String containerId) throws Exception {
+    nodes.updateContainerResource(container(containerId));
   }
 
   synchronized List<String> events() throws Exception {
@@ -159,6 +180,16 @@ final class Master {
     }
     for (Container container : reply.getAllocatedContainers()) {
       noteAllocated(container);
+    }
+    for (UpdatedContainer update : reply.getUpdatedContainers()) {
+      Container container = update.getContainer();
+      containers.put(container.getId().toString(), container);
+      note(
+          "updated",
+          "container=" + container.getId(),
+          "type=" + update.getUpdateType(),
+          "memory=" + container.getResource().getMemorySize(),
+          "version=" + container.getVersion());
     }
     for (ContainerStatus status : reply.getCompletedContainersStatuses()) {
       note("completed", "container=" + status.getContainerId(), "exit=" + status.getExitStatus());
