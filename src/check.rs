@@ -6,8 +6,8 @@ mod text;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use ryarn_conf::{Configuration, Origin, Problem, SchedulerKind, Settings, StoreSettings};
-use ryarn_server::{StoredState, stored_state};
+use ryarn_conf::{Configuration, Loaded, Origin, Problem, SchedulerKind, Settings, StoreSettings};
+use ryarn_server::{Login, StoredState, stored_state};
 use serde_json::{Value, json};
 
 use self::shares::Tree;
@@ -64,9 +64,13 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 fn examine(args: &Args) -> anyhow::Result<Report> {
     let (dir, overrides) = (args.conf.dir(), &args.conf.overrides);
     let (errors, notices, settings, configuration) = match ryarn_conf::check(dir, overrides) {
-        Ok(loaded) => {
-            (Vec::new(), loaded.notices, Some(loaded.settings), Some(loaded.configuration))
-        }
+        Ok(Loaded { settings, notices, configuration }) => match Login::new(&settings) {
+            Ok(_) => (Vec::new(), notices, Some(settings), Some(configuration)),
+            Err(error) => {
+                let error = configuration.problem(error.key, &error.message);
+                (vec![error], notices, None, Some(configuration))
+            }
+        },
         Err(refused) => {
             (refused.errors.0, refused.notices, None, Configuration::read(dir, overrides).ok())
         }

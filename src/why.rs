@@ -8,12 +8,13 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use hadoop_proto::Exception;
 use hadoop_proto::ipc::client::{Auth, Client, ClientOptions, Error};
+use hadoop_proto::kerberos::{Initiator, ServerPrincipal};
 use hadoop_proto::methods::{APPLICATION_CLIENT, GetApplicationReport};
 use hadoop_proto::yarn::{
     ApplicationIdProto, ApplicationReportProto, GetApplicationReportRequestProto,
     YarnApplicationStateProto as State,
 };
-use ryarn_conf::{Configuration, HostPort};
+use ryarn_conf::{ClientSecurity, Configuration, HostPort};
 
 use crate::conf_args::ConfArgs;
 
@@ -30,14 +31,14 @@ pub struct Args {
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    // Only the addresses are judged: a client's copy of the queues may be stale or broken.
-    let addresses = Configuration::read(args.conf.dir(), &args.conf.overrides)
-        .and_then(|configuration| configuration.all_addresses())
+    // Only addresses and security are judged: a client's copy of the queues may be stale or broken.
+    let (addresses, security) = Configuration::read(args.conf.dir(), &args.conf.overrides)
+        .and_then(|found| Ok((found.all_addresses()?, found.client_security()?)))
         .map_err(|errors| anyhow!("cannot read this configuration:\n{errors}"))?;
-    let user = ryarn_server::own_user().context("cannot tell who you are; set HADOOP_USER_NAME")?;
+    let auth = auth(&security)?;
     let (id, mut faults) = (args.application, Vec::new());
     for address in addresses.iter().map(|member| &member.client.advertised) {
-        let error = match fetch(address, &user, id).await {
+        let error = match fetch(address, auth.clone(), &security, id).await {
             Ok(report) => {
                 std::io::stdout().write_all(describe(&report).as_bytes())?;
                 return Ok(ExitCode::SUCCESS);
@@ -53,9 +54,21 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     Err(anyhow!(faults.join("\n")))
 }
 
+fn auth(security: &ClientSecurity) -> anyhow::Result<Auth> {
+    if !security.uses_kerberos {
+        let user = ryarn_server::own_user();
+        return Ok(Auth::simple(user.context("cannot tell who you are; set HADOOP_USER_NAME")?));
+    }
+    let server =
+        ServerPrincipal::new(security.principal.as_deref(), security.principal_pattern.as_deref())
+            .map_err(|fault| anyhow!("yarn.resourcemanager.principal: {fault}"))?;
+    Ok(Auth::kerberos(Initiator::from_cache(None)?, server))
+}
+
 async fn fetch(
     address: &HostPort,
-    user: &str,
+    auth: Auth,
+    security: &ClientSecurity,
     id: ApplicationIdProto,
 ) -> Result<ApplicationReportProto, Error> {
     // To a client, "every interface" means this machine.
@@ -67,9 +80,10 @@ async fn fetch(
     let options = ClientOptions {
         connect_timeout: TIMEOUT,
         call_timeout: Some(TIMEOUT),
+        protection: security.protection.iter().copied().map(ryarn_server::qop).collect(),
+        allow_simple_fallback: security.allows_simple_fallback,
         ..ClientOptions::default()
     };
-    let auth = Auth::simple(user);
     let client = Client::connect((host, address.port), APPLICATION_CLIENT, auth, options).await?;
     let request = GetApplicationReportRequestProto { application_id: Some(id) };
     let response = client.call::<GetApplicationReport>(&request).await?;

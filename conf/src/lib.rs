@@ -4,6 +4,7 @@
 //! Whatever it leaves unread is looked up in the table of `unsupported`.
 
 mod addresses;
+mod auth_to_local;
 mod capacity;
 mod configuration;
 mod containers;
@@ -11,6 +12,7 @@ mod defaults;
 mod fair;
 mod files;
 mod http;
+mod kerberos;
 mod logs;
 mod mapping;
 mod mutable_queues;
@@ -32,11 +34,13 @@ mod xml;
 use std::path::Path;
 
 pub use addresses::*;
+pub use auth_to_local::AuthToLocal;
 pub use capacity::*;
 pub use configuration::{Configuration, Property};
 pub use containers::*;
 pub use fair::*;
 pub use http::*;
+pub use kerberos::*;
 pub use logs::*;
 pub use mapping::*;
 pub use mutable_queues::*;
@@ -131,6 +135,17 @@ impl Configuration {
     /// The same for each member of a highly available group, in the order in which to try them.
     pub fn all_addresses(&self) -> Result<Vec<Addresses>, Errors> {
         read::addresses(self)
+    }
+
+    /// How a client authenticates to the ResourceManager. No other key is judged.
+    pub fn client_security(&self) -> Result<ClientSecurity, Errors> {
+        read::kerberos::client(self)
+    }
+
+    /// A fault in the value of `key` that only its use has shown.
+    pub fn problem(&self, key: &str, message: &str) -> Problem {
+        let origin = self.property(key).map_or(Origin::Default, |property| property.origin.clone());
+        Problem::new(origin, message).with_key(key)
     }
 
     /// Whether applications survive a restart, so that a takeover is worth judging.

@@ -73,6 +73,8 @@ pub struct ZooKeeperSettings {
     /// For the nodes that we create.
     pub acl: Vec<ZooKeeperAcl>,
     pub auth: Vec<ZooKeeperAuth>,
+    /// Only where ZooKeeper is reached with SASL.
+    pub kerberos: Option<crate::ZooKeeperKerberos>,
 }
 
 impl Default for ZooKeeperSettings {
@@ -85,6 +87,7 @@ impl Default for ZooKeeperSettings {
             retry_interval_ms: 1000,
             acl: vec![ZooKeeperAcl { scheme, id, permissions }],
             auth: Vec::new(),
+            kerberos: None,
         }
     }
 }

@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 
+use crate::{AuthToLocal, KerberosSettings, RpcProtection};
+
 /// A caller, with their groups already looked up.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Principal {
@@ -106,7 +108,7 @@ impl fmt::Display for Acl {
     }
 }
 
-/// ACLs, proxy users and groups.
+/// Authentication, ACLs, proxy users and groups.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SecuritySettings {
     /// `yarn.acl.enable`.
@@ -119,6 +121,11 @@ pub struct SecuritySettings {
     pub groups: GroupSettings,
     /// Only with `hadoop.security.authorization`.
     pub services: Option<ServiceAcls>,
+    /// Only in a secure cluster.
+    pub kerberos: Option<KerberosSettings>,
+    /// `hadoop.rpc.protection`, in the order in which a client prefers them. Never empty.
+    pub protection: Vec<RpcProtection>,
+    pub auth_to_local: AuthToLocal,
 }
 
 impl Default for SecuritySettings {
@@ -130,6 +137,9 @@ impl Default for SecuritySettings {
             proxy_users: ProxyUsers::default(),
             groups: GroupSettings::default(),
             services: None,
+            kerberos: None,
+            protection: vec![RpcProtection::Authentication],
+            auth_to_local: AuthToLocal::default(),
         }
     }
 }

@@ -6,6 +6,7 @@ pub mod crowd;
 pub mod exception;
 pub mod ids;
 pub mod ipc;
+pub mod kerberos;
 pub mod methods;
 mod resource;
 pub mod sasl;

@@ -82,7 +82,11 @@ impl Wire {
     /// Sends the SASL preamble and presents a token. `Ok` tells how the exchange ended, and `Err`
     /// holds a refusal.
     pub fn authenticate(&mut self, token: &TokenProto) -> Result<&'static str, Box<Received>> {
-        let (mut client, first) = SaslClient::start(token.clone(), "Y2xpZW50IG5vbmNl".to_owned());
+        let (mut client, first) = SaslClient::start(
+            token.clone(),
+            "Y2xpZW50IG5vbmNl".to_owned(),
+            &[hadoop_proto::sasl::Qop::Authentication],
+        );
         self.send(&[SASL_PREAMBLE, &sasl_frame(&first)].concat());
         loop {
             let message = match self.receive() {
@@ -93,7 +97,7 @@ impl Wire {
             };
             match client.step(message) {
                 Ok(ClientStep::Send(next)) => self.send(&sasl_frame(&next)),
-                Ok(ClientStep::Authenticated) => return Ok("authenticated"),
+                Ok(ClientStep::Authenticated(_)) => return Ok("authenticated"),
                 Ok(ClientStep::Simple(last)) => {
                     self.send(&last.as_ref().map(sasl_frame).unwrap_or_default());
                     return Ok("carries on as SIMPLE");

@@ -3,10 +3,12 @@
 mod addresses;
 mod capacity;
 mod containers;
+mod credentials;
 mod fair;
 mod ha;
 mod hosts;
 mod http;
+pub(crate) mod kerberos;
 mod known_keys;
 mod mutable_queues;
 mod node_sizes;
@@ -66,6 +68,9 @@ pub(crate) fn settings(configuration: &Configuration) -> (Settings, Vec<Problem>
         settings.zookeeper = zookeeper::read(reader, recovery::STORE_CLASS);
     } else if settings.ha.as_ref().is_some_and(|ha| ha.election.is_some()) {
         settings.zookeeper = zookeeper::read(reader, ha::ENABLED);
+    }
+    if !settings.zookeeper.address.is_empty() {
+        settings.zookeeper.kerberos = kerberos::zookeeper(reader, &settings);
     }
     if let Some(kind) = kind {
         scheduler::read_policy(reader, kind, &mut settings);

@@ -5,11 +5,13 @@ use std::net::{IpAddr, ToSocketAddrs};
 
 use ipnet::IpNet;
 
+use super::kerberos;
 use super::reader::{Reader, items};
 use crate::problem::quote;
 use crate::{Acl, GroupSettings, MAX_AMOUNT, ProxyUser, ProxyUsers, SecuritySettings};
 
 const GROUP_MAPPING: &str = "hadoop.security.group.mapping";
+const PACKAGE: &str = "org.apache.hadoop.security.";
 /// The classes that ask the operating system, as ryarn does.
 const UNIX_MAPPINGS: [&str; 3] = [
     "JniBasedUnixGroupsMappingWithFallback",
@@ -34,6 +36,9 @@ pub(super) fn read(reader: &mut Reader<'_>) -> SecuritySettings {
         proxy_users: proxy_users(reader),
         groups: groups(reader),
         services: super::service_acls::read(reader),
+        kerberos: kerberos::read(reader),
+        protection: kerberos::protection(reader),
+        auth_to_local: kerberos::auth_to_local(reader),
     }
 }
 
@@ -57,18 +62,27 @@ pub(super) fn check_group_mapping(reader: &mut Reader<'_>) {
     let Some(class) = reader.string(GROUP_MAPPING) else {
         return;
     };
-    let name = class.strip_prefix("org.apache.hadoop.security.");
-    if name.is_some_and(|name| UNIX_MAPPINGS.contains(&name)) {
+    let is_unix =
+        |class: &str| class.strip_prefix(PACKAGE).is_some_and(|name| UNIX_MAPPINGS.contains(&name));
+    let mut classes = vec![class.clone()];
+    if class.strip_prefix(PACKAGE) == Some("CompositeGroupsMapping") {
+        let names = reader.list(&format!("{GROUP_MAPPING}.providers")).unwrap_or_default();
+        let class_of = |name| reader.string(&format!("{GROUP_MAPPING}.provider.{name}"));
+        classes = names.iter().filter_map(class_of).collect();
+    }
+    if !classes.is_empty() && classes.iter().all(|class| is_unix(class)) {
         return;
     }
-    let reason = "groups come from the operating system";
-    match reader.groups_needed_by.clone() {
-        Some(user) => reader.error(
-            GROUP_MAPPING,
-            format!("{} cannot be honoured: {reason}, and {user} depends on them", quote(&class)),
-        ),
-        None => reader.notice(GROUP_MAPPING, format!("ignored: {reason}")),
-    }
+    let dependant =
+        reader.groups_needed_by.as_ref().map(|user| format!(", and {user} depends on them"));
+    let message = format!(
+        "{} cannot be honoured: groups come from the operating system{}. Have this machine \
+         resolve them, as with SSSD for LDAP, and set this key to {PACKAGE}{}",
+        quote(&class),
+        dependant.unwrap_or_default(),
+        UNIX_MAPPINGS[0]
+    );
+    reader.error(GROUP_MAPPING, message);
 }
 
 /// With another authorizer, such as Ranger's, the rules that count are not in these files.

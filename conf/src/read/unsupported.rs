@@ -43,10 +43,8 @@ const POLICY_RULES: &[(SchedulerKind, Rule)] = &[
 /// The first line that matches a key decides. A key that matches none is another daemon's.
 #[rustfmt::skip]
 const RULES: &[Rule] = &[
-    stop("hadoop.security.authentication", &["", "simple"], "Kerberos is not supported, so callers would not be authenticated"),
     stop("hadoop.http.authentication.type", &["", "simple"], "web authentication is not supported, so callers would not be authenticated"),
-    stop("hadoop.rpc.protection", &["", "authentication"], "RPC would be neither signed nor encrypted"),
-    stop("hadoop.security.saslproperties.resolver.class", &["", "org.apache.hadoop.security.SaslPropertiesResolver"], "RPC would be neither signed nor encrypted"),
+    stop("hadoop.security.saslproperties.resolver.class", &["", "org.apache.hadoop.security.SaslPropertiesResolver"], "Java classes cannot be loaded; hadoop.rpc.protection counts for every port and caller"),
     stop("hadoop.security.sasl.mechanism", &["", "DIGEST-MD5"], "DIGEST-MD5 is the only SASL mechanism for tokens"),
     stop("hadoop.security.secret-manager.key-generator.algorithm", &["", "HmacSHA1"], "tokens are signed with HmacSHA1, and NodeManagers would refuse them"),
     stop("rm.application-https.policy", &["", "NONE"], "AMs are given no certificates"),
@@ -57,7 +55,9 @@ const RULES: &[Rule] = &[
 
     // Tokens in the store are left as they are, and the elector tries again for ever.
     silent("rm.zk-delegation-token-node.split-index rm.ha.failover-controller.*"),
-    notice("hadoop.zk.kerberos.* hadoop.zk.server.principal hadoop.zk.ssl.*", OFF, "ZooKeeper is reached without Kerberos and TLS"),
+    notice("hadoop.zk.ssl.*", OFF, "ZooKeeper is reached without TLS"),
+    silent("rm.principal.pattern"),
+    notice("rm.principal rm.keytab", BLANK, "hadoop.security.authentication is not kerberos"),
     notice("rm.fail-fast", OFF, "a store that fails is tried again, and submissions are refused meanwhile"),
     notice("rm.fs.state-store.* rm.leveldb-state-store.*", BLANK, "this store is not read; ryarn.store.dir names the folder of ryarn's own"),
     notice("rm.zk-* hadoop.zk.*", OFF, "it counts only with recovery from ZooKeeper, or automatic failover"),

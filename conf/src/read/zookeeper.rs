@@ -1,5 +1,6 @@
 //! The keys that say how ZooKeeper is reached.
 
+use super::credentials;
 use super::reader::{MAX_INT, Reader, items};
 use crate::{ZooKeeperAcl, ZooKeeperAuth, ZooKeeperSettings};
 
@@ -21,7 +22,7 @@ pub(super) fn read(reader: &mut Reader<'_>, needed_by: &str) -> ZooKeeperSetting
             break;
         }
     }
-    ZooKeeperSettings {
+    let settings = ZooKeeperSettings {
         address: reader.parse(ADDRESS, parse_address).unwrap_or_default(),
         session_timeout_ms: reader
             .integer("hadoop.zk.timeout-ms", 100..=MAX_INT)
@@ -32,7 +33,16 @@ pub(super) fn read(reader: &mut Reader<'_>, needed_by: &str) -> ZooKeeperSetting
             .unwrap_or(default.retry_interval_ms),
         acl: acl(reader, "hadoop.zk.acl").unwrap_or(default.acl),
         auth: secret_list(reader, AUTH, parse_auth).unwrap_or_default(),
+        kerberos: None,
+    };
+    // Stock looks for this key in the credential providers first.
+    let names_digest = settings.acl.iter().any(|entry| entry.scheme == "digest");
+    if settings.auth.is_empty()
+        && credentials::holder(reader, AUTH).is_some_and(|holder| holder.is_certain || names_digest)
+    {
+        credentials::refuse_if_stored(reader, AUTH);
     }
+    settings
 }
 
 /// The path of a node, without a slash at its end.

@@ -2,7 +2,7 @@
 
 use ryarn_conf::{Principal, Settings};
 
-use crate::{assert_has, keys, load_words};
+use crate::{assert_has, load_words};
 
 #[test]
 fn proxy_rules_need_both_the_user_and_the_host() {
@@ -38,9 +38,20 @@ fn reads_static_groups_and_leaves_acls_untrimmed() {
 }
 
 #[test]
-fn another_group_mapping_stops_the_start_only_if_groups_count() {
+fn another_group_mapping_stops_the_start_and_the_alternative_is_named() {
     let ldap = "hadoop.security.group.mapping=org.apache.hadoop.security.LdapGroupsMapping";
-    assert_eq!(keys(&load_words("", ldap).unwrap().notices), ["hadoop.security.group.mapping"]);
+    assert_has(&load_words("", ldap).unwrap_err().to_string(), "SSSD");
+    let composite = |second: &str| {
+        let words = format!(
+            "=*CompositeGroupsMapping .providers=a,b .provider.a=*ShellBasedUnixGroupsMapping .provider.b=*{second}"
+        );
+        load_words(
+            "hadoop.security.group.mapping",
+            &words.replace('*', "org.apache.hadoop.security."),
+        )
+    };
+    assert!(composite("JniBasedUnixGroupsMapping").is_ok());
+    assert_has(&composite("LdapGroupsMapping").unwrap_err().to_string(), "SSSD");
     let errors =
         load_words("", &format!("{ldap} yarn.scheduler.capacity.queue-mappings=g:ops:default"));
     assert_has(&errors.unwrap_err().to_string(), "queue-mappings depends on them");

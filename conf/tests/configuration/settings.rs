@@ -105,7 +105,7 @@ fn a_wrong_or_unsafe_value_stops_the_start_and_is_the_one_blamed() {
         "yarn.resource-types=yarn.io/gpu",
         "hadoop.security.authentication=Kerberos",
         "yarn.resource.dynamic.nodes=no-port",
-        "hadoop.rpc.protection=authentication,privacy",
+        "hadoop.rpc.protection=authentication,secrecy",
         "hadoop.security.sasl.mechanism=SCRAM-SHA-256",
         "hadoop.security.secret-manager.key-generator.algorithm=HmacSHA256",
         "hadoop.proxyuser.a.hosts=10.0.0.0/99",

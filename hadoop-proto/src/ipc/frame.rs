@@ -68,6 +68,8 @@ pub struct Raw<'a>(pub &'a [u8]);
 struct Wrapping {
     protection: Box<dyn Protection>,
     plain: BytesMut,
+    /// Something could not be wrapped, so the stream has a gap.
+    is_broken: bool,
 }
 
 impl Framer {
@@ -91,7 +93,7 @@ impl Framer {
     /// From here on, frames in both directions travel inside SASL WRAP messages.
     pub fn protect(&mut self, protection: Box<dyn Protection>) {
         let plain = BytesMut::new();
-        self.wrapping = Some(Box::new(Wrapping { protection, plain }));
+        self.wrapping = Some(Box::new(Wrapping { protection, plain, is_broken: false }));
     }
 
     /// Takes in bytes from the peer.
@@ -112,6 +114,9 @@ impl Framer {
         let Some(wrapping) = &mut self.wrapping else {
             return split_frame(&mut self.inbox, limit);
         };
+        if wrapping.is_broken {
+            return Err(FrameError::Wrapping);
+        }
         loop {
             if let Some(frame) = split_frame(&mut wrapping.plain, limit)? {
                 return Ok(Some(frame));
@@ -131,12 +136,15 @@ impl Framer {
         };
         let mut plain = Vec::new();
         append_frame(&mut plain, parts);
-        let wrap = RpcSaslProto {
-            state: SaslState::Wrap.into(),
-            token: Some(wrapping.protection.wrap(&plain)),
-            ..RpcSaslProto::default()
-        };
-        append_sasl(&mut self.outbox, self.side, &wrap);
+        for piece in plain.chunks(wrapping.protection.max_plain_bytes()) {
+            let token = wrapping.protection.wrap(piece);
+            wrapping.is_broken |= token.is_none();
+            if wrapping.is_broken {
+                return;
+            }
+            let wrap = RpcSaslProto { state: SaslState::Wrap.into(), token, ..Default::default() };
+            append_sasl(&mut self.outbox, self.side, &wrap);
+        }
     }
 
     /// Queues one step of a SASL negotiation.
@@ -254,12 +262,16 @@ mod tests {
     struct Invert;
 
     impl Protection for Invert {
-        fn wrap(&mut self, plain: &[u8]) -> Bytes {
-            plain.iter().map(|b| !b).collect()
+        fn wrap(&mut self, plain: &[u8]) -> Option<Bytes> {
+            Some(plain.iter().map(|b| !b).collect())
         }
 
         fn unwrap(&mut self, wrapped: Bytes) -> Option<Bytes> {
-            Some(self.wrap(&wrapped))
+            self.wrap(&wrapped)
+        }
+
+        fn max_plain_bytes(&self) -> usize {
+            100
         }
     }
 

@@ -63,7 +63,7 @@ impl Service for Handler {
             return Err(Exception::InvalidToken.with("unknown token"));
         }
         let password = Signer::new(KEY).sign(identifier).to_vec();
-        Ok(TokenGrant { password, user: ATTEMPT.into() })
+        Ok(TokenGrant { password, user: ATTEMPT.into(), real_user: None })
     }
 }
 

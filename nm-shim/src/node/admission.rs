@@ -36,7 +36,11 @@ impl Node {
             let message = format!("the NM token of {attempt} was signed with an unknown key");
             Exception::InvalidToken.with(message)
         })?;
-        Ok(TokenGrant { password: signer.sign(identifier).to_vec(), user: attempt.to_string() })
+        Ok(TokenGrant {
+            password: signer.sign(identifier).to_vec(),
+            user: attempt.to_string(),
+            real_user: None,
+        })
     }
 
     /// Starts a container for the holder of the NM token `caller`.

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hadoop_proto::ipc::server::AuthMethod::{Simple, Token};
+use hadoop_proto::ipc::server::AuthMethod::Token;
 use hadoop_proto::methods::{APPLICATION_CLIENT, APPLICATION_MASTER, RESOURCE_TRACKER};
 use ryarn_cluster::{Activation, MasterKey};
 use ryarn_conf::{Address, HostPort, Settings};
@@ -49,6 +49,7 @@ impl Active {
     /// Recovers, then runs the core on the calling runtime and everything around it on `io`.
     pub async fn start(
         settings: Arc<Settings>,
+        users: Arc<Users>,
         source: Option<ConfSource>,
         session: Option<Session>,
         lease: Option<Lease>,
@@ -60,7 +61,6 @@ impl Active {
         let [client, master, tracker] =
             port_keys(&settings).map(|(key, address)| Port::bind(key, address, io));
         let ports = [client?, master?, tracker?];
-        let users = Arc::new(Users::new(&settings));
         let recovered = recover_aside(&settings, source.clone(), session, &users).await?;
         let wire = recovered.wire.clone();
         let (core_loop, core, store_closed) = CoreLoop::new(recovered, lease, vitals, io)?;
@@ -88,7 +88,9 @@ impl Active {
     ) {
         let (core, tasks) = (&self.serving.core, &mut self.tasks);
         let settings = Arc::clone(&wire.settings);
-        let ipc = &settings.ipc;
+        let login = &self.users.login;
+        let options =
+            |protocol, methods: &[_]| login.secure(options(&settings.ipc, &[protocol], methods));
         let racks = Racks::start(&settings.topology, tasks, io);
         let service = TrackerService {
             core: core.clone(),
@@ -96,16 +98,16 @@ impl Active {
             racks,
             users: Arc::clone(&self.users),
         };
-        tracker.serve(options(ipc, &[RESOURCE_TRACKER], &[Simple]), service, vitals, tasks, io);
+        tracker.serve(options(RESOURCE_TRACKER, &[login.method()]), service, vitals, tasks, io);
         let service = MasterService {
             core: core.clone(),
             wire: wire.clone(),
             users: Arc::clone(&self.users),
         };
-        master.serve(options(ipc, &[APPLICATION_MASTER], &[Token]), service, vitals, tasks, io);
+        master.serve(options(APPLICATION_MASTER, &[Token]), service, vitals, tasks, io);
         let service = ClientService { core: core.clone(), wire, users: Arc::clone(&self.users) };
         client.serve(
-            options(ipc, &[APPLICATION_CLIENT], &[Token, Simple]),
+            options(APPLICATION_CLIENT, &[Token, login.method()]),
             service,
             vitals,
             tasks,

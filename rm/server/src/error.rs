@@ -13,6 +13,8 @@ pub enum ServerError {
     Listen { key: &'static str, address: HostPort, cause: io::Error },
     #[error("cannot open {path:?} ({key}): {cause}")]
     LogFile { key: &'static str, path: std::path::PathBuf, cause: io::Error },
+    #[error(transparent)]
+    Login(#[from] crate::LoginError),
     #[error("cannot start a thread: {0}")]
     Thread(io::Error),
     #[error("cannot make a master key: {0}")]

@@ -16,6 +16,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 
 use crate::core_loop::Answers;
+use crate::login::qop;
 use crate::wire::{Wire, ids};
 
 /// Dropping it gives up every call under way.
@@ -117,10 +118,14 @@ impl NodeCaller {
     ) -> Result<bytes::Bytes, Error> {
         let _permit = self.permits_of(&am.container.node.id).acquire_owned().await;
         let settings = &self.wire.settings.applications.launcher;
+        let protection = &self.wire.settings.security.protection;
         let options = ClientOptions {
             connect_timeout: Duration::from_millis(settings.connect_timeout_ms),
             call_timeout: Some(Duration::from_millis(settings.call_timeout_ms))
                 .filter(|limit| !limit.is_zero()),
+            protection: protection.iter().copied().map(qop).collect(),
+            // Every NodeManager takes tokens, and a launch holds the application's secrets.
+            allow_simple_fallback: false,
             ..ClientOptions::default()
         };
         let node = &am.container.node;

@@ -8,6 +8,7 @@ mod core_loop;
 mod error;
 mod hosts;
 mod launcher;
+mod login;
 pub mod logs;
 mod notices;
 mod ports;
@@ -29,7 +30,6 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use hadoop_proto::Protocol;
-use hadoop_proto::ipc::server::AuthMethod;
 use hadoop_proto::methods::{ADMINISTRATION, HA_SERVICE};
 use ryarn_conf::{Settings, StoreSettings};
 use tokio::runtime::{Builder, Handle, Runtime};
@@ -41,6 +41,7 @@ pub use self::active::{Serving, host_name, reachable};
 pub use self::core_loop::{Core, wall_ms};
 pub use self::error::ServerError;
 pub use self::hosts::HADOOP_VERSION;
+pub use self::login::{Login, LoginError, qop};
 use self::ports::{Port, options};
 pub use self::ports::{descriptors, resolve};
 pub use self::reload::ConfSource;
@@ -89,12 +90,14 @@ impl Server {
     }
 
     fn spawn(mut settings: Settings, source: Option<ConfSource>) -> Result<Self, ServerError> {
-        settings.security.admin_acl = users::admins(&settings);
+        let login = Arc::new(Login::new(&settings)?);
+        login.log_in()?;
+        settings.security.admin_acl = users::admins(&settings, &login);
         let (stop, stopped) = oneshot::channel();
         let (ready, started) = std::sync::mpsc::channel();
         let thread = std::thread::Builder::new().name("loop".into());
         let thread = thread
-            .spawn(move || run(Arc::new(settings), source, ready, stopped))
+            .spawn(move || run(Arc::new(settings), login, source, ready, stopped))
             .map_err(ServerError::Thread)?;
         match started.recv() {
             Ok((addresses, stages)) => {
@@ -147,6 +150,7 @@ fn join(thread: JoinHandle<Result<(), ServerError>>) -> Result<(), ServerError> 
 /// The loop's thread.
 fn run(
     settings: Arc<Settings>,
+    login: Arc<Login>,
     source: Option<ConfSource>,
     ready: Ready,
     stopped: oneshot::Receiver<()>,
@@ -161,8 +165,13 @@ fn run(
     let zookeeper = zookeeper.transpose()?;
     let [io_handle, zookeeper_handle] =
         [&io, &zookeeper].map(|runtime| runtime.as_ref().unwrap_or(&own).handle().clone());
-    let (role, orders) =
-        Role::new(Arc::clone(&settings), source, [io_handle.clone(), zookeeper_handle], stopped);
+    let (role, orders) = Role::new(
+        Arc::clone(&settings),
+        login,
+        source,
+        [io_handle.clone(), zookeeper_handle],
+        stopped,
+    );
     let result = own.block_on(serve(&settings, role, orders, ready, &io_handle));
     // A name look-up cannot be cancelled, and must not hold up the exit.
     for runtime in io.into_iter().chain([own]).chain(zookeeper) {
@@ -193,8 +202,9 @@ async fn serve(
     let service = AdminService { stages: role.stage(), orders, has_election: election.is_some() };
     let (mut tasks, vitals) = (JoinSet::new(), Arc::clone(&stages.borrow().vitals));
     tasks.spawn(Arc::clone(&vitals).probe());
+    let login = Arc::clone(&stages.borrow().users.login);
     let serve_admin = |protocols: &[Protocol]| {
-        let options = options(&settings.ipc, protocols, &[AuthMethod::Simple]);
+        let options = login.secure(options(&settings.ipc, protocols, &[login.method()]));
         port.serve(options, service, &vitals, &mut tasks, io);
     };
     let Some(ha) = &settings.ha else {

@@ -14,7 +14,7 @@ use tracing::{error, info, warn};
 
 use crate::active::{Active, Serving};
 use crate::users::{Users, admins};
-use crate::{ConfSource, ServerError, Vitals};
+use crate::{ConfSource, Login, ServerError, Vitals};
 
 /// After a failure, before contending again. It lets another member win.
 const REJOIN_PAUSE: Duration = Duration::from_secs(1);
@@ -43,6 +43,7 @@ pub struct Role {
 struct Activator {
     /// As they were at the start.
     settings: Arc<Settings>,
+    login: Arc<Login>,
     source: Option<ConfSource>,
     vitals: Arc<Vitals>,
     io: Handle,
@@ -66,14 +67,16 @@ impl Role {
     /// A standby, which runs until `stop` resolves, and the way to give it orders.
     pub fn new(
         settings: Arc<Settings>,
+        login: Arc<Login>,
         source: Option<ConfSource>,
         [io, zookeeper]: [Handle; 2],
         stop: oneshot::Receiver<()>,
     ) -> (Self, mpsc::Sender<Order>) {
         let (order_to, orders) = mpsc::channel(1);
-        let (users, vitals) = (Arc::new(Users::new(&settings)), Arc::<Vitals>::default());
+        let (users, vitals) =
+            (Arc::new(Users::new(&settings, Arc::clone(&login))), Arc::<Vitals>::default());
         let stage = watch::Sender::new(Stage { users, serving: None, vitals: Arc::clone(&vitals) });
-        let activator = Activator { settings, source, vitals, io, zookeeper };
+        let activator = Activator { settings, login, source, vitals, io, zookeeper };
         (Self { activator, stage, inbox: Inbox { orders, stop } }, order_to)
     }
 
@@ -245,9 +248,17 @@ impl Activator {
         lease: Option<Lease>,
     ) -> Result<Active, ServerError> {
         let settings = self.current_settings().await?;
-        let active =
-            Active::start(settings, self.source.clone(), session, lease, &self.vitals, &self.io)
-                .await?;
+        let users = Arc::new(Users::new(&settings, Arc::clone(&self.login)));
+        let active = Active::start(
+            settings,
+            users,
+            self.source.clone(),
+            session,
+            lease,
+            &self.vitals,
+            &self.io,
+        )
+        .await?;
         if crate::starts_waiting(&self.settings) {
             let [client, scheduler, tracker] = active.addresses;
             info!(%client, %scheduler, %tracker, "active");
@@ -256,7 +267,7 @@ impl Activator {
     }
 
     /// A standby's files may have changed since it started, and an application whose queue it does
-    /// not know is killed. What it has already bound or joined stays.
+    /// not know is killed. What it has already bound, joined or logged in to stays.
     async fn current_settings(&self) -> Result<Arc<Settings>, ServerError> {
         let first = &self.settings;
         let Some(source) = self.source.clone().filter(|_| first.ha.is_some()) else {
@@ -264,7 +275,10 @@ impl Activator {
         };
         let loading = tokio::task::spawn_blocking(move || source.load());
         let mut settings = loading.await.map_err(|_| ServerError::Crashed)??.settings;
-        settings.security.admin_acl = admins(&settings);
+        settings.security.admin_acl = admins(&settings, &self.login);
+        settings.security.kerberos.clone_from(&first.security.kerberos);
+        settings.security.protection.clone_from(&first.security.protection);
+        settings.security.auth_to_local.clone_from(&first.security.auth_to_local);
         Ok(Arc::new(Settings {
             addresses: first.addresses.clone(),
             recovery: first.recovery.clone(),

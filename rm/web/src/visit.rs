@@ -114,7 +114,14 @@ pub(crate) async fn identify(
         None => (own, None),
     };
     let auth_method = AuthMethod::Simple;
-    let caller = server::Caller { user, real_user, auth_method, token_identifier: None, peer };
+    let caller = server::Caller {
+        user,
+        real_user,
+        principal: None,
+        auth_method,
+        token_identifier: None,
+        peer,
+    };
     request.extensions_mut().insert(caller);
     let mut response = next.run(request).await;
     if let Some(name) = named {

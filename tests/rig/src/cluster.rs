@@ -89,7 +89,8 @@ impl Cluster {
 
     /// A new connection for reading the ResourceManager's reports.
     pub fn observer(&self) -> Observer {
-        Observer::connect(self.resource_manager.addresses().client)
+        let setup = self.resource_manager.setup();
+        Observer::connect_as(setup.addresses.client, setup.auth("observer"))
     }
 
     /// Starts a `yarn` command, such as `["node", "-list"]`.

@@ -30,6 +30,9 @@ impl Driver {
     /// Starts the driver as `user`.
     pub fn start(cluster: &Cluster, user: &str) -> Self {
         let mut command = cluster.java("ryarn.Driver");
+        if let Some(kdc) = &cluster.resource_manager.setup().kdc {
+            command.env("KRB5CCNAME", kdc.tickets(user));
+        }
         let mut process =
             cluster.sandbox().spawn_piped("driver", command.env("HADOOP_USER_NAME", user));
         let input = process.child.stdin.take().expect("a pipe");

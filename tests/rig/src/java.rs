@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::sandbox::{files_under, write_file};
-use crate::{Sandbox, cache};
+use crate::{Sandbox, cache, kdc};
 
 const JDK: &str = "a JDK, version 17 or 21";
 
@@ -42,7 +42,7 @@ pub fn quick_jvm_flags(sandbox: &Sandbox) -> Vec<String> {
         let name = fs::read_to_string("/proc/sys/kernel/hostname").expect("this machine's name");
         write_file(&hosts, format!("127.0.0.1 localhost\n127.0.0.1 {}\n", name.trim()));
     }
-    vec![
+    let flags = [
         "-XX:TieredStopAtLevel=1".to_owned(),
         "-XX:+UseSerialGC".to_owned(),
         "-XX:-UsePerfData".to_owned(),
@@ -50,7 +50,8 @@ pub fn quick_jvm_flags(sandbox: &Sandbox) -> Vec<String> {
         format!("-Djdk.net.hosts.file={}", hosts.display()),
         format!("-Djava.io.tmpdir={}", sandbox.dir("tmp").display()),
         format!("-Duser.home={}", sandbox.dir("home").display()),
-    ]
+    ];
+    flags.into_iter().chain(kdc::jvm_flag(sandbox)).collect()
 }
 
 /// Compiles `tests/java/<folder>` against the jars in `lib`, and returns the jar.

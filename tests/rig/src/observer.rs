@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 
+use hadoop_proto::ipc::client::Auth;
 use hadoop_proto::yarn::*;
 use hadoop_proto::{Method, methods};
 
@@ -15,7 +16,13 @@ pub struct Observer {
 impl Observer {
     /// Connects to the client port.
     pub fn connect(address: SocketAddr) -> Self {
-        Self { rpc: Rpc::simple(address, methods::APPLICATION_CLIENT, "observer") }
+        Self::connect_as(address, Auth::simple("observer"))
+    }
+
+    /// The same as somebody else, or with Kerberos.
+    pub fn connect_as(address: SocketAddr, auth: Auth) -> Self {
+        let rpc = Rpc::connect(address, methods::APPLICATION_CLIENT, auth);
+        Self { rpc: rpc.unwrap_or_else(|error| panic!("cannot connect to {address}: {error}")) }
     }
 
     /// The nodes in every state.

@@ -1,7 +1,6 @@
 //! ResourceManagers that recover their state, alone or as a highly available pair.
 
 use hadoop_proto::common::HaServiceStateProto;
-use hadoop_proto::ipc::client::Auth;
 use hadoop_proto::methods::{GetServiceStatus, HA_SERVICE};
 
 use crate::{Addresses, Implementation, ResourceManager, Rpc, Setup, ZooKeeper, wait_until};
@@ -64,7 +63,7 @@ impl Setup {
 impl ResourceManager {
     /// Whether it says that it is active or standby, or why it says nothing.
     pub fn ha_state(&self) -> Result<HaServiceStateProto, String> {
-        Rpc::connect(self.addresses().admin, HA_SERVICE, Auth::simple("admin"))
+        Rpc::connect(self.addresses().admin, HA_SERVICE, self.setup().auth("admin"))
             .and_then(|rpc| rpc.call::<GetServiceStatus>(&Default::default()))
             .map(|status| status.state())
             .map_err(|error| error.to_string())

@@ -4,7 +4,7 @@ use std::net::{SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Conf, Hadoop, Outcome, Process, REFERENCE_VERSION, Sandbox};
+use crate::{Conf, Hadoop, Kdc, Outcome, Process, REFERENCE_VERSION, Sandbox};
 use crate::{free_address, quick_jvm_flags, wait_for};
 
 const STOCK_CLASS: &str = "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager";
@@ -59,6 +59,8 @@ pub struct Setup {
     pub args: Vec<String>,
     /// More environment variables.
     pub env: Vec<(String, String)>,
+    /// Set by [`secure`](Self::secure).
+    pub kdc: Option<Kdc>,
 }
 
 /// A running ResourceManager. Dropping it kills it.
@@ -132,6 +134,7 @@ impl Setup {
             stock_jvm_flags: quick_jvm_flags(sandbox),
             args: Vec::new(),
             env: Vec::new(),
+            kdc: None,
         }
     }
 

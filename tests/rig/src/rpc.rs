@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 
 use hadoop_proto::ipc::client::{Auth, Client, ClientOptions, Error};
+use hadoop_proto::sasl::Qop;
 use hadoop_proto::{Method, Protocol};
 use tokio::runtime::{Builder, Runtime};
 
@@ -13,11 +14,21 @@ pub struct Rpc {
 }
 
 impl Rpc {
-    /// Connects and authenticates.
+    /// Connects and authenticates, with the strongest protection that the server offers.
     pub fn connect(address: SocketAddr, protocol: Protocol, auth: Auth) -> Result<Self, Error> {
+        let options = ClientOptions { protection: Qop::ALL.to_vec(), ..ClientOptions::default() };
+        Self::connect_with(address, protocol, auth, options)
+    }
+
+    /// The same with other options.
+    pub fn connect_with(
+        address: SocketAddr,
+        protocol: Protocol,
+        auth: Auth,
+        options: ClientOptions,
+    ) -> Result<Self, Error> {
         let runtime = Builder::new_current_thread().enable_all().build()?;
-        let client =
-            runtime.block_on(Client::connect(address, protocol, auth, ClientOptions::default()))?;
+        let client = runtime.block_on(Client::connect(address, protocol, auth, options))?;
         Ok(Self { client, runtime })
     }
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::process::{Process, read_text, tail};
-use crate::{cache, procfs};
+use crate::{cache, kdc, procfs};
 
 /// Set to the sandbox's path in every process started there. NodeManagers pass it on to
 /// containers, which leave their parent's session and outlive it.
@@ -111,6 +111,7 @@ impl Sandbox {
         let [stdout, stderr] =
             ["out", "log"].map(|end| logs.join(format!("{number:02}-{name}.{end}")));
         let create = |path: &Path| File::create(path).expect("a log file");
+        kdc::add_variables(self, command);
         let child = command
             .env(MARKER, &self.0.dir)
             .current_dir(&self.0.dir)

@@ -12,7 +12,8 @@ use crate::ipc::frame::FrameError;
 /// A failed call or connection attempt.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
-    /// The connection could not be made, or was lost. A call may have been carried out.
+    /// The server or the KDC could not be reached, or the connection was lost. A call may have
+    /// been carried out.
     #[error("connection failed: {0}")]
     Connection(Arc<io::Error>),
     /// No answer came in time. A call may have been carried out.
@@ -81,6 +82,15 @@ impl From<io::Error> for Error {
         match error.downcast::<FrameError>() {
             Ok(error) => error.into(),
             Err(error) => Self::Connection(Arc::new(error)),
+        }
+    }
+}
+
+impl From<crate::kerberos::Error> for Error {
+    fn from(error: crate::kerberos::Error) -> Self {
+        match error.is_passing() {
+            true => Self::Connection(Arc::new(io::Error::other(error))),
+            false => Self::Authentication(error.to_string()),
         }
     }
 }

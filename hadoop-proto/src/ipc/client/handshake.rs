@@ -1,63 +1,93 @@
 //! Opens a connection: preamble, SASL, connection context.
 
+use std::net::IpAddr;
+
 use bytes::Bytes;
 
-use super::{Auth, ClientOptions, Error};
+use super::{Auth, ClientOptions, Error, KerberosAuth};
 use crate::common::rpc_response_header_proto::RpcStatusProto;
 use crate::common::{
-    IpcConnectionContextProto, RpcResponseHeaderProto, RpcSaslProto, TokenProto,
-    UserInformationProto,
+    IpcConnectionContextProto, RpcResponseHeaderProto, RpcSaslProto, UserInformationProto,
 };
 use crate::ipc::frame::take_message;
 use crate::ipc::header::{self, AUTH_NONE, AUTH_SASL, CONTEXT_ID, SASL_ID};
 use crate::ipc::transport::Transport;
-use crate::sasl::{self, AuthMethod, ClientStep, SaslClient};
-use crate::{Protocol, token};
+use crate::sasl::{self, CheckProof, ClientStep, SaslClient};
+use crate::{Protocol, RemoteError, token};
 
 pub(super) async fn run(
     transport: &mut Transport,
+    server: IpAddr,
     client_id: &Bytes,
     protocol: Protocol,
     auth: Auth,
     options: &ClientOptions,
 ) -> Result<(), Error> {
-    let effective_user = match auth {
-        Auth::Simple { user } => {
-            transport.framer.send_unframed(&header::preamble(AUTH_NONE));
-            Some(user)
-        }
-        Auth::Token(token) => {
-            transport.framer.send_unframed(&header::preamble(AUTH_SASL));
-            match negotiate(transport, token.clone()).await? {
-                AuthMethod::Token => None,
-                AuthMethod::Simple => Some(fallback_user(&token, options)?),
-            }
-        }
-    };
+    let is_simple = matches!(auth, Auth::Simple { .. });
+    transport.framer.send_unframed(&header::preamble(if is_simple {
+        AUTH_NONE
+    } else {
+        AUTH_SASL
+    }));
+    let is_proved = !is_simple && negotiate(transport, server, &auth, options).await?;
+    let user_info = user_info(auth, is_proved)?;
     let context = IpcConnectionContextProto {
-        user_info: Some(UserInformationProto { effective_user, real_user: None }),
+        user_info: Some(user_info),
         protocol: Some(protocol.name.to_owned()),
     };
     transport.framer.send(&[&header::request(CONTEXT_ID, client_id.clone()), &context]);
     Ok(transport.flush().await?)
 }
 
-async fn negotiate(transport: &mut Transport, token: TokenProto) -> Result<AuthMethod, Error> {
-    let (mut client, mut message) = SaslClient::start(token, sasl::nonce()?);
+/// False means that the two sides settled on SIMPLE.
+async fn negotiate(
+    transport: &mut Transport,
+    server: IpAddr,
+    auth: &Auth,
+    options: &ClientOptions,
+) -> Result<bool, Error> {
+    let (mut client, mut message) = match auth {
+        Auth::Token(token) => SaslClient::start(token.clone(), sasl::nonce()?, &options.protection),
+        _ => SaslClient::start_kerberos(&options.protection),
+    };
+    let give_up = |error: RemoteError| Error::Authentication(error.message);
     loop {
         transport.framer.send_sasl(&message);
-        let step = client.step(sasl_reply(transport.exchange().await?)?);
-        match step.map_err(|error| Error::Authentication(error.message))? {
-            ClientStep::Send(next) => message = next,
-            ClientStep::Authenticated => return Ok(AuthMethod::Token),
-            ClientStep::Simple(last) => {
+        match (client.step(sasl_reply(transport.exchange().await?)?).map_err(give_up)?, auth) {
+            (ClientStep::Send(next), _) => message = next,
+            (ClientStep::Ticket { service, host }, Auth::Kerberos(auth)) => {
+                let (token, check) = ticket(auth, [&service, &host], server).await?;
+                message = client.present(token, check).map_err(give_up)?;
+            }
+            (ClientStep::Authenticated(layer), _) => {
+                if let Some(layer) = layer {
+                    transport.framer.protect(layer);
+                }
+                return Ok(true);
+            }
+            (ClientStep::Simple(last), _) if options.allow_simple_fallback => {
                 if let Some(last) = last {
                     transport.framer.send_sasl(&last);
                 }
-                return Ok(AuthMethod::Simple);
+                return Ok(false);
             }
+            _ => return Err(only_simple("which is not allowed")),
         }
     }
+}
+
+async fn ticket(
+    KerberosAuth { initiator, server, .. }: &KerberosAuth,
+    claimed: [&str; 2],
+    ip: IpAddr,
+) -> Result<(Vec<u8>, CheckProof), Error> {
+    let server = server.admit(claimed, ip, initiator.principal()).await;
+    let (token, initiation) = initiator.start(&server.map_err(Error::Authentication)?).await?;
+    let check: CheckProof = Box::new(|proof| match initiation.finish(proof.to_vec()) {
+        Ok(context) => Ok(Box::new(context)),
+        Err(error) => Err(error.to_string()),
+    });
+    Ok((token, check))
 }
 
 fn sasl_reply(mut frame: Bytes) -> Result<RpcSaslProto, Error> {
@@ -72,10 +102,26 @@ fn sasl_reply(mut frame: Bytes) -> Result<RpcSaslProto, Error> {
     take_message(&mut frame).ok_or_else(|| Error::undecodable("a SASL message"))
 }
 
-fn fallback_user(token: &TokenProto, options: &ClientOptions) -> Result<String, Error> {
-    let refuse = |why| Error::Authentication(format!("the server offers only SIMPLE, {why}"));
-    if !options.allow_simple_fallback {
-        return Err(refuse("which is not allowed"));
-    }
-    token::user(token).ok_or_else(|| refuse("and the token names no user"))
+/// A server is not told what SASL has proved to it.
+fn user_info(auth: Auth, is_proved: bool) -> Result<UserInformationProto, Error> {
+    let (effective_user, real_user) = match auth {
+        Auth::Simple { user } => (Some(user), None),
+        Auth::Token(_) if is_proved => (None, None),
+        Auth::Token(token) => (
+            Some(token::user(&token).ok_or_else(|| only_simple("and the token names no user"))?),
+            None,
+        ),
+        Auth::Kerberos(auth) => {
+            let own = Some(auth.initiator.principal().to_owned());
+            match auth.proxy_for {
+                Some(user) => (Some(user), own.filter(|_| !is_proved)),
+                None => (own, None),
+            }
+        }
+    };
+    Ok(UserInformationProto { effective_user, real_user })
+}
+
+fn only_simple(why: &str) -> Error {
+    Error::Authentication(format!("the server offers only SIMPLE, {why}"))
 }

@@ -19,6 +19,8 @@ use super::frame::{Part, Raw, Side};
 use super::header::MethodHeader;
 use super::transport::Transport;
 use crate::common::TokenProto;
+use crate::kerberos::{Initiator, ServerPrincipal};
+use crate::sasl::Qop;
 use crate::{Method, Protocol};
 use connection::Connection;
 pub use error::Error;
@@ -45,6 +47,19 @@ pub enum Auth {
     },
     /// Proves to hold a token.
     Token(TokenProto),
+    /// Shows a Kerberos ticket.
+    Kerberos(Box<KerberosAuth>),
+}
+
+/// A client with Kerberos tickets.
+#[derive(Clone, Debug)]
+pub struct KerberosAuth {
+    /// Gets the tickets.
+    pub initiator: Initiator,
+    /// Who the server must be.
+    pub server: ServerPrincipal,
+    /// The user to act for, if that is not the principal itself.
+    pub proxy_for: Option<String>,
 }
 
 /// A client's limits.
@@ -56,8 +71,11 @@ pub struct ClientOptions {
     pub call_timeout: Option<Duration>,
     /// A longer reply ends the connection (`ipc.maximum.response.length`).
     pub max_frame_bytes: usize,
-    /// If the server takes no tokens, carry on with SIMPLE as the [token's user](crate::token::user).
+    /// If the server does not take our method, carry on with SIMPLE, as the principal or the
+    /// [token's user](crate::token::user). Nothing is protected then.
     pub allow_simple_fallback: bool,
+    /// With a token or Kerberos, the first of these that the server offers is used.
+    pub protection: Vec<Qop>,
 }
 
 impl Default for ClientOptions {
@@ -67,6 +85,7 @@ impl Default for ClientOptions {
             call_timeout: Some(Duration::from_secs(120)),
             max_frame_bytes: DEFAULT_MAX_FRAME_BYTES,
             allow_simple_fallback: true,
+            protection: vec![Qop::Authentication],
         }
     }
 }
@@ -85,8 +104,10 @@ impl Client {
         let client_id = Bytes::from(client_id);
         // Boxed, so that a caller's long-lived task does not carry the handshake's state.
         let open = Box::pin(async {
-            let mut transport = Transport::new(TcpStream::connect(address).await?, Side::Client)?;
-            handshake::run(&mut transport, &client_id, protocol, auth, &options).await?;
+            let stream = TcpStream::connect(address).await?;
+            let server = stream.peer_addr()?.ip();
+            let mut transport = Transport::new(stream, Side::Client)?;
+            handshake::run(&mut transport, server, &client_id, protocol, auth, &options).await?;
             Ok(transport)
         });
         let mut transport = within(Some(options.connect_timeout), open).await?;
@@ -139,6 +160,19 @@ impl Auth {
     pub fn simple(user: impl Into<String>) -> Self {
         Self::Simple { user: user.into() }
     }
+
+    /// Kerberos, as the initiator's principal.
+    pub fn kerberos(initiator: Initiator, server: ServerPrincipal) -> Self {
+        Self::Kerberos(Box::new(KerberosAuth { initiator, server, proxy_for: None }))
+    }
+
+    /// As a proxy for `user`. Only Kerberos can do that; the others stay as they are.
+    pub fn acting_for(mut self, user: impl Into<String>) -> Self {
+        if let Self::Kerberos(kerberos) = &mut self {
+            kerberos.proxy_for = Some(user.into());
+        }
+        self
+    }
 }
 
 /// Shows no password, so that it is safe in a log.
@@ -147,6 +181,7 @@ impl fmt::Debug for Auth {
         match self {
             Self::Simple { user } => write!(f, "Simple({user:?})"),
             Self::Token(token) => write!(f, "Token({:?})", token.kind),
+            Self::Kerberos(auth) => write!(f, "Kerberos({:?})", auth.initiator.principal()),
         }
     }
 }

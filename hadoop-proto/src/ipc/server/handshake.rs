@@ -2,23 +2,17 @@
 
 use std::net::SocketAddr;
 
-use bytes::Bytes;
-
+use super::identity::{Proved, identify};
 use super::reply::{Close, Ticket};
 use super::request::{Kind, Request};
-use super::{Caller, Port, Service};
-use crate::Exception;
-use crate::common::IpcConnectionContextProto;
+use super::{Caller, Port, ServerOptions, Service};
+use crate::common::{IpcConnectionContextProto, RpcSaslProto};
 use crate::ipc::frame::take_message;
 use crate::ipc::header::{AUTH_NONE, AUTH_SASL, MAGIC, PREAMBLE_BYTES, VERSION};
 use crate::ipc::transport::Transport;
-use crate::sasl::{self, AuthMethod, SaslServer, ServerStep};
-
-/// The outcome of SASL with a token.
-struct TokenHolder {
-    user: String,
-    identifier: Bytes,
-}
+use crate::kerberos::Parts;
+use crate::sasl::{self, AuthMethod, Layer, Offer, SaslServer, ServerStep};
+use crate::{Exception, RemoteError};
 
 pub(super) async fn run<S: Service>(
     transport: &mut Transport,
@@ -31,20 +25,24 @@ pub(super) async fn run<S: Service>(
             None => transport.fill().await?,
         }
     };
-    let holder = if wants_sasl(preamble, &port.options.auth_methods)? {
+    let proved = if wants_sasl(preamble, &port.options.auth_methods)? {
         negotiate(transport, port).await?
     } else {
-        None
+        Proved::Nothing
     };
     let mut request = next_request(transport).await?;
     match request.kind {
         Kind::Context => {}
-        Kind::Sasl => return Err(request.unexpected_sasl(holder.is_some())),
+        Kind::Sasl => return Err(request.unexpected_sasl(!matches!(proved, Proved::Nothing))),
         _ => {
             return Err(request.ticket.out_of_place("a call came before the connection context"));
         }
     }
-    let caller = identify(&mut request, holder, peer)?;
+    let context: IpcConnectionContextProto = take_message(&mut request.rest)
+        .ok_or_else(|| request.ticket.undecodable("the connection context"))?;
+    let claimed = context.user_info.unwrap_or_default();
+    let caller = identify(proved, claimed, &port.options.short_names, peer)
+        .map_err(|problem| request.ticket.unauthorized(Exception::AccessControl.with(problem)))?;
     let verdict = port.service.authorize(&caller).await;
     verdict.map_err(|error| request.ticket.unauthorized(error))?;
     Ok(caller)
@@ -67,12 +65,8 @@ fn wants_sasl(preamble: [u8; PREAMBLE_BYTES], offered: &[AuthMethod]) -> Result<
     Err(Ticket::NONE.unauthorized(error))
 }
 
-/// `None` means that the two sides settled on SIMPLE.
-async fn negotiate<S: Service>(
-    transport: &mut Transport,
-    port: &Port<S>,
-) -> Result<Option<TokenHolder>, Close> {
-    let mut server = SaslServer::new(&port.options.auth_methods, sasl::nonce()?);
+async fn negotiate<S: Service>(transport: &mut Transport, port: &Port<S>) -> Result<Proved, Close> {
+    let mut server = SaslServer::new(&offer(&port.options), sasl::nonce()?);
     loop {
         let mut request = next_request(transport).await?;
         if !matches!(request.kind, Kind::Sasl) {
@@ -86,16 +80,59 @@ async fn negotiate<S: Service>(
                 if let Some(reply) = reply {
                     transport.framer.send_sasl(&reply);
                 }
-                return Ok(None);
+                return Ok(Proved::Nothing);
             }
             ServerStep::Verify(proof) => {
                 let identifier = proof.identifier().clone();
                 let grant = port.service.authenticate(&identifier).await.map_err(refuse)?;
-                let success = proof.verify(&grant.password).map_err(refuse)?;
-                transport.framer.send_sasl(&success);
-                return Ok(Some(TokenHolder { user: grant.user, identifier }));
+                let (success, layer) = proof.verify(&grant.password).map_err(refuse)?;
+                conclude(transport, &success, layer);
+                return Ok(Proved::Token {
+                    user: grant.user,
+                    real_user: grant.real_user,
+                    identifier,
+                });
+            }
+            ServerStep::Accept(token) => {
+                let reply = accept(&mut server, token.to_vec(), &port.options).await;
+                transport.framer.send_sasl(&reply.map_err(refuse)?);
+            }
+            ServerStep::Authenticated { principal, success, layer } => {
+                conclude(transport, &success, layer);
+                return Ok(Proved::Kerberos { principal });
             }
         }
+    }
+}
+
+fn offer(options: &ServerOptions) -> Offer<'_> {
+    let own = options.kerberos.as_ref().map(|service| Parts::of(&service.principal));
+    Offer {
+        methods: &options.auth_methods,
+        protection: &options.protection,
+        kerberos: own.and_then(|own| Some((own.name, own.host?))),
+    }
+}
+
+async fn accept(
+    server: &mut SaslServer,
+    token: Vec<u8>,
+    options: &ServerOptions,
+) -> Result<RpcSaslProto, RemoteError> {
+    // Hadoop's words, which operators search for.
+    let refuse = |cause: &dyn std::fmt::Display| {
+        Exception::Sasl.with(format!("GSS initiate failed: {cause}"))
+    };
+    let service = options.kerberos.as_ref().ok_or_else(|| refuse(&"this port has no keytab"))?;
+    let accepted = service.acceptor.accept(token).await.map_err(|error| refuse(&error))?;
+    server.accepted(accepted.client, accepted.reply, Box::new(accepted.context))
+}
+
+/// The last message is the last one that is not wrapped.
+fn conclude(transport: &mut Transport, success: &RpcSaslProto, layer: Layer) {
+    transport.framer.send_sasl(success);
+    if let Some(layer) = layer {
+        transport.framer.protect(layer);
     }
 }
 
@@ -107,39 +144,4 @@ async fn next_request(transport: &mut Transport) -> Result<Request, Close> {
             return Ok(request);
         }
     }
-}
-
-fn identify(
-    request: &mut Request,
-    holder: Option<TokenHolder>,
-    peer: SocketAddr,
-) -> Result<Caller, Close> {
-    let context: IpcConnectionContextProto = take_message(&mut request.rest)
-        .ok_or_else(|| request.ticket.undecodable("the connection context"))?;
-    let claimed = context.user_info.unwrap_or_default();
-    let problem = match (holder, claimed.effective_user) {
-        (Some(holder), Some(user)) if user != holder.user => {
-            format!("the token is for user {:?}, not for {user:?}", holder.user)
-        }
-        (Some(TokenHolder { user, identifier }), _) => {
-            return Ok(Caller {
-                user,
-                real_user: None,
-                auth_method: AuthMethod::Token,
-                token_identifier: Some(identifier),
-                peer,
-            });
-        }
-        (None, Some(user)) if !user.is_empty() => {
-            return Ok(Caller {
-                user,
-                real_user: claimed.real_user,
-                auth_method: AuthMethod::Simple,
-                token_identifier: None,
-                peer,
-            });
-        }
-        (None, _) => "the connection context names no user".to_owned(),
-    };
-    Err(request.ticket.unauthorized(Exception::AccessControl.with(problem)))
 }

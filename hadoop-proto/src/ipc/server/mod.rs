@@ -2,6 +2,7 @@
 
 mod connection;
 mod handshake;
+mod identity;
 mod protocol_info;
 mod reply;
 mod request;
@@ -23,7 +24,8 @@ use tokio::time::Instant;
 use super::DEFAULT_MAX_FRAME_BYTES;
 use crate::Protocol;
 use crate::crowd::Crowd;
-pub use crate::sasl::AuthMethod;
+pub use crate::sasl::{AuthMethod, Qop};
+pub use identity::{KerberosService, ShortNames};
 pub use service::{Call, Caller, Service, TokenGrant};
 pub use traffic::{Timings, Traffic};
 
@@ -39,6 +41,12 @@ pub struct ServerOptions {
     pub protocols: Vec<Protocol>,
     /// The ways in which callers may authenticate.
     pub auth_methods: Vec<AuthMethod>,
+    /// What callers with a token or a ticket may choose from (`hadoop.rpc.protection`).
+    pub protection: Vec<Qop>,
+    /// Who the server is. Without it, Kerberos is not offered.
+    pub kerberos: Option<KerberosService>,
+    /// Makes users' names of principals.
+    pub short_names: ShortNames,
     /// A longer request closes the connection (`ipc.maximum.data.length`).
     pub max_frame_bytes: usize,
     /// A further connection takes the place of the oldest in its handshake, or is closed at once.
@@ -69,6 +77,9 @@ impl Default for ServerOptions {
         Self {
             protocols: Vec::new(),
             auth_methods: vec![AuthMethod::Simple],
+            protection: vec![Qop::Authentication],
+            kerberos: None,
+            short_names: ShortNames::default(),
             max_frame_bytes: DEFAULT_MAX_FRAME_BYTES,
             max_connections: 100_000,
             max_handshakes: 16_384,

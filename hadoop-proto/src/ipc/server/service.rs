@@ -29,12 +29,13 @@ pub trait Service: Send + Sync + 'static {
     }
 
     /// Admits a connection, once, before its first call. An error ends the connection. By default
-    /// all but proxy users are admitted, as by a Hadoop with no `hadoop.proxyuser.*` settings.
+    /// all but proxy users are admitted, as by a Hadoop with no `hadoop.proxyuser.*` settings. A
+    /// token's proxy user was checked when the token was issued.
     fn authorize(&self, caller: &Caller) -> impl Future<Output = Result<(), RemoteError>> + Send {
         std::future::ready(match &caller.real_user {
-            None => Ok(()),
-            Some(real) => Err(Exception::Authorization
+            Some(real) if caller.auth_method != AuthMethod::Token => Err(Exception::Authorization
                 .with(format!("user {real:?} may not act for {:?}", caller.user))),
+            _ => Ok(()),
         })
     }
 }
@@ -63,6 +64,8 @@ pub struct TokenGrant {
     pub password: Vec<u8>,
     /// Who the caller then is.
     pub user: String,
+    /// Who got the token for `user`, if that was a proxy.
+    pub real_user: Option<String>,
 }
 
 impl fmt::Debug for TokenGrant {
@@ -74,16 +77,30 @@ impl fmt::Debug for TokenGrant {
 /// Who is at the other end of a connection.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Caller {
-    /// The user to act for; never empty under SIMPLE.
+    /// The short name of the user to act for; never empty under SIMPLE.
     pub user: String,
     /// The user who connected, if that is a proxy for `user`.
     pub real_user: Option<String>,
+    /// The full name of who connected, if Kerberos has vouched for it.
+    pub principal: Option<String>,
     /// How `user` was established.
     pub auth_method: AuthMethod,
     /// The identifier of the token, whose password the caller has proved to know.
     pub token_identifier: Option<Bytes>,
     /// The caller's address.
     pub peer: SocketAddr,
+}
+
+impl Caller {
+    /// `user`, as a principal if it connected as one.
+    pub fn full_user(&self) -> &str {
+        self.principal.as_deref().filter(|_| self.real_user.is_none()).unwrap_or(&self.user)
+    }
+
+    /// `real_user`, as a principal if it connected as one.
+    pub fn full_real_user(&self) -> Option<&str> {
+        self.real_user.as_deref().map(|short| self.principal.as_deref().unwrap_or(short))
+    }
 }
 
 /// One request.

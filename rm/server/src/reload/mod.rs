@@ -101,7 +101,7 @@ impl Reloader {
                 self.core.call(caller, SetMaxPriority { priority }).await?;
             }
             Part::Admins => {
-                let acl = admins(&settings);
+                let acl = admins(&settings, &self.users.login);
                 self.core.call(caller, SetAdmins { acl: acl.clone() }).await?;
                 self.users.set_admins(acl);
             }

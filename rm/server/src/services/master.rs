@@ -56,7 +56,11 @@ impl Service for MasterService {
         let claim = claim(identifier)?;
         let user = claim.attempt.to_string();
         let key = self.core.call(Caller::ResourceManager, claim).await?;
-        Ok(TokenGrant { password: Signer::new(&key.bytes).sign(identifier).to_vec(), user })
+        Ok(TokenGrant {
+            password: Signer::new(&key.bytes).sign(identifier).to_vec(),
+            user,
+            real_user: None,
+        })
     }
 }
 

@@ -34,6 +34,7 @@ impl Service for TrackerService {
 
     async fn authorize(&self, caller: &server::Caller) -> Result<(), RemoteError> {
         self.users.authorize(caller).await?;
+        self.users.check_node(caller).await?;
         self.users.check_service(caller, Gate::Tracker).await
     }
 }

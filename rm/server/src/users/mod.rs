@@ -1,15 +1,17 @@
 //! Who a caller is: their groups, and whether they may act for another.
 
 mod groups;
+mod nodes;
 
 use std::sync::{Arc, PoisonError, RwLock};
 
-use hadoop_proto::ipc::server::{self, Call};
+use hadoop_proto::ipc::server::{self, AuthMethod, Call};
 use hadoop_proto::{Exception, RemoteError};
 use ryarn_cluster::Caller;
 use ryarn_conf::{Acl, Principal, ProxyUsers, SchedulerKind, ServiceAcls, Settings};
 
 pub use self::groups::Groups;
+use crate::Login;
 
 /// What a call is checked against. That tells whether the caller's groups can matter.
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +40,7 @@ pub enum Gate {
 /// Shared by the ports.
 pub struct Users {
     pub groups: Groups,
+    pub login: Arc<Login>,
     acls_enabled: bool,
     current: RwLock<Current>,
 }
@@ -51,10 +54,11 @@ struct Current {
 }
 
 impl Users {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &Settings, login: Arc<Login>) -> Self {
         let security = &settings.security;
         Self {
             groups: Groups::new(security.groups.clone()),
+            login,
             acls_enabled: security.acls_enabled,
             current: RwLock::new(Current {
                 admins: security.admin_acl.clone(),
@@ -98,7 +102,10 @@ impl Users {
 
     /// Admits a connection, unless it acts for a user whom `hadoop.proxyuser.*` does not let it.
     pub async fn authorize(&self, caller: &server::Caller) -> Result<(), RemoteError> {
-        let Some(real_user) = &caller.real_user else {
+        // A token's proxy user was checked when the token was issued.
+        let Some(real_user) =
+            caller.real_user.as_ref().filter(|_| caller.auth_method != AuthMethod::Token)
+        else {
             return Ok(());
         };
         let rules = self.read(|current| Arc::clone(&current.proxy_users));
@@ -142,6 +149,14 @@ impl Users {
             ip.to_canonical()
         );
         Err(Exception::Authorization.with(message))
+    }
+
+    /// In a secure cluster, refuses a caller who is not `yarn.nodemanager.principal`.
+    pub async fn check_node(&self, caller: &server::Caller) -> Result<(), RemoteError> {
+        let Some(expected) = self.login.node_principal() else {
+            return Ok(());
+        };
+        nodes::check(caller, &expected, self.read(|current| current.services.is_some())).await
     }
 
     /// Refuses a caller whom `yarn.admin.acl` does not name. A standby has no core to ask.
@@ -231,10 +246,10 @@ pub fn own_user() -> Option<String> {
     })
 }
 
-/// `yarn.admin.acl`, and the user who runs the ResourceManager.
-pub fn admins(settings: &Settings) -> Acl {
+/// `yarn.admin.acl`, and the user whom the ResourceManager runs or has logged in as.
+pub fn admins(settings: &Settings, login: &Login) -> Acl {
     let acl = settings.security.admin_acl.clone();
-    match own_user() {
+    match login.user().map(str::to_owned).or_else(own_user) {
         Some(user) => acl.with_user(&user),
         None => acl,
     }
@@ -264,8 +279,6 @@ fn queues_name_groups(settings: &Settings) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use hadoop_proto::ipc::server::AuthMethod;
-
     use super::*;
 
     #[tokio::test]
@@ -275,7 +288,7 @@ mod tests {
             ("hadoop.proxyuser.oozie.groups", "staff"),
             ("hadoop.proxyuser.oozie.hosts", "127.0.0.1"),
         ]);
-        let users = Users::new(&settings.unwrap());
+        let users = Users::new(&settings.unwrap(), Arc::default());
         for (real_user, user, peer, is_admitted) in [
             (None, "bob", "127.0.0.2:1", true),
             (Some("oozie"), "ann", "127.0.0.1:1", true),
@@ -286,6 +299,7 @@ mod tests {
             let caller = server::Caller {
                 user: user.to_owned(),
                 real_user: real_user.map(Into::into),
+                principal: None,
                 auth_method: AuthMethod::Simple,
                 token_identifier: None,
                 peer: peer.parse().unwrap(),

@@ -33,7 +33,11 @@ impl Service for NodeManager {
     }
 
     async fn authenticate(&self, identifier: &[u8]) -> Result<TokenGrant, RemoteError> {
-        Ok(TokenGrant { password: self.nm_key.sign(identifier).to_vec(), user: "owner".into() })
+        Ok(TokenGrant {
+            password: self.nm_key.sign(identifier).to_vec(),
+            user: "owner".into(),
+            real_user: None,
+        })
     }
 }
 

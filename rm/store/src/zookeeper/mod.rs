@@ -9,11 +9,13 @@ mod layout;
 mod lease;
 mod load;
 mod plan;
+mod sasl;
 mod session;
 mod store;
 
 pub use self::election::Candidacy;
 pub use self::inspect::{Inspection, inspect};
 pub use self::lease::Lease;
+pub use self::sasl::initiator;
 pub use self::session::Session;
 pub use self::store::ZooKeeperStore;

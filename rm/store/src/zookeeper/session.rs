@@ -9,6 +9,7 @@ use sha1::{Digest, Sha1};
 use tokio::runtime::Handle;
 use zookeeper_client::{Acl, Acls, AuthId, Client, CreateMode, CreateOptions, Error, Permission};
 
+use super::sasl::Sasl;
 use crate::StoreError;
 
 /// The user in the credential with which an active fences the others.
@@ -28,6 +29,7 @@ struct Shared {
     acl: Vec<Acl>,
     /// `user:password`, which no other process knows.
     fence_credential: String,
+    sasl: Option<Sasl>,
 }
 
 impl Session {
@@ -37,6 +39,7 @@ impl Session {
             settings: settings.clone(),
             acl: acl(&settings.acl),
             fence_credential: format!("{FENCE_USER}:{}", uuid::Uuid::new_v4()),
+            sasl: settings.kerberos.as_ref().map(Sasl::start).transpose()?,
         };
         Self::connect_as(Arc::new(shared)).await
     }
@@ -53,6 +56,9 @@ impl Session {
             .with_auth("digest", shared.fence_credential.as_bytes());
         for auth in &settings.auth {
             connector = connector.with_auth(&auth.scheme, auth.secret.as_bytes());
+        }
+        if let Some(sasl) = &shared.sasl {
+            connector = sasl.apply(connector).await?;
         }
         let client = connector.connect(&settings.address).await;
         let client = client.map_err(|error| failure(settings, "cannot connect", &error))?;
@@ -112,9 +118,9 @@ impl Session {
 fn failure(settings: &ZooKeeperSettings, doing: &str, error: &Error) -> StoreError {
     let message = format!("ZooKeeper at {}: {doing}: {error}", settings.address);
     match error {
-        Error::NoAuth | Error::AuthFailed | Error::InvalidAcl => {
-            StoreError::Unusable(message + " (see hadoop.zk.auth and hadoop.zk.acl)")
-        }
+        Error::NoAuth | Error::AuthFailed | Error::InvalidAcl => StoreError::Unusable(
+            message + " (see hadoop.zk.auth, hadoop.zk.kerberos.* and hadoop.zk.acl)",
+        ),
         _ => StoreError::Unavailable(message),
     }
 }

@@ -33,6 +33,7 @@ fn stored_application(final_state: Option<ApplicationState>) -> ApplicationState
     let caller = Caller {
         user: "owner".into(),
         real_user: None,
+        principal: None,
         auth_method: AuthMethod::Simple,
         token_identifier: None,
         peer: ([127, 0, 0, 1], 1).into(),

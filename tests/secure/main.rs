@@ -1,0 +1,4 @@
+//! Secure clusters, with a real KDC. `docs/testing.md` says how to run them.
+
+mod jobs;
+mod support;
