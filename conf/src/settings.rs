@@ -28,6 +28,9 @@ pub struct Settings {
     pub rest: RestSettings,
     pub labels: NodeLabelSettings,
     pub containers: crate::ContainerSettings,
+    pub placement: crate::PlacementSettings,
+    /// Container sizes by name; `None` unless resource profiles are enabled.
+    pub resource_profiles: Option<BTreeMap<String, Resource>>,
     pub recovery: RecoverySettings,
     pub zookeeper: ZooKeeperSettings,
     pub ha: Option<HaSettings>,

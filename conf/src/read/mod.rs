@@ -12,7 +12,9 @@ pub(crate) mod kerberos;
 mod known_keys;
 mod mutable_queues;
 mod node_sizes;
+mod placement;
 mod preemption;
+mod profiles;
 mod queue_limits;
 mod reader;
 mod recovery;
@@ -52,6 +54,8 @@ pub(crate) fn settings(configuration: &Configuration) -> (Settings, Vec<Problem>
         rest: rest::read(reader),
         labels: scheduler::labels(reader),
         containers: containers::read(reader),
+        placement: placement::read(reader),
+        resource_profiles: profiles::read(reader, &resource_types),
         ryarn: server::ryarn(reader),
         resource_types,
         nodes,

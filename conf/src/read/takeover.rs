@@ -11,7 +11,6 @@ const FEATURES: &[(&str, &[&str], &str)] = &[
     ("yarn.scheduler.configuration.store.class", &["file"], "the queues in this store are not read, and applications whose queue is not in capacity-scheduler.xml would be killed"),
     ("yarn.resourcemanager.configuration.provider-class", &["org.apache.hadoop.yarn.LocalConfigurationProvider"], "the provider's files are not read, and applications whose queue is not in the local ones would be killed"),
     ("yarn.nodemanager.distributed-scheduling.enabled", &["false"], "the AMs on NodeManagers that have it could no longer allocate"),
-    ("yarn.resourcemanager.placement-constraints.handler", &["disabled"], "AMs with placement constraints would get no more containers"),
     ("yarn.node-labels.configuration-type", &["centralized", "distributed"], "nodes would lose the labels that the provider gives them"),
     ("hadoop.security.secret-manager.key-length", &["64"], "keys of another length are replaced, which locks running AMs out"),
 ];

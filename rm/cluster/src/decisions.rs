@@ -36,6 +36,7 @@ impl Cluster {
             SchedulerEvent::NodeUpdate { node, .. } => Some(node),
             _ => None,
         };
+        self.share_attributes();
         let mut decisions = std::mem::take(&mut self.decisions);
         self.scheduler.handle(self.clock.now, event, &mut decisions);
         self.prefetch_for(&decisions);

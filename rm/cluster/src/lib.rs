@@ -39,6 +39,9 @@ pub use ryarn_scheduler::{
     AppCounts, ApplicationId, AskKey, AttemptId, CapacityDetails, ContainerId, ExecutionType,
     FairDetails, Fate, PartitionDetails, QueueDetails, QueueStatus, Resource, Share, Usage, Waits,
 };
+pub use ryarn_scheduler::{
+    AttributeTest, BatchedRequest, Cardinality, Constraint, Namespace, NodeAttribute, Scope, Tags,
+};
 use ryarn_scheduler::{Decision, Scheduler};
 
 use self::apps::Applications;
@@ -165,6 +168,7 @@ impl Cluster {
             return Err("the scheduler's nodes are not those that can hold containers".into());
         }
         self.audit_drains()?;
+        self.audit_attributes()?;
         if self.apps.sessions.keys() != ledger.apps.keys() {
             return Err("the scheduler's applications are not the live ones".into());
         }

@@ -29,7 +29,10 @@ impl Cluster {
                 | Refusal::AboveOwnNode { .. }
         );
         let verb = if can_never_fit { "can never fit" } else { "waits" };
-        let mut line = format!("{subject} {verb}: {}.", self.cause(cause));
+        let unmet = ask.as_ref().and_then(|ask| ask.constraint.as_ref());
+        let unmet = unmet.filter(|_| *cause == Refusal::Constraint);
+        let unmet = unmet.map(|clause| format!(" {clause}")).unwrap_or_default();
+        let mut line = format!("{subject} {verb}: {}{unmet}.", self.cause(cause));
         line.extend(ask.as_ref().and_then(|ask| self.holds(ask)));
         line + &setting.as_ref().map(|setting| format!(" See {setting}.")).unwrap_or_default()
     }
@@ -114,6 +117,11 @@ impl Cluster {
                 format!("the user holds {}, past their limit of {}", amount(used), amount(limit))
             }
             Blacklisted => "the nodes that have room are on its blacklist".into(),
+            Constraint => "the nodes that have room do not meet its constraint".into(),
+            GroupRoom => {
+                "its containers keep together, and it waits for a place that can hold them all"
+                    .into()
+            }
             StrictLocality => {
                 "it insists on hosts or racks that have no room, or are not there".into()
             }

@@ -99,6 +99,7 @@ impl Scheduler {
         }
         self.unreserve_all(key);
         self.ledger.drop_claims_of(key);
+        self.forget_requests(key);
         let app = &mut self.ledger.apps[key];
         if app.attempt.is_none() {
             return;
@@ -148,6 +149,9 @@ impl Scheduler {
             return;
         }
         self.update_asks(key, update.asks);
+        if !update.wishes.is_empty() {
+            self.attach_wishes(key, update.wishes);
+        }
         self.offer_early(key, update.asks);
         self.reorder_queues(self.ledger.apps[key].queue);
     }

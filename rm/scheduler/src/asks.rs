@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ryarn_conf::Resource;
 
-use crate::PartitionKey;
+use crate::{PartitionKey, Wishes};
 
 /// One row of an AM's request. It replaces the row with the same key and place.
 #[derive(Clone, Debug, PartialEq)]
@@ -64,6 +64,8 @@ pub struct Ask {
     asked_ms: u64,
     /// By host or rack name.
     pub places: Places,
+    /// If it is a SchedulingRequest.
+    pub wishes: Option<Arc<Wishes>>,
 }
 
 /// How long an ask has waited for a better place.
@@ -118,6 +120,11 @@ impl AskTable {
         self.open.iter()
     }
 
+    /// The same, from `first` on.
+    pub fn open_from(&self, first: AskKey) -> impl Iterator<Item = (&AskKey, &Ask)> {
+        self.open.range(first..)
+    }
+
     /// The host and rack rows of the keys without demand.
     pub fn leftovers(&self) -> impl Iterator<Item = (&AskKey, &Places)> {
         self.leftovers.iter()
@@ -143,6 +150,14 @@ impl AskTable {
     pub fn set_wait(&mut self, key: AskKey, wait: Wait) {
         if let Some(ask) = self.open.get_mut(&key) {
             ask.wait = wait;
+        }
+    }
+
+    /// Makes a SchedulingRequest of a key with demand. It has no host or rack rows.
+    pub fn set_wishes(&mut self, key: AskKey, wishes: &Arc<Wishes>) {
+        if let Some(ask) = self.open.get_mut(&key) {
+            self.rows -= std::mem::take(&mut ask.places).len();
+            ask.wishes = Some(Arc::clone(wishes));
         }
     }
 
@@ -200,14 +215,14 @@ impl AskTable {
             return Some(before);
         }
         let places = self.leftovers.remove(&key).unwrap_or_default();
-        self.open
-            .insert(key, Ask { any, partition, wait: Wait::default(), asked_ms: now_ms, places });
+        let wait = Wait::default();
+        self.open.insert(key, Ask { any, partition, wait, asked_ms: now_ms, places, wishes: None });
         self.rows += 1;
         None
     }
 
-    /// Counts a grant against `key`. Returns the demand that it met, the rows that it used, and
-    /// when it was asked for.
+    /// Counts a grant against `key`. Returns the demand that it met, the rows that it used, when it
+    /// was asked for, and its wishes.
     #[inline]
     pub fn satisfy(
         &mut self,
@@ -215,7 +230,7 @@ impl AskTable {
         locality: Locality,
         [host, rack]: [&str; 2],
         after_grant: impl FnOnce(Wait) -> Wait,
-    ) -> (Demand, Origin, u64) {
+    ) -> (Demand, Origin, u64, Option<Arc<Wishes>>) {
         let ask = self.open.get_mut(&key).expect("a placement names an open key");
         let any_relaxes = ask.any.relax_locality;
         let mut origin =
@@ -230,13 +245,14 @@ impl AskTable {
         }
         ask.wait = after_grant(ask.wait);
         let (met, asked_ms) = (Demand { count: 1, ..ask.demand() }, ask.asked_ms);
+        let wishes = ask.wishes.clone();
         ask.any.count -= 1;
         if ask.any.count == 0 {
             self.rows -= 1;
             let places = self.open.remove(&key).map(|ask| ask.places);
             self.leftovers.extend(places.filter(|places| !places.is_empty()).map(|p| (key, p)));
         }
-        (met, origin, asked_ms)
+        (met, origin, asked_ms, wishes)
     }
 }
 

@@ -52,7 +52,7 @@ impl Scheduler {
                 if node.partition == PartitionKey::DEFAULT { 0 } else { wait.unlabelled_offers };
             Wait { unlabelled_offers, ..self.policy.after_grant(wait, locality) }
         };
-        let (met, origin, asked_ms) =
+        let (met, origin, asked_ms, wishes) =
             app.asks.satisfy(key, locality, [&node.name, &node.rack], after_grant);
         self.ledger.grant_waits.record(self.now.steady_ms.saturating_sub(asked_ms));
         let attempt = app.attempt.as_mut().expect("only an attempt asks");
@@ -74,6 +74,7 @@ impl Scheduler {
             version: 0,
             execution_type: ExecutionType::Guaranteed,
             created_ms: self.now.wall_ms,
+            wishes,
         };
         if is_am {
             // The hosts that the AM preferred say nothing about its own asks.
@@ -95,7 +96,8 @@ impl Scheduler {
 
     /// Enters a running container without any check: it is there, whatever the limits say.
     pub(crate) fn adopt(&mut self, node: NodeKey, adoption: &Adoption) {
-        let &Adoption { id, app, size, key, created_ms, version, execution_type, is_am } = adoption;
+        let &Adoption { id, app, size, key, created_ms, version, execution_type, is_am, .. } =
+            adoption;
         if self.ledger.container_of(app, id).is_some() {
             return;
         }
@@ -115,6 +117,7 @@ impl Scheduler {
             version,
             execution_type,
             created_ms,
+            wishes: adoption.wishes.clone(),
         };
         self.ledger.add_container(container, None, self.now.steady_ms);
         self.note_adoption(app);
@@ -149,6 +152,9 @@ impl Scheduler {
             (_, EndCause::Reported { .. }) => false,
             _ => true,
         };
+        if let Some(wishes) = container.wishes.as_ref().filter(|_| needs_cleanup) {
+            self.ledger.keep_tags(wishes, container.node);
+        }
         self.decisions.push(Decision::Ended { container: container.ended(needs_cleanup), cause });
     }
 
@@ -157,6 +163,10 @@ impl Scheduler {
         let (node, asks) =
             (&self.ledger.nodes[container.node], &mut self.ledger.apps[container.app].asks);
         let (key, size) = (container.key, container.size);
+        if asks.get(key).is_some_and(|ask| ask.wishes != container.wishes) {
+            // The AM has since used the key for another request.
+            return;
+        }
         let places: &[(&Arc<str>, bool)] = match origin.locality {
             Locality::NodeLocal => &[(&node.name, true), (&node.rack, origin.rack_relaxes)],
             Locality::RackLocal => &[(&node.rack, origin.rack_relaxes)],
@@ -169,5 +179,8 @@ impl Scheduler {
         let count = asks.count(key, None).saturating_add(1);
         let row = Row { size, count, relax_locality: origin.any_relaxes };
         self.set_demand(container.app, key, row, origin.partition);
+        if let Some(wishes) = &container.wishes {
+            self.attach_wishes(container.app, &[(key, Arc::clone(wishes))]);
+        }
     }
 }

@@ -120,6 +120,8 @@ pub struct OpenRequest {
     pub count: u32,
     pub relax_locality: bool,
     pub label: Arc<str>,
+    /// If it is a SchedulingRequest.
+    pub wishes: Option<Arc<crate::Wishes>>,
 }
 
 impl Scheduler {
@@ -173,6 +175,7 @@ impl Scheduler {
                     count: row.count,
                     relax_locality: row.relax_locality,
                     label: Arc::clone(label),
+                    wishes: asks.get(key).and_then(|ask| ask.wishes.clone()),
                 }
             })
         })

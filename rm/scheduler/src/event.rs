@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ryarn_conf::Resource;
 
+use crate::constraints::{BatchedRequest, Wishes};
 use crate::{
     AppKey, ApplicationId, AskKey, Container, ContainerId, ContainerKey, ContainerState,
     ExecutionType, NodeKey, PoolId, Preemption, Promise, Rejection, ResourceRequest,
@@ -94,6 +95,11 @@ pub enum SchedulerEvent<'a> {
     IncreasesExpired {
         since_ms: u64,
     },
+    /// An AM's call under the placement processor, with the requests that are new in it.
+    Batch {
+        app: AppKey,
+        requests: Vec<BatchedRequest>,
+    },
     /// `None` makes it best-effort work.
     Promised {
         app: AppKey,
@@ -130,6 +136,8 @@ pub struct Adoption {
     pub version: i32,
     pub execution_type: ExecutionType,
     pub is_am: bool,
+    /// If it has allocation tags.
+    pub wishes: Option<Arc<Wishes>>,
 }
 
 /// An application, as the scheduler needs to know it.
@@ -156,6 +164,8 @@ pub struct AmRequest<'a> {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AskUpdate<'a> {
     pub asks: &'a [ResourceRequest],
+    /// For those of `asks` that are SchedulingRequests.
+    pub wishes: &'a [(AskKey, Arc<Wishes>)],
     pub releases: &'a [ContainerId],
     pub blacklist_additions: &'a [Arc<str>],
     pub blacklist_removals: &'a [Arc<str>],

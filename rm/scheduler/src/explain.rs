@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use ryarn_conf::Resource;
 
-use crate::asks::Ask;
+use crate::asks::{Ask, Demand};
+use crate::constraints::{BatchedRequest, Constraint, Wishes};
 use crate::fit::Fit;
 use crate::{App, AppKey, AskKey, Ledger, NodeKey, PartitionKey, QueueKey, Refusal, Scheduler};
 
@@ -48,6 +49,8 @@ pub struct WaitingAsk {
     pub oldest_hold: Option<(NodeKey, u64)>,
     /// The containers that are being preempted for it.
     pub victims: usize,
+    /// The part of its constraint that the nodes with room do not meet.
+    pub constraint: Option<Constraint>,
 }
 
 impl Scheduler {
@@ -95,6 +98,7 @@ impl Scheduler {
                 held_nodes: holds.len(),
                 oldest_hold: holds.into_iter().min_by_key(|&(_, since_ms)| since_ms),
                 victims: claims().flat_map(|claim| claim.live_victims(&self.ledger)).count(),
+                constraint: ask.wishes.as_ref().map(|it| self.unmet_clause(it, &ask.demand())),
             };
             let limit = promised(ask).or_else(|| self.find_limit(app, ask).err());
             let cause = match ask_key.grown() {
@@ -104,7 +108,36 @@ impl Scheduler {
             holdup(Some(waiting), cause)
         };
         let opportunistic = self.opportunistic_holdups(key).take(MOST_ASKS);
-        app.asks.open().take(MOST_ASKS).map(explain).chain(opportunistic).collect()
+        let batched = self.ledger.batch_of(key).iter().map(|request| {
+            let cause = request.refusal.clone().unwrap_or(Refusal::AwaitsTurn);
+            holdup(Some(self.waiting_in_batch(request)), cause)
+        });
+        app.asks.open().map(explain).chain(batched).take(MOST_ASKS).chain(opportunistic).collect()
+    }
+
+    fn waiting_in_batch(&self, request: &BatchedRequest) -> WaitingAsk {
+        let row = &request.row;
+        WaitingAsk {
+            key: row.key,
+            purpose: Purpose::Containers,
+            is_am: false,
+            count: row.count,
+            size: row.size,
+            label: Arc::clone(&self.ledger.partitions[row.partition].label),
+            held_nodes: 0,
+            oldest_hold: None,
+            victims: 0,
+            constraint: Some(self.unmet_clause(&request.wishes, &request.demand())),
+        }
+    }
+
+    fn unmet_clause(&self, wishes: &Wishes, demand: &Demand) -> Constraint {
+        let ledger = &self.ledger;
+        let idle = ledger.partitions[demand.partition].idle.least_used().take(MOST_NODES);
+        let roomy = idle
+            .map(|node| &ledger.nodes[node])
+            .filter(|node| ledger.calculator.fits(&demand.size, &node.free));
+        ledger.obstacle(wishes, &Vec::from_iter(roomy)).clone()
     }
 
     /// How much more a queue may take, worked out from the root down.
@@ -172,12 +205,14 @@ impl Scheduler {
             match checked {
                 Ok(_) if has_room => (0, Refusal::AwaitsTurn),
                 Err(wait @ Refusal::LocalityWait { .. }) if has_room => (1, wait),
-                Err(Refusal::Blacklisted) if has_room => (3, Refusal::Blacklisted),
-                Err(Refusal::StrictLocality) => (4, Refusal::StrictLocality),
+                Err(Refusal::GroupRoom) if has_room => (1, Refusal::GroupRoom),
+                Err(Refusal::Constraint) if has_room => (2, Refusal::Constraint),
+                Err(Refusal::Blacklisted) if has_room => (4, Refusal::Blacklisted),
+                Err(Refusal::StrictLocality) => (5, Refusal::StrictLocality),
                 Err(Refusal::Blacklisted | Refusal::OtherPartition) => {
-                    (5, Refusal::NodeRoom { size })
+                    (6, Refusal::NodeRoom { size })
                 }
-                _ => (2, Refusal::NodeRoom { size }),
+                _ => (3, Refusal::NodeRoom { size }),
             }
         };
         let mildest =

@@ -38,6 +38,9 @@ impl<'a> Fit<'a> {
         if let Some(container) = key.grown() {
             return self.check_growth(container, ask, room);
         }
+        if let Some(wishes) = &ask.wishes {
+            ledger.check_wishes(wishes, self.node)?;
+        }
         self.check_room(&ask.any.size, room)?;
         // An ask borrows only when every node has had its chance to serve it.
         if self.is_loan && self.settles.is_none() && wait.unlabelled_offers < ledger.node_count {

@@ -14,6 +14,7 @@ mod apps;
 mod asks;
 mod attempts;
 mod calculator;
+mod constraints;
 mod containers;
 mod description;
 mod early;
@@ -52,6 +53,10 @@ use ryarn_conf::{Pace, SchedulerKind, Settings};
 pub use self::admission::Terms;
 pub use self::asks::{AskKey, Locality, ResourceRequest};
 pub use self::calculator::Calculator;
+pub use self::constraints::{
+    AttributeTest, BatchedRequest, Cardinality, Constraint, Namespace, NodeAttribute, Scope, Tags,
+    Wishes,
+};
 pub use self::description::*;
 pub use self::event::*;
 pub use self::explain::{Holdup, Purpose, WaitingAsk};
@@ -164,6 +169,7 @@ impl Scheduler {
         use SchedulerEvent::*;
         self.now = now;
         std::mem::swap(&mut self.decisions, decisions);
+        self.follow_groups();
         match event {
             NodeAdded { node, spec, containers } => self.add_node(node, spec, containers),
             NodeRemoved { node } => self.remove_node(node),
@@ -181,6 +187,7 @@ impl Scheduler {
             AllocateOpportunistic { app, asks } => self.allocate_opportunistic(app, asks),
             ContainerUpdates { app, updates } => self.update_containers(app, updates),
             IncreasesExpired { since_ms } => self.roll_back_increases(since_ms),
+            Batch { app, requests } => self.place_batch(app, requests),
             Promised { app, promise } => self.promise(app, promise),
             PoolUpdate { id, amount } => self.set_pool(id, amount),
             Preempt => {

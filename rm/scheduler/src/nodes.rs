@@ -10,6 +10,7 @@ use crate::{
 impl Scheduler {
     pub(crate) fn add_node(&mut self, key: NodeKey, spec: NodeSpec, containers: &[Adoption]) {
         let node = Node {
+            key,
             name: spec.name,
             rack: spec.rack,
             partition: self.partition_for(&spec.label),
@@ -38,6 +39,7 @@ impl Scheduler {
         for container in self.ledger.nodes[key].containers.in_order(&self.ledger.containers) {
             self.end_container(container, EndCause::NodeRemoved);
         }
+        self.ledger.drop_kept_tags(key);
         self.ledger.discount_node(key);
         self.ledger.forget_load(key);
         self.ledger.nodes.take(key);
@@ -110,6 +112,7 @@ impl Scheduler {
             }
         }
         // The reply orders the node to kill what has ended, so that room is free from here on.
+        self.ledger.drop_kept_tags(key);
         let node = &mut self.ledger.nodes[key];
         node.free = node.total - node.used;
         node.last_heartbeat_ms = self.now.steady_ms;

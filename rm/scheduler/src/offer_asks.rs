@@ -56,7 +56,13 @@ impl Scheduler {
             };
             let was_served =
                 offer.last_served.is_some_and(|(app, last)| app == key && ask_key <= last);
-            let next = self.policy.after_refusal(&refusal, was_served);
+            let next = match refusal {
+                Refusal::Constraint | Refusal::GroupRoom => {
+                    previous = Some(self.last_alike(key, ask_key));
+                    NextTaker::Ask
+                }
+                _ => self.policy.after_refusal(&refusal, was_served),
+            };
             self.note(offer, &refusal, next, names_places);
             match next {
                 NextTaker::Ask => {}
@@ -65,6 +71,17 @@ impl Scheduler {
             }
         }
         Some(if is_early { NextTaker::Queue } else { NextTaker::App })
+    }
+
+    /// The end of the run of asks that share the wishes of `first`. DistributedShell makes an ask of
+    /// each container, and a node that fails one of them fails them all.
+    #[cold]
+    fn last_alike(&self, app: AppKey, first: AskKey) -> AskKey {
+        let asks = &self.ledger.apps[app].asks;
+        let shared = |ask: &Ask| ask.wishes.as_ref().map(std::sync::Arc::as_ptr);
+        let wishes = asks.get(first).and_then(shared);
+        let alike = asks.open_from(first).take_while(|(_, ask)| shared(ask) == wishes);
+        alike.last().map_or(first, |(&key, _)| key)
     }
 
     /// The policy's test of an application that waits for its AM's container.
@@ -205,6 +222,7 @@ impl Scheduler {
 fn counted(before: Wait, after: Wait, refusal: Option<&Refusal>) -> Wait {
     match refusal {
         Some(Refusal::OtherPartition | Refusal::QueueRoom { .. }) => before,
+        Some(Refusal::Constraint | Refusal::GroupRoom) => before,
         Some(Refusal::LoanWait | Refusal::Blacklisted | Refusal::StrictLocality) => {
             Wait { unlabelled_offers: after.unlabelled_offers, ..before }
         }

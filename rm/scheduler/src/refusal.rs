@@ -41,6 +41,10 @@ pub enum Refusal {
     LoanWait,
     /// The application does not want the node, or its rack.
     Blacklisted,
+    /// The node does not meet the ask's placement constraint.
+    Constraint,
+    /// The ask's containers keep together, and another place is better for them all.
+    GroupRoom,
     /// The ask insists on other hosts or racks.
     StrictLocality,
     /// The ask still waits for a better place. A strict one will never leave its racks.

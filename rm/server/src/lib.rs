@@ -51,7 +51,7 @@ use self::services::AdminService;
 pub use self::takeover::{StoredState, stored_state};
 pub use self::users::{Rules, Users, own_user};
 pub use self::vitals::Vitals;
-pub use self::wire::remote_error;
+pub use self::wire::{Wire, registered_constraints, remote_error};
 
 /// Name look-ups block a thread each.
 const MOST_BLOCKING_THREADS: usize = 16;

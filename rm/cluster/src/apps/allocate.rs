@@ -47,20 +47,28 @@ impl Cluster {
         let is_finishing = session.phase == Phase::Finishing;
         self.scheduler.settled();
         let opportunistic = self.check_opportunistic_asks(app, &mut call)?;
-        let asks = self.check_request(app, &mut call, &opportunistic)?;
+        let mut asks = self.check_request(app, &mut call, &opportunistic)?;
+        let requests = self.check_scheduling_requests(app, &mut call, &mut asks)?;
         let mut update_errors = Vec::new();
         if !is_finishing {
             update_errors = self.update_containers(app, std::mem::take(&mut call.updates));
             self.apps.sessions[app].progress = call.progress;
             call.tracking_url.take().inspect(|url| self.update_tracking_url(id, url));
             let Allocate { releases, blacklist_additions, blacklist_removals, .. } = &call;
-            let update =
-                AskUpdate { asks: &asks, releases, blacklist_additions, blacklist_removals };
+            let wishes = &requests.wishes;
+            let update = AskUpdate {
+                asks: &asks,
+                wishes,
+                releases,
+                blacklist_additions,
+                blacklist_removals,
+            };
             self.remember_releases(id.application, releases);
             self.schedule(SchedulerEvent::Allocate { app, update });
             // An AM that releases its own container ends its attempt.
             self.session_of(id).ok_or(CallError::AttemptOver(id))?;
             self.allocate_opportunistic(app, &opportunistic);
+            self.run_processor(app, requests.batch);
         }
         let mut reply = self.pull(app, next_response_id(expected), key_id);
         self.pull_updates(app, update_errors, &mut reply);
@@ -107,6 +115,7 @@ impl Cluster {
             relax_locality: true,
             partition: PartitionKey::DEFAULT,
         };
+        self.scheduler.forget_requests(app);
         let asks: Vec<_> = self.scheduler.ledger().apps[app].open_keys().map(cancel).collect();
         let releases: Vec<_> =
             self.apps.sessions[app].granted.drain(..).map(|(_, id)| id).collect();
@@ -177,6 +186,7 @@ impl Cluster {
             warning.instead = None;
             warning.containers.extend(doomed);
         }
+        reply.rejected = self.scheduler.take_rejected(app);
         reply.am_rm_key = self.due_am_rm_key(app, key_id);
         self.retire_nm_tokens(app);
         if !self.apps.sessions[app].kept.is_empty() {
@@ -231,6 +241,7 @@ impl Cluster {
             kept: None,
             completed: Vec::new(),
             updates: None,
+            rejected: Vec::new(),
             updated_nodes: Vec::new(),
             headroom: self.scheduler.headroom(app),
             cluster_nodes: default_label.map_or(ledger.node_count, |label| {

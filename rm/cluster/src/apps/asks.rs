@@ -11,7 +11,7 @@ pub(super) struct AskRules<'a> {
     /// `None` for a submission to a queue that is not there.
     queue: Option<QueueKey>,
     /// A larger ask is refused.
-    maximum: Resource,
+    pub maximum: Resource,
     /// Rounding goes no higher.
     cap: Resource,
 }

@@ -170,6 +170,7 @@ pub(crate) fn grant_of(container: &Container, nodes: &Nodes) -> Grant {
         id,
         node: Arc::clone(&node.address),
         label: node.label.clone().filter(|_| !container.is_on_loan),
+        tags: container.wishes.as_ref().map(|wishes| Arc::clone(&wishes.tags)),
         size,
         key,
         created_ms,

@@ -33,6 +33,7 @@ impl Cluster {
         id: AttemptId,
         call: RegisterMaster,
     ) -> Result<Box<MasterRegistered>, CallError> {
+        self.check_handler(!call.constraints.is_empty())?;
         let app = self.session_of(id).ok_or(CallError::MasterTooLate(id))?;
         let session = &mut self.apps.sessions[app];
         let submission = &session.submission;
@@ -41,6 +42,7 @@ impl Cluster {
             return Err(CallError::AlreadyRegistered(id.application));
         }
         session.phase = Phase::Registered;
+        session.constraints = call.constraints;
         let waited_ms = session.last_seen_ms.map_or(0, |ms| self.clock.now.steady_ms - ms);
         self.tally.am_waits.registration.record(waited_ms);
         session.last_seen_ms = Some(self.clock.now.steady_ms);

@@ -9,6 +9,7 @@ mod interventions;
 mod logs;
 mod master;
 mod restore;
+mod scheduling_requests;
 mod session;
 mod submit;
 mod updates;

@@ -1,9 +1,10 @@
 //! A live application's dealings with its AM, with the buffers that the AM pulls.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
-use ryarn_scheduler::{ContainerKey, NodeKey};
+use ryarn_scheduler::{Constraint, ContainerKey, NodeKey, Tags};
 
 use crate::nodes::Nodes;
 use crate::{Allocation, AttemptId, Completion, ContainerId, Submission};
@@ -17,6 +18,8 @@ pub(crate) struct Session {
     /// When the AM was launched or last called; `None` while none is expected to.
     pub last_seen_ms: Option<u64>,
     pub progress: f32,
+    /// What its AM registered for the requests with exactly these tags.
+    pub(super) constraints: BTreeMap<Tags, Constraint>,
     /// The allocation buffer.
     pub granted: Vec<(ContainerKey, ContainerId)>,
     /// Containers of earlier attempts, adopted since the AM registered or last called.
@@ -63,6 +66,7 @@ impl Session {
             phase: Phase::Closed,
             last_seen_ms: None,
             progress: 0.0,
+            constraints: BTreeMap::new(),
             granted: Vec::new(),
             kept: Vec::new(),
             completed: Vec::new(),

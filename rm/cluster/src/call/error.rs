@@ -41,6 +41,9 @@ pub enum CallError {
     InvalidAsk(String),
     #[error("Invalid resource request: {0}")]
     InvalidLabel(String),
+    /// A SchedulingRequest or a constraint that cannot be taken.
+    #[error("{0}")]
+    InvalidSchedulingRequest(String),
     #[error("the queue's maximum has none of a resource that is asked for")]
     RuledOut,
     #[error("* cannot be blacklisted")]

@@ -1,6 +1,9 @@
 //! What AMs say, and are told.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use ryarn_scheduler::{BatchedRequest, Constraint, Tags};
 
 use crate::{
     AskKey, AttemptId, Completion, ContainerId, ExecutionType, FinalStatus, MasterKey, NodeAddress,
@@ -20,6 +23,8 @@ pub struct RegisterMaster {
     pub host: Arc<str>,
     pub rpc_port: i32,
     pub tracking_url: Option<Arc<str>>,
+    /// For the requests that have exactly these tags.
+    pub constraints: BTreeMap<Tags, Constraint>,
 }
 
 /// The answer to [`RegisterMaster`].
@@ -42,6 +47,7 @@ pub struct Allocate {
     pub progress: f32,
     pub tracking_url: Option<Arc<str>>,
     pub asks: Vec<Ask>,
+    pub requests: Vec<SchedulingRequest>,
     pub releases: Vec<ContainerId>,
     /// The rows that ask for opportunistic containers.
     pub opportunistic: Vec<Ask>,
@@ -63,6 +69,18 @@ pub struct Ask {
     pub label: Option<String>,
 }
 
+/// A request for containers with tags and a constraint, as it was sent.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SchedulingRequest {
+    pub key: AskKey,
+    pub size: Resource,
+    pub count: i32,
+    pub tags: Tags,
+    pub constraint: Constraint,
+    /// The message, which the placement processor gives back if it rejects the request.
+    pub encoded: Arc<[u8]>,
+}
+
 /// The answer to [`Allocate`]. Tokens are a pure function of it, so a replay is identical.
 #[derive(Clone, Debug)]
 pub struct Allocation {
@@ -72,6 +90,8 @@ pub struct Allocation {
     pub kept: Option<Box<Grants>>,
     pub completed: Vec<Completion>,
     pub updates: Option<Box<crate::UpdateAnswers>>,
+    /// The requests that the placement processor has given up on.
+    pub rejected: Vec<BatchedRequest>,
     pub updated_nodes: Vec<NodeReport>,
     pub headroom: Resource,
     pub cluster_nodes: u32,
@@ -116,6 +136,8 @@ pub struct Grant {
     pub execution_type: ExecutionType,
     /// The label that it was asked for with; `None` for the default partition.
     pub label: Option<Arc<str>>,
+    /// Its allocation tags, if it answers a SchedulingRequest.
+    pub tags: Option<Tags>,
 }
 
 /// An AM says how its application ended. The answer comes once that is stored.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ryarn_conf::NodeSize;
 
-use crate::{NodeId, Resource};
+use crate::{NodeAttribute, NodeId, Resource};
 
 /// Replaces the host lists. Nodes that they bar leave, and draining nodes that they admit stay.
 #[derive(Clone, Debug, Default)]
@@ -44,21 +44,6 @@ pub struct NodeResize {
 #[derive(Clone, Debug)]
 pub struct RefreshNodeSizes {
     pub sizes: BTreeMap<(String, u16), NodeSize>,
-}
-
-/// Something that a host is or has.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct NodeAttribute {
-    pub prefix: String,
-    pub name: String,
-    pub value: String,
-}
-
-impl NodeAttribute {
-    /// The prefix of those that administrators give.
-    pub const CENTRAL: &str = "rm.yarn.io";
-    /// The prefix of those that nodes report.
-    pub const REPORTED: &str = "nm.yarn.io";
 }
 
 /// A host, and its attributes in order.

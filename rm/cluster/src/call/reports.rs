@@ -221,6 +221,8 @@ pub struct NodeReport {
     pub machine: Option<Machine>,
     /// Those of its host.
     pub attributes: Option<Arc<[NodeAttribute]>>,
+    /// The allocation tags on it, each with how many containers bear it.
+    pub tags: Vec<(String, u32)>,
     /// While it drains, how long that may take in all, unless it is for ever.
     pub decommissioning_timeout_s: Option<u32>,
     /// The oldest, if there are several.

@@ -113,6 +113,8 @@ pub struct RunningContainer {
     pub created_ms: u64,
     pub version: i32,
     pub execution_type: ExecutionType,
+    /// Its allocation tags, if it has any.
+    pub tags: Option<crate::Tags>,
 }
 
 /// The answer to [`RegisterNode`].

@@ -1,7 +1,7 @@
-//! Hosts' attributes: those that administrators give, and those that nodes report. They are kept
-//! and listed, and have no say in placement.
+//! Hosts' attributes: those that administrators give, and those that nodes report. The scheduler
+//! is told of them, for placement constraints.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::MOST_NODES;
@@ -15,9 +15,13 @@ use crate::{
 const MOST_ATTRIBUTES: usize = 256;
 const LONGEST_TEXT: usize = 255;
 
-/// By host, in order. No host has an empty list.
 #[derive(Debug, Default)]
-pub(crate) struct Attributes(BTreeMap<String, Arc<[NodeAttribute]>>);
+pub(crate) struct Attributes {
+    /// No host has an empty list.
+    by_host: BTreeMap<String, Arc<[NodeAttribute]>>,
+    /// The hosts whose change the scheduler has yet to hear of.
+    changed: BTreeSet<String>,
+}
 
 /// A host's attributes of one prefix: values by name.
 type Values = BTreeMap<String, String>;
@@ -38,11 +42,35 @@ impl Cluster {
         }
         let record = Record::Attributes(attributes.central());
         self.store(record);
+        self.share_attributes();
+        Ok(())
+    }
+
+    /// Brings the scheduler's attributes up to date.
+    #[inline]
+    pub(crate) fn share_attributes(&mut self) {
+        while !self.nodes.attributes.changed.is_empty()
+            && let Some(host) = self.nodes.attributes.changed.pop_first()
+        {
+            let attributes = self.nodes.attributes.of(&host);
+            self.scheduler.set_attributes(host, attributes);
+        }
+    }
+
+    pub(crate) fn audit_attributes(&self) -> Result<(), String> {
+        let (ledger, attributes) = (self.scheduler.ledger(), &self.nodes.attributes);
+        for (key, node) in ledger.nodes.iter() {
+            let host = &self.nodes.table[key].address.id.host;
+            let own = attributes.of(host).unwrap_or_default();
+            if *ledger.attributes_of(node) != *own && !attributes.changed.contains(host) {
+                return Err(format!("the scheduler has other attributes for {host}"));
+            }
+        }
         Ok(())
     }
 
     pub(crate) fn list_attributes(&self, call: &ListAttributes) -> Page<HostAttributes, String> {
-        let mut rest = self.nodes.attributes.0.range(call.from.clone().unwrap_or_default()..);
+        let mut rest = self.nodes.attributes.by_host.range(call.from.clone().unwrap_or_default()..);
         let page = rest.by_ref().take(PAGE_ROWS);
         let rows = page.map(|(host, attributes)| (host.clone(), Arc::clone(attributes))).collect();
         Page { rows, next: rest.next().map(|(host, _)| host.clone()) }
@@ -51,11 +79,12 @@ impl Cluster {
 
 impl Attributes {
     pub fn of(&self, host: &str) -> Option<Arc<[NodeAttribute]>> {
-        self.0.get(host).cloned()
+        self.by_host.get(host).cloned()
     }
 
     pub fn restore(&mut self, hosts: Vec<HostAttributes>) {
-        self.0.extend(hosts.into_iter().filter(|(_, attributes)| !attributes.is_empty()));
+        self.changed.extend(hosts.iter().map(|(host, _)| host.clone()));
+        self.by_host.extend(hosts.into_iter().filter(|(_, attributes)| !attributes.is_empty()));
     }
 
     pub(super) fn take_reported(
@@ -98,8 +127,8 @@ impl Attributes {
     }
 
     fn check_room<'a>(&self, hosts: impl IntoIterator<Item = &'a str>) -> Result<(), String> {
-        let new = hosts.into_iter().filter(|host| !self.0.contains_key(*host)).count();
-        match self.0.len() + new > MOST_NODES {
+        let new = hosts.into_iter().filter(|host| !self.by_host.contains_key(*host)).count();
+        match self.by_host.len() + new > MOST_NODES {
             true => Err(format!("at most {MOST_NODES} hosts can have attributes")),
             false => Ok(()),
         }
@@ -109,23 +138,26 @@ impl Attributes {
         let of = |host: &String| {
             (host.clone(), self.with_prefix(host, NodeAttribute::CENTRAL).cloned().collect())
         };
-        let hosts = self.0.keys().map(of);
+        let hosts = self.by_host.keys().map(of);
         hosts.filter(|(_, attributes): &HostAttributes| !attributes.is_empty()).collect()
     }
 
     fn with_prefix(&self, host: &str, prefix: &str) -> impl Iterator<Item = &NodeAttribute> {
-        let all = self.0.get(host).into_iter().flat_map(|all| all.iter());
+        let all = self.by_host.get(host).into_iter().flat_map(|all| all.iter());
         all.filter(move |attribute| attribute.prefix == prefix)
     }
 
     fn set(&mut self, host: &str, prefix: &str, values: Values) {
-        let before = self.0.remove(host).unwrap_or_default();
+        let before = self.by_host.remove(host).unwrap_or_default();
         let mut all: Vec<_> = before.iter().filter(|it| it.prefix != prefix).cloned().collect();
         let attribute = |(name, value)| NodeAttribute { prefix: prefix.into(), name, value };
         all.extend(values.into_iter().map(attribute));
         all.sort();
+        if *all != *before {
+            self.changed.insert(host.into());
+        }
         if !all.is_empty() {
-            self.0.insert(host.into(), all.into());
+            self.by_host.insert(host.into(), all.into());
         }
     }
 }

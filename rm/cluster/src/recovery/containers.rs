@@ -18,10 +18,21 @@ impl Cluster {
     /// Those of a new node's containers that live attempts hold.
     pub(crate) fn adoptions(&self, running: &[RunningContainer]) -> Vec<Adoption> {
         let adoption = |container: &RunningContainer| {
-            let &RunningContainer { id, size, key, created_ms, version, execution_type } =
+            let &RunningContainer { id, size, key, created_ms, version, execution_type, .. } =
                 container;
             let (app, is_am) = (self.heir_of(id)?, self.is_current_am(id));
-            Some(Adoption { id, app, size, key, created_ms, version, execution_type, is_am })
+            let wishes = container.tags.as_ref().map(|tags| self.wishes_of_adopted(app, tags));
+            Some(Adoption {
+                id,
+                app,
+                size,
+                key,
+                created_ms,
+                version,
+                execution_type,
+                is_am,
+                wishes,
+            })
         };
         // No node holds more than this, and the ledger's sums rely on it. The rest are strays.
         let mut held = Resource::ZERO;

@@ -31,6 +31,7 @@ impl Cluster {
             version: Arc::clone(&node.version),
             machine: node.machine,
             attributes: self.nodes.attributes.of(&node.address.id.host),
+            tags: self.scheduler.ledger().tags_on(key).map(|(tag, n)| (tag.into(), n)).collect(),
             decommissioning_timeout_s: self.decommissioning_timeout_s(key),
             used: usable.map_or(Resource::ZERO, |node| node.used),
             containers: usable.map_or(0, |_| self.scheduler.ledger().guaranteed_on(key)),

@@ -186,6 +186,8 @@ impl Cluster {
                     | Refusal::LocalityWait { .. }
                     | Refusal::StrictLocality
                     | Refusal::Blacklisted
+                    | Refusal::Constraint
+                    | Refusal::GroupRoom
             ),
             text: self.describe(holdup),
         };

@@ -20,6 +20,7 @@ use crate::{
 /// A usable node.
 #[derive(Debug)]
 pub struct Node {
+    pub key: NodeKey,
     pub name: Arc<str>,
     pub rack: Arc<str>,
     pub partition: PartitionKey,
@@ -393,6 +394,16 @@ impl App {
     /// The keys under which it still wants containers.
     pub fn open_keys(&self) -> impl Iterator<Item = AskKey> {
         self.asks.open().map(|(&key, _)| key)
+    }
+
+    /// The size that it wants under a key, and the wishes if that is a SchedulingRequest's.
+    pub fn open_ask(&self, key: AskKey) -> Option<(Resource, Option<&Arc<crate::Wishes>>)> {
+        self.asks.get(key).map(|ask| (ask.any.size, ask.wishes.as_ref()))
+    }
+
+    /// Under how many keys it wants containers.
+    pub fn open_key_count(&self) -> usize {
+        self.asks.keys()
     }
 
     /// The rows of its ask table, and the entries of its blacklist.

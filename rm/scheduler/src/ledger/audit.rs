@@ -15,6 +15,7 @@ impl Ledger {
         self.audit_updates()?;
         self.audit_opportunistic()?;
         self.audit_claims()?;
+        self.audit_constraints()?;
         self.audit_promises()?;
         for partition in self.partitions.keys() {
             self.audit_apps(partition)?;

@@ -29,6 +29,8 @@ pub struct Container {
     pub version: i32,
     pub execution_type: ExecutionType,
     pub created_ms: u64,
+    /// Those of the SchedulingRequest that it answers, with its allocation tags.
+    pub wishes: Option<std::sync::Arc<crate::Wishes>>,
 }
 
 impl Container {

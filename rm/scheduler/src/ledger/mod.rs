@@ -21,6 +21,7 @@ pub use self::container::{Container, ContainerState, ExecutionType};
 pub use self::partition::{Partition, PerPartition};
 pub use self::queues::QueueRules;
 use crate::asks::Demand;
+use crate::constraints::Constraints;
 use crate::policy::Traits;
 use crate::preemption::{Claim, ClaimId};
 use crate::promises::Promises;
@@ -46,6 +47,7 @@ pub struct Ledger {
     pub(crate) promises: Promises,
     pub(crate) updates: crate::updates::Updates,
     pub(crate) opportunistic: crate::opportunistic::Opportunistic,
+    pub(crate) constraints: Constraints,
     pub node_count: u32,
     /// All partitions together, as of the last time that the shares were computed.
     pub size: Resource,
@@ -85,6 +87,7 @@ impl Ledger {
             promises: Promises::default(),
             updates: Default::default(),
             opportunistic: Default::default(),
+            constraints: Constraints::new(settings),
             node_count: 0,
             size: Resource::ZERO,
             traits,
@@ -158,6 +161,9 @@ impl Ledger {
         met: Option<&Demand>,
         steady_ms: u64,
     ) -> ContainerKey {
+        if let Some(wishes) = &container.wishes {
+            self.constraints.counts.add(wishes, &self.nodes[container.node], 1);
+        }
         if container.is_opportunistic() {
             return self.add_opportunistic(container, steady_ms);
         }
@@ -188,6 +194,9 @@ impl Ledger {
     /// Takes a container out. Its room on the node stays taken: see [`Node::free`].
     #[inline]
     pub(crate) fn remove_container(&mut self, key: ContainerKey, steady_ms: u64) -> Container {
+        if let Container { wishes: Some(wishes), node, .. } = &self.containers[key] {
+            self.constraints.counts.add(wishes, &self.nodes[*node], -1);
+        }
         if self.containers[key].is_opportunistic() {
             return self.remove_opportunistic(key, steady_ms);
         }

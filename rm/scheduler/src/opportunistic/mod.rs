@@ -135,6 +135,7 @@ impl Scheduler {
                 held_nodes: 0,
                 oldest_hold: None,
                 victims: 0,
+                constraint: None,
             };
             Holdup { ask: Some(waiting), cause, setting }
         })

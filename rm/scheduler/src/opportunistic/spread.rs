@@ -135,7 +135,7 @@ impl Scheduler {
         let ledger = &mut self.ledger;
         let (app, node) = (&mut ledger.apps[spread.app], &ledger.nodes[at]);
         let asks = &mut app.opportunistic.get_or_insert_default().asks;
-        let (met, origin, _) = asks.satisfy(key, locality, [&node.name, &node.rack], |wait| wait);
+        let (met, origin, ..) = asks.satisfy(key, locality, [&node.name, &node.rack], |wait| wait);
         let attempt = app.attempt.as_mut().expect("only an attempt asks");
         attempt.granted += 1;
         let number = self.config.container_base + attempt.granted;
@@ -155,6 +155,7 @@ impl Scheduler {
             version: 0,
             execution_type: ExecutionType::Opportunistic,
             created_ms: self.now.wall_ms,
+            wishes: None,
         };
         let leaf = app.queue;
         ledger.count_apps(leaf, |counts| counts.running += u32::from(is_first));

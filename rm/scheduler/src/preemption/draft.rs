@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use ryarn_conf::Resource;
 
 use super::{ClaimId, Ground, Request};
+use crate::constraints::{TagCounts, Wishes};
 use crate::{AppKey, AskKey, ContainerKey, Ledger, NodeKey, PartitionKey, QueueKey, UserKey};
 
 /// Changes on top of a ledger. Reservations are no part of what anyone holds here. The maps are
@@ -18,6 +19,8 @@ pub(crate) struct Draft<'a> {
     /// The free room that is kept for each claim.
     set_aside: FxHashMap<ClaimId, Resource>,
     gains: FxHashMap<(AppKey, AskKey), u32>,
+    /// The tags of the containers that have been promised.
+    tags: TagCounts,
     victims: FxHashSet<ContainerKey>,
     warned_in_leaf: FxHashMap<(QueueKey, PartitionKey, Ground), Resource>,
     warned: BTreeMap<Ground, Resource>,
@@ -38,6 +41,7 @@ impl<'a> Draft<'a> {
             nodes: Default::default(),
             set_aside: Default::default(),
             gains: Default::default(),
+            tags: Default::default(),
             victims: Default::default(),
             warned_in_leaf: Default::default(),
             warned: Default::default(),
@@ -66,6 +70,17 @@ impl<'a> Draft<'a> {
     /// How many containers an ask has been promised.
     pub fn gained(&self, app: AppKey, key: AskKey) -> u32 {
         self.gains.get(&(app, key)).copied().unwrap_or(0)
+    }
+
+    /// The wishes of a request, if it is a SchedulingRequest.
+    pub fn wishes_of(&self, request: &Request) -> Option<&'a Wishes> {
+        self.ledger.apps[request.app].asks.get(request.key)?.wishes.as_deref()
+    }
+
+    /// Whether a request's constraint holds beside the containers that have been promised.
+    pub fn admits(&self, request: &Request, node: NodeKey) -> bool {
+        let (wishes, node) = (self.wishes_of(request), &self.ledger.nodes[node]);
+        wishes.is_none_or(|wishes| self.ledger.admits(wishes, node, Some(&self.tags)))
     }
 
     pub fn is_victim(&self, container: ContainerKey) -> bool {
@@ -121,6 +136,9 @@ impl<'a> Draft<'a> {
             let account = (self.ledger.apps[victim.app].queue, victim.partition, request.ground);
             *self.warned_in_leaf.entry(account).or_default() += victim.size;
             *self.warned.entry(request.ground).or_default() += victim.size;
+        }
+        if let Some(wishes) = self.wishes_of(request) {
+            self.tags.add(wishes, &self.ledger.nodes[node], 1);
         }
         self.shift(request.app, request.partition, request.size);
         self.free(node, request.size.times(-1));

@@ -118,6 +118,7 @@ impl<'a> Planner<'a> {
         while let Some(&node) = self.roomy.get(search.next_roomy) {
             self.step()?;
             if ledger.calculator.fits(&request.size, &self.draft.spare(node))
+                && self.draft.admits(request, node)
                 && let Some(trial) = Trial::new(self.scheduler, request, node)
             {
                 // If a limit is in the way, it is so on every node.
@@ -211,7 +212,8 @@ impl<'a> Planner<'a> {
     fn clear(&mut self, request: &Request, node: NodeKey) -> Option<Vec<ContainerKey>> {
         let (scheduler, case, ledger) = (self.scheduler, self.case?, self.draft.ledger);
         scheduler.policy.may_clear(ledger, request, node).then_some(())?;
-        let trial = Trial::new(scheduler, request, node)?;
+        let trial =
+            Trial::new(scheduler, request, node).filter(|_| self.draft.admits(request, node))?;
         let here = ledger.nodes[node].containers.in_order(&ledger.containers);
         self.steps_left = self.steps_left.saturating_sub(here.len());
         let ranked = here.into_iter().filter_map(|key| {

@@ -76,6 +76,7 @@ impl<'a> Trial<'a> {
         draft: &mut Draft<'_>,
         candidates: impl IntoIterator<Item = ContainerKey>,
     ) -> Option<Vec<ContainerKey>> {
+        draft.admits(self.request, self.node).then_some(())?;
         let (mut victims, mut candidates) = (Vec::new(), candidates.into_iter());
         while !self.is_clear(draft)
             && let Some(key) = candidates.next()
@@ -105,6 +106,9 @@ impl<'a> Trial<'a> {
         let is_last =
             !victim.is_am || app.containers.len() as u64 - app.opportunistic_containers() == 1;
         if !is_last || victim.app == request.app || victim.partition != request.partition {
+            return false;
+        }
+        if draft.wishes_of(request).is_some_and(|wishes| wishes.relies_on(victim)) {
             return false;
         }
         let relieved = self.lacks(draft).filter(|&(bound, _)| bound.counts(ledger, victim));

@@ -128,6 +128,7 @@ impl Scheduler {
     fn place_on_promised(&self, key: AppKey, ask_key: AskKey, at: NodeKey) -> Option<Placement> {
         let (app, node) = (&self.ledger.apps[key], &self.ledger.nodes[at]);
         let ask = app.asks.get(ask_key).filter(|_| app.awaits_am() || !app.refuses(node))?;
+        ask.wishes.as_ref().is_none_or(|it| self.ledger.admits(it, node, None)).then_some(())?;
         let fit = Fit { settles: Some(true), ..Fit::new(self, node, app) };
         let (locality, size) = match ask_key.grown() {
             Some(container) => fit.check_growth(container, ask, &ask.any.size).ok()?,

@@ -59,10 +59,14 @@ impl Service for ClientService {
                 let resource_type_info = self.wire.resource_types();
                 Ok(GetAllResourceTypeInfoResponseProto { resource_type_info }.encode_to_vec())
             }
-            // DistributedShell always asks, and carries on only after this class.
-            m::GetResourceProfiles::NAME | m::GetResourceProfile::NAME => {
-                Err(Exception::YarnFeatureNotEnabled
-                    .with("ryarn does not support resource profiles"))
+            m::GetResourceProfiles::NAME => {
+                let resource_profiles = self.wire.resource_profiles()?;
+                Ok(GetAllResourceProfilesResponseProto { resource_profiles }.encode_to_vec())
+            }
+            m::GetResourceProfile::NAME => {
+                let name = call.decode::<m::GetResourceProfile>()?.profile;
+                let resources = self.wire.resource_profile(&name)?;
+                Ok(GetResourceProfileResponseProto { resources }.encode_to_vec())
             }
             _ => Err(unsupported(call)),
         }

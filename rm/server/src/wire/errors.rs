@@ -25,6 +25,7 @@ pub fn remote_error(error: CallError) -> RemoteError {
         InvalidRelease { .. } => Exception::InvalidContainerRelease,
         StoreUnavailable { .. }
         | RuledOut
+        | InvalidSchedulingRequest(_)
         | InvalidSubmission(_)
         | InvalidChange(_)
         | AccessDenied(_) => Exception::Yarn,

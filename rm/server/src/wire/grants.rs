@@ -61,6 +61,7 @@ impl Wire {
             execution_type: Some(execution_type(grant)),
             allocation_request_id: Some(grant.key.request_id),
             version: Some(grant.version),
+            allocation_tags: tags(grant),
             ..Default::default()
         }
     }
@@ -96,7 +97,7 @@ impl<'a> ContainerTokens<'a> {
             execution_type: Some(execution_type(grant)),
             version: Some(grant.version),
             allocation_request_id: Some(grant.key.request_id),
-            allocation_tags: Vec::new(),
+            allocation_tags: tags(grant),
         };
         self.signer.container_token(&identifier, &grant.node.token_service)
     }
@@ -124,6 +125,11 @@ pub(super) fn amrm_token(attempt: AttemptId, key: MasterKey) -> TokenProto {
         key_id: Some(key.id),
     };
     Signer::new(&key.bytes).amrm_token(&identifier)
+}
+
+#[inline]
+fn tags(grant: &Grant) -> Vec<String> {
+    grant.tags.as_ref().map_or_else(Vec::new, |tags| tags.iter().cloned().collect())
 }
 
 pub(super) fn priority(grant: &Grant) -> PriorityProto {

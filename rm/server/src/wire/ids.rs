@@ -15,6 +15,11 @@ pub fn application(proto: Option<ApplicationIdProto>) -> Result<ApplicationId, R
     Ok(ApplicationId { cluster_timestamp: proto.cluster_timestamp(), number: proto.id() })
 }
 
+/// An application's id as it is printed.
+pub(super) fn parse_application(text: &str) -> Option<ApplicationId> {
+    application(Some(text.parse().ok()?)).ok()
+}
+
 #[inline]
 pub fn attempt(proto: Option<ApplicationAttemptIdProto>) -> Result<AttemptId, RemoteError> {
     let proto = required(proto, "attempt id")?;

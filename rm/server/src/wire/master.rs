@@ -9,9 +9,10 @@ use ryarn_cluster::{
     NodeReport, NodeState, PreemptionWarning, RegisterMaster,
 };
 
-use super::errors::{bad_request, short};
+use super::errors::short;
 use super::grants::amrm_token;
 use super::resources::saturate;
+use super::scheduling_requests::{registered_constraints, rejection};
 use super::updates::is_opportunistic;
 use super::{Wire, ids};
 
@@ -23,12 +24,10 @@ impl Wire {
         &self,
         request: RegisterApplicationMasterRequestProto,
     ) -> Result<RegisterMaster, RemoteError> {
-        if !request.placement_constraints.is_empty() {
-            return Err(bad_request("ryarn does not support placement constraints"));
-        }
         Ok(RegisterMaster {
             host: short(request.host(), "the host")?.into(),
             rpc_port: request.rpc_port(),
+            constraints: registered_constraints(&request.placement_constraints)?,
             tracking_url: tracking_url(request.tracking_url())?,
         })
     }
@@ -62,6 +61,7 @@ impl Wire {
                 .map(Into::into)
                 .collect(),
             resource_types: self.resource_types(),
+            resource_profiles: self.resource_profiles().ok(),
             ..Default::default()
         }
     }
@@ -88,9 +88,6 @@ impl Wire {
     }
 
     pub fn allocate(&self, mut request: AllocateRequestProto) -> Result<Allocate, RemoteError> {
-        if !request.scheduling_requests.is_empty() {
-            return Err(bad_request("ryarn does not support scheduling requests"));
-        }
         let opportunistic = request.ask.extract_if(.., |ask| is_opportunistic(ask));
         let opportunistic = opportunistic.map(|ask| self.ask(&ask)).collect::<Result<_, _>>()?;
         let blacklist = request.blacklist_request.as_ref();
@@ -103,6 +100,7 @@ impl Wire {
             progress: if progress.is_nan() { 0.0 } else { progress.clamp(0.0, 1.0) },
             tracking_url: tracking_url(request.tracking_url())?,
             asks: request.ask.iter().map(|ask| self.ask(ask)).collect::<Result<_, _>>()?,
+            requests: self.scheduling_requests(&request.scheduling_requests)?,
             releases: request
                 .release
                 .iter()
@@ -144,6 +142,7 @@ impl Wire {
             preempt: allocation.preemption.as_ref().map(|warning| self.preemption_message(warning)),
             updated_containers: self.updated_containers(allocation),
             update_errors: self.update_errors(allocation),
+            rejected_scheduling_requests: allocation.rejected.iter().map(rejection).collect(),
             enhanced_headroom: Some(EnhancedHeadroomProto {
                 total_pending_count: Some(saturate(allocation.cluster_pending_containers)),
                 total_active_cores: Some(saturate(allocation.cluster_vcores)),

@@ -4,16 +4,19 @@
 mod applications;
 pub mod attributes;
 mod cluster;
+mod constraints;
 mod errors;
 mod grants;
 pub mod ids;
 pub mod labels;
 mod launch;
 mod master;
+mod profiles;
 mod queues;
 mod records;
 pub mod reservations;
 mod resources;
+mod scheduling_requests;
 mod submission;
 pub mod times;
 mod tracker;
@@ -28,6 +31,7 @@ pub use self::cluster::{cluster_metrics, node_states};
 pub use self::errors::{is_access_denied, remote_error, required, short};
 pub use self::queues::queue_acls;
 pub use self::records::{BadRecord, stored_queue_conf};
+pub use self::scheduling_requests::registered_constraints;
 pub use self::tracker::signal;
 
 /// What reports show for a text that is not known.

@@ -265,6 +265,8 @@ impl Wire {
             created_ms: status.creation_time().max(0) as u64,
             version: status.version(),
             execution_type: updates::execution_type(status.execution_type()),
+            tags: (!status.allocation_tags.is_empty())
+                .then(|| std::sync::Arc::new(status.allocation_tags.iter().cloned().collect())),
         })
     }
 

@@ -92,7 +92,11 @@ fn write(doc: &mut Doc, types: &ResourceTypes, report: &NodeReport) {
         .field("usedVirtualCoresOpport", queue.vcores)
         .field("numQueuedContainers", queue.queued)
         .values("nodeLabels", &report.label)
-        .object("allocationTags", |_| {})
+        .object("allocationTags", |doc| {
+            doc.list("allocationTagInfo", &report.tags, |doc, (tag, count)| {
+                doc.field("allocationTag", tag).field("allocationsCount", *count);
+            });
+        })
         .object("resourceUtilization", |doc| utilization(doc, report));
     if let Some(free) = &free {
         doc.resource("usedResource", types, used).resource("availableResource", types, free);

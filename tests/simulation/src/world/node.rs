@@ -204,7 +204,8 @@ impl Node {
     fn registration(&self, spec: &NodeSpec) -> RegisterNode {
         let running = self.running.values().map(|grant| {
             let Grant { id, size, key, created_ms, version, execution_type, .. } = *grant;
-            RunningContainer { id, size, key, created_ms, version, execution_type }
+            let tags = grant.tags.clone();
+            RunningContainer { id, size, key, created_ms, version, execution_type, tags }
         });
         RegisterNode {
             address: Arc::clone(&self.address),

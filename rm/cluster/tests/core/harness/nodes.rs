@@ -56,6 +56,7 @@ impl Node {
             let known = self.versions.get(&id);
             RunningContainer {
                 id,
+                tags: None,
                 size: known.map_or(anywhere(1).size, |it| it.size),
                 key: anywhere(1).key,
                 created_ms: START_MS,

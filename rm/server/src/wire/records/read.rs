@@ -187,6 +187,7 @@ impl Wire {
             version: container.version(),
             execution_type: ExecutionType::Guaranteed,
             label: None,
+            tags: None,
         })
     }
 

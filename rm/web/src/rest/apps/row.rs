@@ -172,16 +172,23 @@ fn requests(doc: &mut Doc, types: &ResourceTypes, requests: &[OpenRequest]) {
     let mut sorted = Vec::from_iter(requests);
     sorted.sort_unstable_by_key(|request| (request.key, request.place.as_deref()));
     doc.list("resourceRequests", sorted, |doc, request| {
+        // A SchedulingRequest has a constraint and tags in place of a place and a label.
+        let (wishes, is_plain) = (request.wishes.as_deref(), request.wishes.is_none());
         doc.field("priority", request.key.priority)
             .field("allocationRequestId", request.key.request_id)
-            .field("resourceName", request.place.as_deref().unwrap_or("*"))
+            .field("resourceName", is_plain.then(|| request.place.as_deref().unwrap_or("*")))
             .resource("capability", types, &request.size)
             .field("numContainers", request.count)
-            .field("relaxLocality", request.relax_locality)
-            .field("nodeLabelExpression", &request.label)
+            .field("relaxLocality", request.relax_locality && is_plain)
+            .field("nodeLabelExpression", is_plain.then_some(&request.label))
             .object("executionTypeRequest", |doc| {
                 doc.field("executionType", "GUARANTEED").field("enforceExecutionType", false);
             });
+        if let Some(wishes) = wishes {
+            let constraint = Some(&wishes.constraint).filter(|it| !it.clauses().is_empty());
+            doc.field("placementConstraint", constraint.map(ToString::to_string))
+                .values("allocationTags", wishes.tags.iter());
+        }
     });
 }
 
