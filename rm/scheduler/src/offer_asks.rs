@@ -61,6 +61,8 @@ impl Scheduler {
                     previous = Some(self.last_alike(key, ask_key));
                     NextTaker::Ask
                 }
+                // Under any policy, or smaller containers would take the room as it comes free.
+                Refusal::QueueRoom { .. } if ask_key.grown().is_some() => NextTaker::Queue,
                 _ => self.policy.after_refusal(&refusal, was_served),
             };
             self.note(offer, &refusal, next, names_places);

@@ -152,6 +152,40 @@ fn small_containers_do_not_starve_an_increase() {
 }
 
 #[test]
+fn nor_do_they_in_a_queue_that_is_at_its_maximum() {
+    let queue = "<queue name='default'><maxResources>8192 mb, 64 vcores</maxResources></queue>";
+    let fair = [FAIR, (ALLOCATIONS, queue), ("yarn.scheduler.fair.user-as-default-queue", "false")];
+    let capacity = [TWO_QUEUES, &[("root.default.maximum-capacity", "50"), ANY_NUMBER_OF_AMS]];
+    for pairs in [&capacity.concat()[..], &fair] {
+        let (mut w, mut am) = World::with_am(pairs, 2);
+        let task = running(&mut w, &mut am, 1);
+        let mut small = [w.job(2, "default", 20, 1)];
+        small[0].task_secs = Some(12);
+        // So the queue's room only ever comes free on the other node.
+        let blacklist_additions = vec![task.node.id.host.as_str().into()];
+        small[0].call(&mut w, Allocate { blacklist_additions, ..Allocate::default() });
+        w.work(9, &mut small);
+        assert_eq!(w.used_gb("root"), 8);
+        w.allocate(&mut am, updating([resize(&task, 4)]));
+        w.work(25, &mut small);
+        assert_eq!(updated(&w.pull(&mut am)).iter().map(gb).collect::<Vec<_>>(), [4], "{pairs:?}");
+    }
+}
+
+#[test]
+fn an_increase_that_its_queue_cannot_have_holds_nothing_up() {
+    let pairs = [TWO_QUEUES, &[("root.default.maximum-capacity", "50")]].concat();
+    let (mut w, mut am) = World::with_am(&pairs, 1);
+    let task = running(&mut w, &mut am, 2);
+    w.allocate(&mut am, updating([resize(&task, 5)]));
+    let text = why(&mut w, &am);
+    assert!(text.contains("can never fit: the maximum of the queue root.default"), "{text}");
+    w.ask(&mut am, [anywhere(2)]);
+    w.rounds(2);
+    assert_eq!(w.used_gb("root"), 4);
+}
+
+#[test]
 fn an_increase_that_its_node_cannot_have_holds_nothing_up() {
     for pairs in POLICIES {
         let mut w = World::with_nodes(pairs, 1, 4);

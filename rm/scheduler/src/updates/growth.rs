@@ -55,16 +55,20 @@ impl Fit<'_> {
         ask: &Ask,
         room: &Resource,
     ) -> Result<(Locality, Resource), Refusal> {
-        let ledger = &self.scheduler.ledger;
+        let (ledger, size) = (&self.scheduler.ledger, ask.any.size);
         let container = &ledger.containers[container];
-        // The node is never held for what it cannot have.
-        if !std::ptr::eq(self.node, &ledger.nodes[container.node])
-            || outgrows_node(ledger, container, ask)
-        {
-            return Err(Refusal::OtherNode);
+        let own = &ledger.nodes[container.node];
+        // Nothing is held for what can never be.
+        check_bounds(ledger, container, ask).map_err(|_| Refusal::OtherNode)?;
+        if self.node.key == container.node {
+            return self.check_room(&size, room).map(|()| (Locality::NodeLocal, size));
         }
-        self.check_room(&ask.any.size, room)?;
-        Ok((Locality::NodeLocal, ask.any.size))
+        // Its node could have it but for the queue, whose room comes free on other nodes. Nothing
+        // goes there until a container as large would leave it enough.
+        if !own.is_held() && ledger.calculator.fits(&size, &own.free) {
+            self.check_room(&size.times(2), room)?;
+        }
+        Err(Refusal::OtherNode)
     }
 }
 
@@ -121,9 +125,7 @@ impl Scheduler {
         if node.is_draining() {
             return Refusal::OwnNodeDraining { node: container.node };
         }
-        if outgrows_node(ledger, container, ask) {
-            return Refusal::AboveOwnNode { node: container.node, total: node.total };
-        }
+        let limit = check_bounds(ledger, container, ask).err().or(limit);
         let is_own =
             ledger.reservation_on(container.node).map(|it| it.key.grown()) == Some(Some(key));
         let has_room = ledger.calculator.fits(&ask.any.size, &node.free);
@@ -139,7 +141,20 @@ impl Scheduler {
     }
 }
 
-fn outgrows_node(ledger: &Ledger, container: &Container, ask: &Ask) -> bool {
-    let size = container.guaranteed() + ask.any.size;
-    !ledger.calculator.fits(&size, &ledger.nodes[container.node].total)
+/// Whether the container, once it has grown, fits its whole node and its queues' maxima.
+fn check_bounds(ledger: &Ledger, container: &Container, ask: &Ask) -> Result<(), Refusal> {
+    let (size, node) = (container.guaranteed() + ask.any.size, container.node);
+    let total = ledger.nodes[node].total;
+    if !ledger.calculator.fits(&size, &total) {
+        return Err(Refusal::AboveOwnNode { node, total });
+    }
+    // No maximum applies to a loan.
+    let queues = ledger.path_to_root(ledger.apps[container.app].queue);
+    queues.filter(|_| ask.partition == container.partition).try_for_each(|queue| {
+        let maximum = ledger.queues[queue].accounts[ask.partition].share.maximum;
+        match ledger.calculator.fits(&size, &maximum) {
+            true => Ok(()),
+            false => Err(Refusal::AboveQueueMaximum { queue, maximum }),
+        }
+    })
 }
