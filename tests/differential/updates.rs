@@ -93,6 +93,7 @@ fn enable_opportunistic(setup: &mut Setup) {
 struct Host {
     node: Node,
     running: Vec<ContainerProto>,
+    killed: Vec<ContainerIdProto>,
     increased: Vec<ContainerProto>,
     /// Of the 10 places in its queue.
     free_places: i32,
@@ -116,7 +117,7 @@ impl<'a> Run<'a> {
     }
 
     fn errors(&mut self) {
-        let task = self.obtain("a container", ask(2048, 1));
+        let task = self.obtain("a container", guaranteed(2048, 1));
         let sound = resize(&task, 3072);
         let with_size =
             |size| UpdateContainerRequestProto { capability: Some(size), ..sound.clone() };
@@ -143,7 +144,7 @@ impl<'a> Run<'a> {
     }
 
     fn resizing(&mut self) {
-        let task = self.obtain("a container", ask(2048, 1));
+        let task = self.obtain("a container", guaranteed(2048, 1));
         let grown = self.update("an increase", resize(&task, 3500));
         self.await_use(4096);
         self.hosts[0].increased.push(grown.clone());
@@ -153,7 +154,7 @@ impl<'a> Run<'a> {
         self.await_order("to the node");
         self.await_use(1024);
 
-        let large = self.obtain("most of the queue", ask(6144, 1));
+        let large = self.obtain("most of the queue", guaranteed(6144, 1));
         self.note_errors("an increase past the queue's maximum", vec![resize(&shrunk, 5120)]);
         self.note_errors("a smaller one in its place", vec![resize(&shrunk, 3072)]);
         self.note_quiet("both are too large");
@@ -242,7 +243,7 @@ impl<'a> Run<'a> {
 
     fn promotion_and_demotion(&mut self) {
         let task = self.obtain("opportunistic", opportunistic(3072, 1));
-        let large = self.obtain("most of the queue", ask(6144, 1));
+        let large = self.obtain("most of the queue", guaranteed(6144, 1));
         self.note_errors("a promotion past the maximum", vec![retype(&task, PromoteExecutionType)]);
         self.note_errors("a second", vec![retype(&task, PromoteExecutionType)]);
         self.note_quiet("it waits");
@@ -324,13 +325,19 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// Stock's figure for the queue is of no use here: it counts an increase that was replaced.
     fn await_use(&mut self, memory_mb: i64) {
         let (observer, node) = (&self.user.observer, self.hosts[0].node.id.to_string());
         let in_use = || {
-            let queue = observer.queue("root").queue_statistics.unwrap().allocated_memory_mb();
-            [queue, observer.node(&node).unwrap().used.unwrap_or_default().memory()]
+            self.hosts[0].beat();
+            let report = observer.application(&self.master.application.to_string());
+            let used = [
+                report.app_resource_usage.unwrap().used_resources,
+                observer.node(&node).unwrap().used,
+            ];
+            used.map(|used| used.unwrap_or_default().memory())
         };
-        wait_until("the queue's and the node's use", in_use, |used| *used == [memory_mb; 2]);
+        wait_until("the application's and the node's use", in_use, |used| *used == [memory_mb; 2]);
     }
 
     fn note_errors(&mut self, case: &str, update_requests: Vec<UpdateContainerRequestProto>) {
@@ -378,8 +385,8 @@ impl Host {
         let mut node = Node::new(addresses, number);
         node.register_with(|request| request.resource = Some(resource(16_384, 16)));
         user.observer.wait_for_node(&node.id.to_string(), NodeStateProto::NsRunning);
-        let (running, increased, orders) = Default::default();
-        Self { node, running, increased, free_places: 10, orders, limit: None }
+        let (running, killed, increased, orders) = Default::default();
+        Self { node, running, killed, increased, free_places: 10, orders, limit: None }
     }
 
     fn beat(&mut self) {
@@ -393,6 +400,12 @@ impl Host {
         let reply = self.node.heartbeat_with(|request| {
             let report = request.node_status.as_mut().unwrap();
             report.containers_statuses = self.running.iter().map(status).collect();
+            report.containers_statuses.extend(self.killed.iter().map(|&id| ContainerStatusProto {
+                container_id: Some(id),
+                state: Some(ContainerStateProto::CComplete.into()),
+                exit_status: Some(-106),
+                ..Default::default()
+            }));
             report.increased_containers = std::mem::take(&mut self.increased);
             report.opportunistic_containers_status = Some(OpportunisticContainersStatusProto {
                 running_opport_containers: Some(3),
@@ -405,15 +418,27 @@ impl Host {
             });
         });
         self.running.retain(|it| !reply.containers_to_cleanup.contains(&it.id.unwrap()));
+        self.killed = reply.containers_to_cleanup;
         self.orders.extend(reply.containers_to_update);
         self.limit = reply.container_queuing_limit;
     }
 }
 
 fn opportunistic(memory_mb: i64, vcores: i32) -> ResourceRequestProto {
-    let execution_type = Some(ExecutionTypeProto::Opportunistic.into());
-    let request = ExecutionTypeRequestProto { execution_type, enforce_execution_type: Some(true) };
-    ResourceRequestProto { execution_type_request: Some(request), ..ask(memory_mb, vcores) }
+    typed(ExecutionTypeProto::Opportunistic, ask(memory_mb, vcores))
+}
+
+/// With opportunistic containers enabled, stock fails on an ask that has no type.
+fn guaranteed(memory_mb: i64, vcores: i32) -> ResourceRequestProto {
+    typed(ExecutionTypeProto::Guaranteed, ask(memory_mb, vcores))
+}
+
+fn typed(kind: ExecutionTypeProto, ask: ResourceRequestProto) -> ResourceRequestProto {
+    let request = ExecutionTypeRequestProto {
+        execution_type: Some(kind.into()),
+        enforce_execution_type: Some(true),
+    };
+    ResourceRequestProto { execution_type_request: Some(request), ..ask }
 }
 
 fn asking(ask: ResourceRequestProto) -> AllocateRequestProto {
