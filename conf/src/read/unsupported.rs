@@ -78,7 +78,7 @@ const RULES: &[Rule] = &[
     notice("cs.*.show-reservations-as-queues", OFF, "reservations are not queues in ryarn"),
     notice("rm.reservation-system.* yarn.acl.reservation-enable cs.*.reservable cs.*.reservation-* cs.*.average-capacity cs.*.instantaneous-max-capacity cs.*.acl_*_reservations", OFF, "it is for reservable leaves, with yarn.resourcemanager.reservation-system.enable"),
     notice("yarn.nodemanager.distributed-scheduling.enabled", OFF, "distributed scheduling is not served, so the AMs on NodeManagers that have it will fail"),
-    unknown("rm.opportunistic* rm.nm-container-queuing.*", OFF, "yarn.resourcemanager.opportunistic-container-allocation.enabled is not true, or there is no such setting"),
+    notice("rm.opportunistic* rm.nm-container-queuing.*", OFF, "yarn.resourcemanager.opportunistic-container-allocation.enabled is not true, or there is no such setting"),
     notice("rm.placement-constraints.algorithm.class", &["", "org.apache.hadoop.yarn.server.resourcemanager.scheduler.constraint.algorithm.DefaultPlacementAlgorithm"], "requests are placed on the least used nodes that meet their constraints"),
     notice("rm.placement-constraints.algorithm.iterator", &["", "SERIAL"], "requests are tried in the order of their arrival, until no more can be placed"),
     notice("rm.placement-constraints.*.pool-size", &["", "1"], "requests are placed by the loop's own thread"),

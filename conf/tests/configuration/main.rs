@@ -1,5 +1,6 @@
 //! Configuration as a user meets it: files in, and settings, notices or errors out.
 
+mod containers;
 mod dynamic;
 mod fair;
 mod limits;

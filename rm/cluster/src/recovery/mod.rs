@@ -171,7 +171,8 @@ impl Cluster {
 
     /// Why an application waits while nothing is granted, if it asks for anything.
     pub(crate) fn why_held(&self, app: AppKey) -> Option<String> {
-        self.scheduler.ledger().apps[app].open_keys().next()?;
+        let app = &self.scheduler.ledger().apps[app];
+        (app.open_keys().next().is_some() || app.wants_opportunistic()).then_some(())?;
         Some(
             "The application waits: the ResourceManager has restarted, and grants nothing until \
              the nodes are back. \
