@@ -102,7 +102,7 @@ impl Wire {
                     self.send(&last.as_ref().map(sasl_frame).unwrap_or_default());
                     return Ok("carries on as SIMPLE");
                 }
-                Err(_) => return Ok("the client gives up"),
+                Ok(ClientStep::Ticket { .. }) | Err(_) => return Ok("the client gives up"),
             }
         }
     }
