@@ -23,6 +23,7 @@ const PROTOCOLS: &[(&str, &str, &str)] = &[
         "APPLICATION_MASTER",
         "org.apache.hadoop.yarn.api.ApplicationMasterProtocolPB",
     ),
+    ("ClientNamenodeProtocol", "NAME_NODE", "org.apache.hadoop.hdfs.protocol.ClientProtocol"),
     (
         "ContainerManagementProtocolService",
         "CONTAINER_MANAGEMENT",
@@ -43,10 +44,12 @@ const PROTOCOLS: &[(&str, &str, &str)] = &[
 ];
 
 /// Type names for methods whose own name another service uses too.
-const RENAMED: &[(&str, &str)] = &[(
-    "hadoop.yarn.ContainerManagementProtocolService.signalToContainer",
-    "SignalToContainerOnNode",
-)];
+const RENAMED: &[(&str, &str)] = &[
+    ("hadoop.yarn.ContainerManagementProtocolService.signalToContainer", "SignalToContainerOnNode"),
+    ("hadoop.hdfs.ClientNamenodeProtocol.getDelegationToken", "GetHdfsToken"),
+    ("hadoop.hdfs.ClientNamenodeProtocol.renewDelegationToken", "RenewHdfsToken"),
+    ("hadoop.hdfs.ClientNamenodeProtocol.cancelDelegationToken", "CancelHdfsToken"),
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proto");
@@ -65,7 +68,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 fn proto_files() -> std::io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
-    for package in ["proto/common", "proto/yarn"] {
+    for package in ["proto/common", "proto/hdfs", "proto/yarn"] {
         for entry in fs::read_dir(package)? {
             files.push(entry?.path());
         }

@@ -15,6 +15,7 @@ const CAPACITY_FILE: &str = "capacity-scheduler.xml";
 const STORED_QUEUES: &str = "scheduler-conf";
 pub(crate) const CAPACITY_PREFIX: &str = "yarn.scheduler.capacity.";
 const POLICY_FILE: &str = "hadoop-policy.xml";
+const HDFS_FILE: &str = "hdfs-site.xml";
 const NODE_SIZES_FILE: &str = "dynamic-resources.xml";
 const SITE_FILES: [&str; 3] = ["core-site.xml", "yarn-site.xml", "resource-types.xml"];
 
@@ -76,6 +77,18 @@ impl Configuration {
                 && (is_capacity_key(key) || self.queue_variables.contains(*key))
         });
         own.map(|(key, property)| (key.to_owned(), property.value.clone())).collect()
+    }
+
+    /// A copy with `hdfs-site.xml` laid over the other files, and the errors in that file.
+    pub(crate) fn with_hdfs_site(&self) -> (Self, Vec<Problem>) {
+        let (mut copy, mut faults) = (self.clone(), Faults::default());
+        let has_file = |directory: &&Path| directory.join(HDFS_FILE).symlink_metadata().is_ok();
+        if let Some(directory) = self.directory().filter(has_file) {
+            copy.add_file(&Files::default(), directory, HDFS_FILE, &mut faults);
+            let overrides = self.properties().filter(|(_, it)| it.origin == Origin::Override);
+            overrides.for_each(|(key, it)| copy.set(key, &it.value, Origin::Override));
+        }
+        (copy, faults.errors)
     }
 
     /// The value of `key`, with `${}` expanded.

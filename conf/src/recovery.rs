@@ -57,6 +57,8 @@ pub struct ZooKeeperStoreSettings {
     pub parent_path: String,
     /// How many of an application id's last characters name a node of their own: 0 to 4.
     pub split_index: usize,
+    /// The same for the number of a delegation token.
+    pub token_split_index: usize,
     /// The operator's own fence, in place of the one that an active makes up.
     pub root_acl: Option<Vec<ZooKeeperAcl>>,
 }

@@ -22,6 +22,7 @@ pub struct Settings {
     pub nodes: NodeSettings,
     pub applications: ApplicationSettings,
     pub tokens: TokenSettings,
+    pub delegation: crate::DelegationSettings,
     pub topology: Topology,
     pub scheduler: SchedulerSettings,
     pub security: SecuritySettings,

@@ -5,6 +5,7 @@ mod admin;
 mod am_errors;
 mod client_errors;
 mod compare;
+mod delegation;
 mod frames;
 mod heartbeats;
 #[allow(dead_code, reason = "it is shared with the web suite")]

@@ -48,6 +48,7 @@ fn bad_tokens_get_hadoops_refusals_and_other_connections_carry_on() {
                 );
                 port.assert_serves(&mut bystander, "an AM's token");
             }
+            crate::delegation::note_all(addresses, transcript);
         },
     );
 }

@@ -21,6 +21,7 @@ fn every_message_enum_and_service_matches_the_jars() {
     let ours = catalogue(DESCRIPTORS);
 
     assert!(ours.contains_key("service hadoop.yarn.ApplicationMasterProtocolService"));
+    assert_eq!(ours["service hadoop.hdfs.ClientNamenodeProtocol"].len(), 3);
     let differences = differences(&ours, &theirs);
     assert!(differences.is_empty(), "\n{}", differences.join("\n"));
 }
@@ -139,6 +140,9 @@ fn add_service(catalogue: &mut Catalogue, scope: &str, service: &ServiceDescript
     let is_for_routers = |name: &str| name.contains("Federation") || name.contains("SubCluster");
     let methods = service.method.iter();
     let methods = methods.filter(|method| !is_for_routers(method.name()));
+    // Of a NameNode's methods, a ResourceManager calls only these.
+    let methods = methods
+        .filter(|method| scope != "hadoop.hdfs" || method.name().ends_with("DelegationToken"));
     let methods = methods.map(|method| {
         format!("{}({}) returns {}", method.name(), method.input_type(), method.output_type())
     });

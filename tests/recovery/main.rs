@@ -7,3 +7,4 @@ mod pretend;
 mod restart;
 mod support;
 mod takeover;
+mod tokens;

@@ -8,6 +8,7 @@ use ryarn_store::{EmbeddedStore, Epochs, Key, Write};
 
 use crate::pretend::User;
 use crate::support::{Job, RYARN, setup, wait_for_log};
+use crate::tokens::Tokens;
 
 /// Runs `test` with the embedded store and with ZooKeeper's.
 fn with_each_store(name: &str, test: impl Fn(Setup)) {
@@ -28,7 +29,7 @@ fn listed(rm: &ResourceManager) -> Vec<ApplicationIdProto> {
 }
 
 #[test]
-fn applications_return_to_leaves_of_one_name_and_to_created_queues() {
+fn tokens_stay_and_applications_return_to_leaves_of_one_name_and_to_created_queues() {
     with_each_store("queues", |mut setup| {
         for word in "queues=a,b,users a.capacity=1w b.capacity=1w users.capacity=1w a.queues=etl
             b.queues=etl a.etl.capacity=1w b.etl.capacity=1w
@@ -43,8 +44,10 @@ fn applications_return_to_leaves_of_one_name_and_to_created_queues() {
         let queues = ["root.a.etl", "root.b.etl", "root.users.alice"];
         let start = |(queue, node)| Job::start(rm.addresses(), queue, node);
         let jobs: Vec<_> = queues.into_iter().zip(1..).map(start).collect();
+        let tokens = Tokens::issue(rm.addresses());
 
         rm.restart();
+        tokens.assert_carry_on(rm.addresses());
         let observer = User::connect(rm.addresses()).observer;
         for (mut job, queue) in jobs.into_iter().zip(queues) {
             job.resync(rm.addresses());

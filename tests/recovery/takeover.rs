@@ -8,6 +8,7 @@ use ryarn_rig::{Implementation, Outcome, ResourceManager, STEP_DEADLINE};
 
 use crate::pretend::User;
 use crate::support::{Job, RYARN, admin, pair_setup, wait_for_log};
+use crate::tokens::Tokens;
 
 fn check(rm: &ResourceManager, more: &[&str]) -> Outcome {
     let mut command = Command::new(RYARN);
@@ -41,7 +42,7 @@ fn labelled_hosts(rm: &ResourceManager) -> Vec<String> {
 
 /// The run with real jobs has the default elector and layout, so this one has the others.
 #[test]
-fn jobs_and_labels_go_from_stock_to_ryarn_and_back_under_curator_with_split_nodes() {
+fn jobs_labels_and_tokens_go_from_stock_to_ryarn_and_back_under_curator_with_split_nodes() {
     let (_zookeeper, mut setup) = pair_setup("takeover");
     let labels = format!("file://{}", setup.sandbox.path("labels").display());
     setup
@@ -54,6 +55,7 @@ fn jobs_and_labels_go_from_stock_to_ryarn_and_back_under_curator_with_split_node
         .yarn
         .set("yarn.resourcemanager.ha.curator-leader-elector.enabled", true)
         .set("yarn.resourcemanager.zk-appid-node.split-index", 2)
+        .set("yarn.resourcemanager.zk-delegation-token-node.split-index", 1)
         .set("yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms", 0)
         .set("yarn.node-labels.enabled", true)
         .set("yarn.node-labels.fs-store.root-dir", labels);
@@ -61,6 +63,7 @@ fn jobs_and_labels_go_from_stock_to_ryarn_and_back_under_curator_with_split_node
     stock.wait_until_active();
     let mut from_stock = Job::start(stock.addresses(), "default", 1);
     label_host(&stock, "127.1.1.1", "gpu");
+    let mut stocks_tokens = Tokens::issue(stock.addresses());
 
     let mut ryarn = ResourceManager::start(setup);
     wait_for_log(&ryarn, "in the election");
@@ -81,6 +84,9 @@ fn jobs_and_labels_go_from_stock_to_ryarn_and_back_under_curator_with_split_node
     assert_eq!(labelled_hosts(&ryarn), ["127.1.1.1=gpu"]);
     let mut from_ryarn = Job::start(ryarn.addresses(), "default", 2);
     label_host(&ryarn, "127.1.1.2", "ssd");
+    stocks_tokens.assert_carry_on(ryarn.addresses());
+    stocks_tokens.cancel_one(ryarn.addresses());
+    let ryarns_tokens = Tokens::issue(ryarn.addresses());
     let user = User::connect(ryarn.addresses());
     let ended = user.submit(&user.new_application()).unwrap();
     user.kill(ended);
@@ -91,6 +97,8 @@ fn jobs_and_labels_go_from_stock_to_ryarn_and_back_under_curator_with_split_node
     stock.wait_until_active();
     from_stock.assert_carries_on(stock.addresses());
     from_ryarn.assert_carries_on(stock.addresses());
+    stocks_tokens.assert_carry_on(stock.addresses());
+    ryarns_tokens.assert_carry_on(stock.addresses());
     let observer = User::connect(stock.addresses()).observer;
     observer.wait_for_application(&ended.to_string(), YarnApplicationStateProto::Killed);
     assert_eq!(labelled_hosts(&stock), ["127.1.1.1=gpu", "127.1.1.2=ssd"]);

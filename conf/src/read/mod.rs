@@ -4,6 +4,7 @@ mod addresses;
 mod capacity;
 mod containers;
 mod credentials;
+mod delegation;
 mod fair;
 mod ha;
 mod hosts;
@@ -64,9 +65,11 @@ pub(crate) fn settings(configuration: &Configuration) -> (Settings, Vec<Problem>
         ha,
         recovery: Default::default(),
         zookeeper: Default::default(),
+        delegation: Default::default(),
         sla: None,
     };
     settings.sla = sla::read(reader, &settings);
+    settings.delegation = delegation::read(reader, &settings);
     settings.recovery = recovery::read(reader, &settings);
     if matches!(settings.recovery.store, StoreSettings::ZooKeeper(_)) {
         settings.zookeeper = zookeeper::read(reader, recovery::STORE_CLASS);

@@ -61,17 +61,21 @@ pub(super) fn read(reader: &mut Reader<'_>, settings: &Settings) -> RecoverySett
 
 fn zookeeper_store(reader: &mut Reader<'_>) -> ZooKeeperStoreSettings {
     let key = |name| format!("yarn.resourcemanager.zk-{name}");
-    let split_key = key("appid-node.split-index");
-    let mut split_index = reader.integer(&split_key, -MAX_INT..=MAX_INT).unwrap_or(0i64);
-    if !(0..=4).contains(&split_index) {
-        reader.notice(&split_key, "ignored: it is not between 0 and 4");
-        split_index = 0;
-    }
     ZooKeeperStoreSettings {
         parent_path: zookeeper::path(reader, &key("state-store.parent-path"), "/rmstore"),
-        split_index: split_index as usize,
+        split_index: split_index(reader, &key("appid-node.split-index")),
+        token_split_index: split_index(reader, &key("delegation-token-node.split-index")),
         root_acl: zookeeper::acl(reader, &key("state-store.root-node.acl")),
     }
+}
+
+fn split_index(reader: &mut Reader<'_>, key: &str) -> usize {
+    let index = reader.integer(key, -MAX_INT..=MAX_INT).unwrap_or(0i64);
+    if (0..=4).contains(&index) {
+        return index as usize;
+    }
+    reader.notice(key, "ignored: it is not between 0 and 4");
+    0
 }
 
 fn embedded_dir(reader: &mut Reader<'_>, is_highly_available: bool) -> PathBuf {

@@ -53,11 +53,14 @@ const RULES: &[Rule] = &[
     // The clients' own keys, the ACLs of reservations, and the web address of the other HTTP policy.
     silent("rm.connect.max-wait.ms rm.connect.retry-interval.ms cs.*.acl_*_reservations rm.webapp.address rm.webapp.https.address"),
 
-    // Tokens in the store are left as they are, and the elector tries again for ever.
-    silent("rm.zk-delegation-token-node.split-index rm.ha.failover-controller.*"),
+    // The elector tries again for ever.
+    silent("rm.ha.failover-controller.*"),
     notice("hadoop.zk.ssl.*", OFF, "ZooKeeper is reached without TLS"),
     silent("rm.principal.pattern"),
     notice("rm.principal rm.keytab", BLANK, "hadoop.security.authentication is not kerberos"),
+    // Tokens are removed and cancelled when their time comes, with no scan.
+    silent("rm.delegation.token.remove-scan-interval rm.delayed.delegation-token.removal-interval-ms"),
+    notice("rm.delegation-token-renewer.* rm.delegation-token.always-cancel rm.proxy-user-privileges.enabled rm.system-credentials.*", OFF, "applications' tokens are renewed only with Kerberos"),
     notice("rm.fail-fast", OFF, "a store that fails is tried again, and submissions are refused meanwhile"),
     notice("rm.fs.state-store.* rm.leveldb-state-store.*", BLANK, "this store is not read; ryarn.store.dir names the folder of ryarn's own"),
     notice("rm.zk-* hadoop.zk.*", OFF, "it counts only with recovery from ZooKeeper, or automatic failover"),

@@ -1,6 +1,7 @@
 //! Configuration as a user meets it: files in, and settings, notices or errors out.
 
 mod containers;
+mod delegation;
 mod dynamic;
 mod fair;
 mod limits;

@@ -161,7 +161,7 @@ fn a_typo_is_told_from_a_key_that_is_not_supported() {
     ] {
         assert_eq!(notice(&format!("yarn.{key}")).nearest_key, Some(format!("yarn.{meant}")));
     }
-    let known = notice("yarn.resourcemanager.delegation.key.update-interval");
+    let known = notice("yarn.resourcemanager.configuration.file-system-based-store");
     assert_has(&known.message, "Hadoop has this key");
     assert_eq!(known.nearest_key, None);
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use bytes::Bytes;
 use prost::Message;
 
@@ -58,10 +60,7 @@ impl Credentials {
         vint::put(&mut out, self.tokens.len());
         for (alias, token) in &self.tokens {
             put_item(&mut out, alias);
-            put_item(&mut out, &token.identifier);
-            put_item(&mut out, &token.password);
-            put_item(&mut out, token.kind.as_bytes());
-            put_item(&mut out, token.service.as_bytes());
+            put_token(&mut out, token);
         }
         vint::put(&mut out, self.secrets.len());
         for (alias, secret) in &self.secrets {
@@ -119,6 +118,28 @@ pub fn take_token(input: &mut Bytes) -> Result<TokenProto, CredentialsError> {
     })
 }
 
+/// A token as text, for a header or a URL.
+pub fn url_text(token: &TokenProto) -> String {
+    let mut out = Vec::new();
+    put_token(&mut out, token);
+    URL_SAFE_NO_PAD.encode(out)
+}
+
+/// Reads [`url_text`] as Java does: in either alphabet, with or without padding and line breaks.
+pub fn from_url_text(text: &str) -> Result<TokenProto, CredentialsError> {
+    let is_filler = |letter: char| letter == '=' || letter.is_ascii_whitespace();
+    let digits = text.replace(is_filler, "").replace('+', "-").replace('/', "_");
+    let bytes = URL_SAFE_NO_PAD.decode(digits).map_err(|_| Damaged("a token's Base64"))?;
+    take_token(&mut bytes.into())
+}
+
+fn put_token(out: &mut Vec<u8>, token: &TokenProto) {
+    put_item(out, &token.identifier);
+    put_item(out, &token.password);
+    put_item(out, token.kind.as_bytes());
+    put_item(out, token.service.as_bytes());
+}
+
 fn decode_protobuf(input: &[u8]) -> Result<Credentials, CredentialsError> {
     let proto = CredentialsProto::decode_length_delimited(input)
         .map_err(|_| Damaged("the protobuf message"))?;
@@ -129,19 +150,19 @@ fn decode_protobuf(input: &[u8]) -> Result<Credentials, CredentialsError> {
     })
 }
 
-fn put_item(out: &mut Vec<u8>, item: &[u8]) {
+pub(super) fn put_item(out: &mut Vec<u8>, item: &[u8]) {
     vint::put(out, item.len());
     out.extend_from_slice(item);
 }
 
-fn take_item(input: &mut Bytes, what: &'static str) -> Result<Bytes, CredentialsError> {
+pub(super) fn take_item(input: &mut Bytes, what: &'static str) -> Result<Bytes, CredentialsError> {
     match vint::take(input) {
         Some(length) if length <= input.len() => Ok(input.split_to(length)),
         _ => Err(Damaged(what)),
     }
 }
 
-fn take_text(input: &mut Bytes, what: &'static str) -> Result<String, CredentialsError> {
+pub(super) fn take_text(input: &mut Bytes, what: &'static str) -> Result<String, CredentialsError> {
     String::from_utf8(take_item(input, what)?.into()).map_err(|_| Damaged(what))
 }
 
@@ -174,6 +195,13 @@ mod tests {
         };
         let bytes = [b"HDTS\x01".to_vec(), proto.encode_length_delimited_to_vec()].concat();
         assert_eq!(Credentials::decode(&bytes), Ok(sample()));
+    }
+
+    #[test]
+    fn a_token_comes_back_from_its_text() {
+        let text = url_text(&token("A"));
+        assert_eq!(from_url_text(&format!(" {}=\r\n", text.replace('-', "+"))), Ok(token("A")));
+        assert!(from_url_text(&text[..text.len() - 4]).is_err());
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Signs and checks tokens. Which key is current, and when it rolls, is the caller's business.
 
 mod credentials;
+mod delegation;
 mod vint;
 
 use std::fmt;
@@ -15,7 +16,8 @@ use crate::yarn::{
     AmrmTokenIdentifierProto, ContainerTokenIdentifierProto, NmTokenIdentifierProto,
     YarnDelegationTokenIdentifierProto,
 };
-pub use credentials::{Credentials, CredentialsError, take_token};
+pub use credentials::{Credentials, CredentialsError, from_url_text, take_token, url_text};
+pub use delegation::{HdfsIdentifier, StoredKey, tokens_conf};
 
 /// The values of `TokenProto::kind`.
 pub mod kind {
@@ -29,6 +31,8 @@ pub mod kind {
     pub const CLIENT_TO_AM: &str = "YARN_CLIENT_TOKEN";
     /// Lets a job call the ResourceManager as its owner.
     pub const RM_DELEGATION: &str = "RM_DELEGATION_TOKEN";
+    /// Lets a job call a NameNode as its owner.
+    pub const HDFS_DELEGATION: &str = "HDFS_DELEGATION_TOKEN";
 }
 
 /// HMAC-SHA1 under one master key. Make it once per key: that halves the hashing per token.

@@ -40,6 +40,11 @@ pub enum Event {
         attempt: AttemptId,
         result: Result<(), String>,
     },
+    /// A new application's delegation tokens are in order, or why they are not.
+    TokensRenewed {
+        id: ApplicationId,
+        result: Result<(), String>,
+    },
     Sla(Box<SlaAnswer>),
 }
 
@@ -69,6 +74,8 @@ pub enum Effect {
     StopAm(Box<AmContainer>),
     /// Do it off the loop, then send [`Event::Sla`].
     Sla(Box<SlaWork>),
+    /// Only in a secure cluster.
+    Renewal(Box<crate::RenewalWork>),
     Notice(Box<Notice>),
 }
 

@@ -43,6 +43,7 @@ impl Cluster {
         self.evict_overcommitted();
         self.forget_untracked_nodes();
         self.roll_keys();
+        self.remove_expired_tokens();
         self.measure_grants();
         self.store_known_nodes();
         self.effects.push(Effect::WakeIn { ms: self.clock.tick_ms });

@@ -25,6 +25,7 @@ mod reports;
 mod reservations;
 mod sla;
 mod store;
+mod tokens;
 mod trail;
 mod why;
 
@@ -62,6 +63,7 @@ pub use self::sla::{
 };
 use self::store::Writes;
 pub use self::store::{ApplicationRecord, AttemptRecord, KnownNodesRecord, LabelsRecord, Record};
+pub use self::tokens::{DelegationRecord, RenewalWork, TokenHolder};
 use self::trail::Trail;
 pub use self::trail::{Action, Audited, Logged, Summary};
 
@@ -71,6 +73,8 @@ pub struct Cluster {
     activation: Activation,
     clock: Clock,
     keys: Keys,
+    tokens: tokens::IssuedTokens,
+    renewals: tokens::Renewals,
     scheduler: Scheduler,
     nodes: Nodes,
     apps: Applications,
@@ -118,6 +122,8 @@ impl Cluster {
         Self {
             clock: Clock::new(activation.cluster_timestamp as u64, expiry::tick_ms(&settings)),
             keys: Keys::new(&settings, activation.keys),
+            tokens: Default::default(),
+            renewals: Default::default(),
             scheduler: Scheduler::new(&settings),
             nodes: Nodes::default(),
             apps: Applications::default(),
@@ -150,6 +156,7 @@ impl Cluster {
             Event::KeyMade { kind, bytes } => self.key_made(kind, bytes),
             Event::Sla(answer) => self.sla_answered(*answer),
             Event::AmLaunched { attempt, result } => self.am_launched(attempt, result),
+            Event::TokensRenewed { id, result } => self.tokens_renewed(id, result),
         }
         self.resume_stored();
     }
@@ -169,6 +176,7 @@ impl Cluster {
         }
         self.audit_drains()?;
         self.audit_attributes()?;
+        self.audit_tokens()?;
         if self.apps.sessions.keys() != ledger.apps.keys() {
             return Err("the scheduler's applications are not the live ones".into());
         }

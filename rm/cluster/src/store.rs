@@ -29,6 +29,7 @@ pub enum Record {
         current: MasterKey,
         next: Option<MasterKey>,
     },
+    Delegation(crate::DelegationRecord),
     Labels(LabelsRecord),
     /// Those that administrators have given.
     Attributes(Vec<HostAttributes>),
@@ -66,6 +67,7 @@ pub struct ApplicationRecord {
 pub struct AttemptRecord {
     pub id: AttemptId,
     pub am: Option<Grant>,
+    pub client_key: crate::ClientKey,
     pub start_ms: u64,
     pub finish_ms: u64,
     /// Only a final state is stored.
@@ -196,7 +198,7 @@ impl Cluster {
                     self.apps.mark_stored(application);
                     self.effects.push(Effect::Reply { id, result: Ok(Reply::Done(())) });
                 }
-                AfterStore::Admit(id) => self.admit(id),
+                AfterStore::Admit(id) => self.renew_then_admit(id),
                 AfterStore::Launch(attempt) => self.launch(attempt),
                 AfterStore::ShowOutcome(id) => self.show_outcome(id),
                 AfterStore::Errand(errand) => {

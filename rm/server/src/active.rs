@@ -17,11 +17,12 @@ use crate::ports::{Port, options};
 use crate::racks::Racks;
 use crate::recovery::{Recovered, recover};
 use crate::reload::Reloader;
+use crate::renewer::{self, NodeTokens};
 use crate::services::{ClientService, MasterService, TrackerService};
 use crate::store_writer::StoreClosed;
 use crate::users::Users;
 use crate::wire::Wire;
-use crate::{ConfSource, ServerError, Vitals};
+use crate::{ConfSource, DelegationTokens, ServerError, Vitals};
 
 /// How long the end of a term waits for writes that nobody was promised.
 const LAST_WRITES: Duration = Duration::from_secs(2);
@@ -42,6 +43,7 @@ pub struct Active {
 pub struct Serving {
     pub core: Core,
     pub reloader: Arc<Reloader>,
+    pub tokens: DelegationTokens,
     pub wire: Wire,
 }
 
@@ -63,11 +65,14 @@ impl Active {
         let ports = [client?, master?, tracker?];
         let recovered = recover_aside(&settings, source.clone(), session, &users).await?;
         let wire = recovered.wire.clone();
-        let (core_loop, core, store_closed) = CoreLoop::new(recovered, lease, vitals, io)?;
+        let (mut core_loop, core, store_closed) = CoreLoop::new(recovered, lease, vitals, io)?;
         let reloader = Arc::new(Reloader::new(&settings, source, core.clone(), Arc::clone(&users)));
+        let tokens = DelegationTokens::new(core.clone(), Arc::clone(&users));
+        let serving = Serving { core, reloader: Arc::clone(&reloader), tokens, wire: wire.clone() };
+        let node_tokens = renewer::start(&mut core_loop, &serving, &users)?;
         let mut active = Self {
             addresses: ports.each_ref().map(|port| port.address),
-            serving: Serving { core, reloader: Arc::clone(&reloader), wire: wire.clone() },
+            serving,
             users,
             core_task: JoinSet::new(),
             tasks: JoinSet::new(),
@@ -75,7 +80,7 @@ impl Active {
         };
         active.core_task.spawn(core_loop.run());
         active.tasks.spawn_on(reloader.watch_fair_file(), io);
-        active.serve(ports, wire, vitals, io);
+        active.serve(ports, wire, node_tokens, vitals, io);
         Ok(active)
     }
 
@@ -83,6 +88,7 @@ impl Active {
         &mut self,
         [client, master, tracker]: [Port; 3],
         wire: Wire,
+        node_tokens: Option<NodeTokens>,
         vitals: &Vitals,
         io: &Handle,
     ) {
@@ -96,6 +102,7 @@ impl Active {
             core: core.clone(),
             wire: wire.clone(),
             racks,
+            tokens: node_tokens,
             users: Arc::clone(&self.users),
         };
         tracker.serve(options(RESOURCE_TRACKER, &[login.method()]), service, vitals, tasks, io);
@@ -105,7 +112,8 @@ impl Active {
             users: Arc::clone(&self.users),
         };
         master.serve(options(APPLICATION_MASTER, &[Token]), service, vitals, tasks, io);
-        let service = ClientService { core: core.clone(), wire, users: Arc::clone(&self.users) };
+        let (tokens, users) = (self.serving.tokens.clone(), Arc::clone(&self.users));
+        let service = ClientService { core: core.clone(), wire, tokens, users };
         client.serve(
             options(APPLICATION_CLIENT, &[Token, login.method()]),
             service,

@@ -17,6 +17,7 @@ use tokio::time::{Instant, Sleep};
 use crate::launcher::Launcher;
 use crate::ration::Ration;
 use crate::recovery::Recovered;
+use crate::renewer::Renewer;
 use crate::sla::SlaWorker;
 use crate::store_writer::{StoreClosed, StoreWriter};
 use crate::wire::remote_error;
@@ -67,6 +68,8 @@ struct Outside {
     store: StoreWriter,
     launcher: Launcher,
     sla: SlaWorker,
+    /// Only in a secure cluster.
+    renewer: Option<Renewer>,
     answers: Answers,
     last_issued: u64,
     last_stored: u64,
@@ -137,6 +140,7 @@ impl CoreLoop {
             store,
             sla: SlaWorker::new(&wire.settings, answer_to.clone(), io.clone()),
             launcher: Launcher::new(wire, answer_to.clone(), io.clone()),
+            renewer: None,
             answers: answer_to,
             last_issued: 0,
             last_stored: 0,
@@ -146,6 +150,12 @@ impl CoreLoop {
         let ration = Arc::new(Ration::new(Arc::clone(vitals)));
         let core = Core { calls, ration, lease: lease.clone() };
         Ok((Self { cluster, inbox, answers, outside, lease }, core, closed))
+    }
+
+    /// Sends the renewer its work from now on, and gives the way back.
+    pub fn connect_renewer(&mut self, renewer: Renewer) -> Answers {
+        self.outside.renewer = Some(renewer);
+        self.outside.answers.clone()
     }
 
     /// Runs until the core cannot go on.
@@ -237,6 +247,8 @@ impl Outside {
             Effect::LaunchAm(launch) => self.launcher.launch(launch),
             Effect::StopAm(am) => self.launcher.stop(am),
             Effect::Sla(work) => self.sla.start(*work),
+            // If its thread has ended, the loop is about to hear of that.
+            Effect::Renewal(work) => drop(self.renewer.as_ref().map(|renewer| renewer.send(*work))),
             Effect::Notice(notice) => notices::log(&notice),
         }
     }

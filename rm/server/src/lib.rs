@@ -5,6 +5,7 @@
 
 mod active;
 mod core_loop;
+mod delegation;
 mod error;
 mod hosts;
 mod launcher;
@@ -16,6 +17,7 @@ mod racks;
 mod ration;
 mod recovery;
 mod reload;
+mod renewer;
 mod role;
 mod services;
 mod sla;
@@ -39,6 +41,7 @@ use tokio::task::JoinSet;
 use self::active::{Active, port_keys};
 pub use self::active::{Serving, host_name, reachable};
 pub use self::core_loop::{Core, wall_ms};
+pub use self::delegation::{DelegationTokens, IssuedToken, TokenError};
 pub use self::error::ServerError;
 pub use self::hosts::HADOOP_VERSION;
 pub use self::login::{Login, LoginError, qop};

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
 
-use ryarn_cluster::{Cluster, QueueConf, Record, Recovery};
+use ryarn_cluster::{Activation, Cluster, QueueConf, Record, Recovery};
 use ryarn_conf::{Principal, QueueProperties, Settings, StoreSettings};
 use ryarn_store::zookeeper::{Session, ZooKeeperStore};
 use ryarn_store::{
@@ -15,6 +15,7 @@ use tracing::{error, info};
 
 use crate::ServerError;
 use crate::active::activation;
+use crate::core_loop::random;
 use crate::store_writer::mirror_labels;
 use crate::wire::{BadRecord, Wire, stored_queue_conf};
 
@@ -54,7 +55,7 @@ pub fn recover(
     }
 
     let activation = activation(&settings)?;
-    let wire = Wire::new(Arc::clone(&settings), activation.cluster_timestamp);
+    let wire = wire_for(&settings, &activation)?;
     let mut owners = HashMap::new();
     let (records, bad) = wire.stored_records(entries, |user| {
         Arc::clone(owners.entry(user.to_owned()).or_insert_with(|| owner_of(user)))
@@ -77,9 +78,14 @@ pub fn recover(
 
 fn without_recovery(settings: Arc<Settings>) -> Result<Recovered, ServerError> {
     let activation = activation(&settings)?;
-    let wire = Wire::new(Arc::clone(&settings), activation.cluster_timestamp);
+    let wire = wire_for(&settings, &activation)?;
     let cluster = Cluster::new(settings, activation);
     Ok(Recovered { cluster, store: Box::new(MemoryStore::default()), wire })
+}
+
+fn wire_for(settings: &Arc<Settings>, activation: &Activation) -> Result<Wire, ServerError> {
+    let wire = Wire::new(Arc::clone(settings), activation.cluster_timestamp);
+    Ok(wire.with_client_secret(&random::<32>()?))
 }
 
 /// Mutable queues outlast a restart even with recovery off.

@@ -51,10 +51,6 @@ fn blockers(settings: &Settings, inspection: &Inspection) -> Vec<String> {
             "no ResourceManager has used this store; see yarn.resourcemanager.zk-state-store.parent-path",
         ),
         (
-            inspection.has_delegation_tokens,
-            "the store has delegation tokens, which are kept but not accepted",
-        ),
-        (
             election.is_some_and(|election| is_mixed(election.elector)),
             "a running member uses the other elector; see yarn.resourcemanager.ha.curator-leader-elector.enabled",
         ),

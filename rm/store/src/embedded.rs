@@ -18,7 +18,10 @@ const APPLICATION_PREFIX: &str = "app/";
 const RESERVATION_PREFIX: &str = "reservation/";
 /// A release that does not know this prefix passes over it.
 const SLA_PREFIX: &str = "sla-1/";
-const SINGLE_KEYS: [(&str, Key); 5] = [
+const DELEGATION_KEY_PREFIX: &str = "delegation-key/";
+const DELEGATION_TOKEN_PREFIX: &str = "delegation-token/";
+const SINGLE_KEYS: [(&str, Key); 6] = [
+    ("delegation-sequence", Key::DelegationSequence),
     ("am-rm-keys", Key::AmRmKeys),
     ("labels", Key::Labels),
     ("attributes", Key::Attributes),
@@ -206,6 +209,12 @@ fn name_of(key: &Key) -> Vec<u8> {
     if let Key::Sla(name) = key {
         return format!("{SLA_PREFIX}{name}").into();
     }
+    if let Key::DelegationKey(id) = key {
+        return format!("{DELEGATION_KEY_PREFIX}{id}").into();
+    }
+    if let Key::DelegationToken(number) = key {
+        return format!("{DELEGATION_TOKEN_PREFIX}{number}").into();
+    }
     let (name, _) =
         SINGLE_KEYS.iter().find(|(_, single)| single == key).expect("each key is listed");
     name.as_bytes().to_vec()
@@ -219,6 +228,12 @@ fn key_of(name: &[u8]) -> Option<Key> {
     }
     if let Some(name) = name.strip_prefix(SLA_PREFIX) {
         return Some(Key::Sla(name.into()));
+    }
+    if let Some(id) = name.strip_prefix(DELEGATION_KEY_PREFIX) {
+        return id.parse().ok().map(Key::DelegationKey);
+    }
+    if let Some(number) = name.strip_prefix(DELEGATION_TOKEN_PREFIX) {
+        return number.parse().ok().map(Key::DelegationToken);
     }
     let Some(rest) = name.strip_prefix(APPLICATION_PREFIX) else {
         return SINGLE_KEYS.into_iter().find(|(single, _)| *single == name).map(|(_, key)| key);

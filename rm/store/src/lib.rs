@@ -26,6 +26,12 @@ pub enum Key {
     Reservation { plan: String, id: String },
     /// The master keys of AMRM tokens.
     AmRmKeys,
+    /// A master key of delegation tokens, by its id.
+    DelegationKey(i32),
+    /// A delegation token, by its number.
+    DelegationToken(i32),
+    /// The number of the last delegation token.
+    DelegationSequence,
     /// The cluster's labels, and the nodes that have them.
     Labels,
     /// The attributes that administrators have given hosts.
@@ -42,6 +48,10 @@ impl Key {
     /// The single records for which Hadoop has no place in its own stores.
     pub(crate) const OWN: &[Self] =
         &[Self::Labels, Self::Attributes, Self::QueueConf, Self::KnownNodes];
+
+    pub(crate) fn is_about_delegation(&self) -> bool {
+        matches!(self, Self::DelegationKey(_) | Self::DelegationToken(_) | Self::DelegationSequence)
+    }
 }
 
 /// One change.
@@ -99,6 +109,9 @@ impl fmt::Display for Key {
             Self::Application { id, attempt } => attempt.as_ref().unwrap_or(id),
             Self::Reservation { id, .. } => id,
             Self::AmRmKeys => "AMRMTokenSecretManagerRoot",
+            Self::DelegationKey(id) => return write!(f, "DelegationKey_{id}"),
+            Self::DelegationToken(number) => return write!(f, "RMDelegationToken_{number}"),
+            Self::DelegationSequence => "RMDTSequentialNumber",
             Self::Labels => "Labels",
             Self::Attributes => "Attributes",
             Self::QueueConf => "QueueConf",

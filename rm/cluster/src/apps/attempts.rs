@@ -135,6 +135,7 @@ impl Cluster {
         let record = AttemptRecord {
             id: attempt.id,
             am: attempt.am.clone(),
+            client_key: attempt.client_key,
             start_ms: attempt.start_ms,
             finish_ms: attempt.finish_ms,
             final_state,

@@ -138,7 +138,7 @@ impl Cluster {
         self.apps.get_mut(id.application).resource_seconds = used;
     }
 
-    pub(super) fn decide_outcome(&mut self, id: ApplicationId, outcome: Outcome) {
+    pub(crate) fn decide_outcome(&mut self, id: ApplicationId, outcome: Outcome) {
         let application = self.apps.get_mut(id);
         application.outcome = Some(outcome);
         application.finish_ms = self.clock.now.wall_ms;
@@ -172,6 +172,7 @@ impl Cluster {
         };
         application.logs.application_ended(self.clock.now.steady_ms);
         self.promised_nodes.remove(&id);
+        self.end_renewal(id);
         if let Some(app) = self.apps.live.remove(&id) {
             self.schedule(SchedulerEvent::AppRemoved { app, ending });
             self.inheritance.forget(id);

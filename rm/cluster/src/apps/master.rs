@@ -52,7 +52,9 @@ impl Cluster {
         self.am_launched(id, Ok(()));
         // The news of the launch may have gone to an earlier ResourceManager.
         self.note_launch(id.application);
+        let mut client_key = crate::ClientKey::Derived;
         if let Some((attempt, _)) = self.apps.open_attempt(id) {
+            client_key = attempt.client_key;
             attempt.rpc_address = Some((call.host, call.rpc_port));
             attempt.tracking_url = call.tracking_url;
         }
@@ -65,6 +67,7 @@ impl Cluster {
             queue: Arc::clone(&scheduler.ledger().queues[queue].path),
             maximum_allocation: scheduler.maximum_allocation(Some(queue), self.clock.now.steady_ms),
             counts_vcores: scheduler.counts_vcores(),
+            client_key,
             kept: self.hand_over_kept(app),
         }))
     }

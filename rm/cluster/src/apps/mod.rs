@@ -51,7 +51,7 @@ pub(crate) struct Applications {
 pub(crate) struct Application {
     pub submission: Arc<Submission>,
     /// Dropped once the outcome is stored: it can be large.
-    context: Bytes,
+    pub context: Bytes,
     pub queue: Arc<str>,
     pub priority: i32,
     /// From `submit_ms`: what was asked for, as its queue and later updates have it.
@@ -87,6 +87,7 @@ pub(crate) struct Attempt {
     pub id: AttemptId,
     pub state: AttemptState,
     pub am: Option<Grant>,
+    pub client_key: crate::ClientKey,
     /// The label that its AM is asked for with, unless that is unmanaged.
     pub am_label: Option<Arc<str>>,
     pub rpc_address: Option<(Arc<str>, i32)>,
@@ -186,6 +187,7 @@ impl Attempt {
             id,
             state,
             am: None,
+            client_key: crate::ClientKey::Derived,
             am_label: None,
             rpc_address: None,
             tracking_url: None,
@@ -198,6 +200,13 @@ impl Attempt {
             containers_granted: 0,
             am_exit_status: exit_status::INVALID,
         }
+    }
+
+    /// Its key for clients' tokens, from when a restart would keep that until the attempt ends.
+    pub fn stored_client_key(&self) -> Option<crate::ClientKey> {
+        let is_unstored =
+            matches!(self.state, AttemptState::Scheduled | AttemptState::AllocatedSaving);
+        (!is_unstored && !self.has_ended()).then_some(self.client_key)
     }
 
     pub fn has_ended(&self) -> bool {

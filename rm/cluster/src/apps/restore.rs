@@ -180,6 +180,7 @@ impl Cluster {
         self.apps.sessions.add(session);
         self.apps.live.insert(id, app);
         self.pass_on_promise(id, app);
+        self.begin_renewal(id, false);
         match open {
             Some(open) => self.await_am(app, &open),
             None => self.start_attempt(id, app),
@@ -248,6 +249,7 @@ impl Attempt {
     fn restored(record: &AttemptRecord, state: AttemptState) -> Self {
         let mut attempt = Self {
             am: record.am.clone(),
+            client_key: record.client_key,
             tracking_url: record.tracking_url.clone(),
             diagnostics: Arc::clone(&record.diagnostics),
             final_status: record.final_status,

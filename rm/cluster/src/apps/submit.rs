@@ -35,6 +35,7 @@ impl Cluster {
             return Ok(());
         }
         self.check_tags(&submission)?;
+        self.check_renewal_backlog(&submission.user)?;
         self.check_storable(&submission, &context)?;
         // First against the cluster alone, so that a hopeless submission creates no queue.
         self.scheduler.settled();

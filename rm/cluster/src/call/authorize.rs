@@ -56,6 +56,10 @@ impl Cluster {
             | R::InspectNode(_)
             | R::GetAgreements(_)
             | R::ListWaiting(ListWaiting::Partition(_)) => Ok(()),
+            // Each token says who may renew and cancel it.
+            R::GetDelegationToken(_) | R::RenewDelegationToken(_) | R::CancelDelegationToken(_) => {
+                Ok(())
+            }
             R::GetQuote(_) => self.check_sla_acl(user).map_err(CallError::AccessDenied),
             R::GetNewApplication(_)
             | R::GetNewReservation(_)
@@ -97,6 +101,7 @@ impl Cluster {
             | R::RegisterNode(_)
             | R::UnregisterNode(_)
             | R::FindAmKey(_)
+            | R::FindDelegationKey(_)
             | R::RegisterMaster(_)
             | R::Allocate(_)
             | R::FinishMaster(_) => Err(CallError::NotAuthorized),

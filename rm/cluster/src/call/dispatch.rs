@@ -24,6 +24,15 @@ impl Cluster {
                 .and_then(|()| self.user_call(user, *address, request)),
             Caller::ResourceManager => match request {
                 Request::FindAmKey(call) => self.find_am_key(&call).map(Reply::AmKey),
+                Request::FindDelegationKey(call) => {
+                    self.find_delegation_key(&call.token).map(Reply::DelegationKey)
+                }
+                Request::RenewDelegationToken(call) => {
+                    self.renew_token(None, call.token).map(Reply::TokenRenewed)
+                }
+                Request::CancelDelegationToken(call) => {
+                    self.cancel_token(None, &call).map(Reply::TokenCancelled)
+                }
                 Request::RefreshQueues(call) => self.refresh_queues(&call).map(Reply::Done),
                 _ => Err(CallError::NotAuthorized),
             },
@@ -50,6 +59,9 @@ impl Cluster {
                 .then_some(Assurance::Submission(submission.id)),
             R::FinishMaster(_)
             | R::FailAttempt(_)
+            | R::GetDelegationToken(_)
+            | R::RenewDelegationToken(_)
+            | R::CancelDelegationToken(_)
             | R::MapAttributes(_)
             | R::ChangeQueues(_)
             | R::Kill(_)
@@ -132,6 +144,13 @@ impl Cluster {
             Request::DeleteReservation(call) => Reply::Reserved(self.delete_reservation(&call)?),
             Request::ListReservations(call) => {
                 Reply::Reservations(self.list_reservations(user, &call)?)
+            }
+            Request::GetDelegationToken(call) => Reply::TokenIssued(self.issue_token(call)?),
+            Request::RenewDelegationToken(call) => {
+                Reply::TokenRenewed(self.renew_token(Some(user), call.token)?)
+            }
+            Request::CancelDelegationToken(call) => {
+                Reply::TokenCancelled(self.cancel_token(Some(user), &call)?)
             }
             Request::GetQuote(call) => Reply::Quote(self.quote(&call)),
             Request::GetAgreements(call) => Reply::Agreements(self.agreements(user, &call)),

@@ -34,6 +34,7 @@ pub struct MasterRegistered {
     pub maximum_allocation: Resource,
     /// Whether scheduling counts more than memory.
     pub counts_vcores: bool,
+    pub client_key: crate::ClientKey,
     /// The containers kept from earlier attempts.
     pub kept: Grants,
 }

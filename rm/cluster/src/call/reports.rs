@@ -142,6 +142,8 @@ pub struct ApplicationReport {
     pub log_status: Option<LogStatus>,
     /// For the owner of an unmanaged AM that has yet to register, the key of its token.
     pub am_rm_key: Option<MasterKey>,
+    /// For a caller who may view it, the key of their token for its AM.
+    pub client_key: Option<crate::ClientKey>,
 }
 
 impl ApplicationReport {

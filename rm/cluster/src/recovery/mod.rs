@@ -112,6 +112,7 @@ impl Cluster {
                     self.keys.restore_am_keys(current, next);
                     has_keys = true;
                 }
+                Record::Delegation(record) => self.tokens.apply(record),
                 Record::Labels(labels) => {
                     self.restore_labels(labels).map_err(RecoveryError::Labels)?
                 }

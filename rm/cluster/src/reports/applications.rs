@@ -183,6 +183,7 @@ impl Cluster {
             preempted: Preempted::default(),
             log_status: None,
             am_rm_key: None,
+            client_key: None,
             ..report
         }
     }
@@ -206,7 +207,10 @@ impl Cluster {
             (None, Some(attempt)) => {
                 waits.map_or_else(|| Arc::clone(&attempt.diagnostics), Into::into)
             }
-            (None, None) => Arc::default(),
+            (None, None) => {
+                let reason = self.why_renewal_waits(&submission.user, submission.id);
+                reason.map(Into::into).unwrap_or_default()
+            }
         };
         let awaits_own_am = submission.is_unmanaged()
             && submission.user == user.name
@@ -247,6 +251,7 @@ impl Cluster {
             ),
             log_status: attempt.map(|_| application.logs.status(log_settings, now.steady_ms)),
             am_rm_key: awaits_own_am.then(|| self.keys.of(KeyKind::AmRm).newest()),
+            client_key: attempt.and_then(Attempt::stored_client_key),
         }
     }
 

@@ -103,6 +103,7 @@ impl Cluster {
         };
         details.report.is_viewable = self.has_access(user, application, Access::View);
         details.report.am_rm_key = None;
+        details.report.client_key = None;
         if let Some(app) = self.open_app(application) {
             if with_requests && details.report.is_viewable {
                 details.requests.extend(self.scheduler.requests_of(app).take(MOST_ENTRIES));

@@ -28,5 +28,6 @@ mod recovery;
 mod reservations;
 mod resizing;
 mod storing;
+mod tokens;
 mod updates;
 mod why;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hadoop_proto::ipc::server::{self, Call, Service};
+use hadoop_proto::ipc::server::{self, Call, Service, TokenGrant};
 use hadoop_proto::yarn::*;
 use hadoop_proto::{Exception, Message, Method, RemoteError, methods as m};
 use ryarn_cluster::{
@@ -11,6 +11,7 @@ use ryarn_cluster::{
 };
 
 use super::{Response, unsupported};
+use crate::DelegationTokens;
 use crate::core_loop::Core;
 use crate::users::{Gate, Rules, Users, caller_as};
 use crate::wire::{Wire, application_filter, ids};
@@ -18,6 +19,7 @@ use crate::wire::{Wire, application_filter, ids};
 pub struct ClientService {
     pub core: Core,
     pub wire: Wire,
+    pub tokens: DelegationTokens,
     pub users: Arc<Users>,
 }
 
@@ -49,6 +51,9 @@ impl Service for ClientService {
             m::GetClusterNodeAttributes::NAME => self.attributes(call).await,
             m::GetNodesToAttributes::NAME => self.attributes_by_host(call).await,
             m::GetAttributesToNodes::NAME => self.hosts_by_attribute(call).await,
+            m::GetDelegationToken::NAME => self.get_token(call).await,
+            m::RenewDelegationToken::NAME => self.renew_token(call).await,
+            m::CancelDelegationToken::NAME => self.cancel_token(call).await,
             m::GetNewReservation::NAME => self.new_reservation(call).await,
             m::SubmitReservation::NAME => self.submit_reservation(call).await,
             m::UpdateReservation::NAME => self.update_reservation(call).await,
@@ -70,6 +75,10 @@ impl Service for ClientService {
             }
             _ => Err(unsupported(call)),
         }
+    }
+
+    async fn authenticate(&self, identifier: &[u8]) -> Result<TokenGrant, RemoteError> {
+        self.tokens.grant(identifier).await
     }
 
     async fn authorize(&self, caller: &server::Caller) -> Result<(), RemoteError> {
@@ -118,7 +127,8 @@ impl ClientService {
     async fn application(&self, call: &Call) -> Response {
         let id = ids::application(call.decode::<m::GetApplicationReport>()?.application_id)?;
         let report = self.ask(call, Rules::Applications, GetApplication { id }).await?;
-        let application_report = Some(self.wire.application_report(&report));
+        let application_report =
+            Some(self.wire.application_report(&report, call.caller.full_user()));
         Ok(GetApplicationReportResponseProto { application_report }.encode_to_vec())
     }
 
@@ -146,9 +156,8 @@ impl ClientService {
         let mut request = ListApplications { filter: Arc::new(filter), from: None };
         loop {
             let page = self.ask(call, Rules::Applications, request.clone()).await?;
-            take(
-                page.rows.iter().take(limit).map(|row| self.wire.application_report(row)).collect(),
-            );
+            let report = |row| self.wire.application_report(row, call.caller.full_user());
+            take(page.rows.iter().take(limit).map(report).collect());
             limit = limit.saturating_sub(page.rows.len());
             request.from = page.next;
             if page.next.is_none() || limit == 0 {

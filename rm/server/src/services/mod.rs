@@ -8,6 +8,7 @@ mod cluster;
 mod ha;
 mod master;
 mod reservations;
+mod tokens;
 mod tracker;
 
 use hadoop_proto::ipc::server::Call;

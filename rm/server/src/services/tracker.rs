@@ -5,19 +5,22 @@ use std::sync::Arc;
 use hadoop_proto::ipc::server::{self, Call, Service};
 use hadoop_proto::methods::{NodeHeartbeat, RegisterNodeManager, UnRegisterNodeManager};
 use hadoop_proto::{Message, Method, RemoteError};
-use ryarn_cluster::{Caller, NodeAdmission, UnregisterNode};
+use ryarn_cluster::{Caller, HeartbeatReply, NodeAdmission, UnregisterNode};
 
 use super::{Response, unsupported};
 use crate::core_loop::Core;
 use crate::hosts;
 use crate::racks::Racks;
+use crate::renewer::NodeTokens;
 use crate::users::{Gate, Users};
-use crate::wire::{Wire, ids};
+use crate::wire::{LeanHeartbeat, Wire, ids};
 
 pub struct TrackerService {
     pub core: Core,
     pub wire: Wire,
     pub racks: Racks,
+    /// Only in a secure cluster.
+    pub tokens: Option<NodeTokens>,
     pub users: Arc<Users>,
 }
 
@@ -41,9 +44,15 @@ impl Service for TrackerService {
 
 impl TrackerService {
     async fn heartbeat(&self, call: &Call) -> Response {
-        let heartbeat = self.wire.heartbeat(call.decode_as()?)?;
-        let reply = self.core.call(Caller::Node, heartbeat).await?;
-        Ok(self.wire.heartbeat_response(reply).encode_to_vec())
+        let mut request: LeanHeartbeat = call.decode_as()?;
+        let news = request.take_token_news();
+        let reply = self.core.call(Caller::Node, self.wire.heartbeat(request)?).await?;
+        let tokens = self.tokens.as_ref().filter(|_| matches!(reply, HeartbeatReply::Normal(_)));
+        let mut response = self.wire.heartbeat_response(reply);
+        if let Some(tokens) = tokens {
+            tokens.answer(news, &mut response);
+        }
+        Ok(response.encode_to_vec())
     }
 
     async fn register(&self, call: &Call) -> Response {

@@ -31,7 +31,12 @@ const STATES: [(ApplicationState, YarnApplicationStateProto); 6] = [
 ];
 
 impl Wire {
-    pub fn application_report(&self, report: &ApplicationReport) -> ApplicationReportProto {
+    /// `client` is the caller's full name.
+    pub fn application_report(
+        &self,
+        report: &ApplicationReport,
+        client: &str,
+    ) -> ApplicationReportProto {
         let (submission, attempt) = (&report.submission, report.attempt.as_ref());
         let attempt_id = attempt.map_or(submission.id.attempt(-1), |attempt| attempt.id);
         let (host, rpc_port) = rpc_address(attempt);
@@ -67,6 +72,7 @@ impl Wire {
             progress: Some(report.progress),
             application_type: Some(submission.kind.clone()),
             am_rm_token: report.am_rm_key.map(|key| amrm_token(attempt_id, key)),
+            client_to_am_token: self.client_token(report, client),
             application_tags: submission.tags.iter().cloned().collect(),
             log_aggregation_status: report.log_status.map(log_status),
             unmanaged_application: Some(submission.is_unmanaged()),

@@ -53,6 +53,9 @@ impl Wire {
                 })
                 .collect(),
             queue: Some(registered.queue.to_string()),
+            client_to_am_token_master_key: self
+                .client_key(registered.kept.attempt, registered.client_key)
+                .map(|key| key.0.to_vec().into()),
             containers_from_previous_attempts: self.containers(&registered.kept).collect(),
             nm_tokens_from_previous_attempts: self.nm_tokens(&registered.kept).collect(),
             scheduler_resource_types: [SchedulerResourceTypes::Memory]
@@ -62,7 +65,6 @@ impl Wire {
                 .collect(),
             resource_types: self.resource_types(),
             resource_profiles: self.resource_profiles().ok(),
-            ..Default::default()
         }
     }
 

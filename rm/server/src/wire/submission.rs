@@ -58,6 +58,13 @@ impl Wire {
         owner: Arc<Principal>,
         caller_context: Option<&impl Message>,
     ) -> Result<Submit, RemoteError> {
+        let most = self.settings.delegation.max_conf_bytes;
+        if context.am_container_spec.as_ref().is_some_and(|spec| spec.tokens_conf().len() > most) {
+            return Err(bad_request(format!(
+                "tokens_conf can have at most {most} bytes \
+                 (yarn.resourcemanager.delegation-token.max-conf-size-bytes)"
+            )));
+        }
         let real_user = owner.real_user.as_deref().map(str::to_owned);
         let submission = self.submission(context, owner, real_user, caller_context)?;
         Ok(Submit { submission: Arc::new(submission), context: bytes.into() })

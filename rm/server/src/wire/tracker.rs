@@ -41,6 +41,8 @@ pub struct LeanHeartbeat {
     log_reports: Vec<LogAggregationReportProto>,
     #[prost(message, tag = "7")]
     attributes: Option<NodeAttributesProto>,
+    #[prost(int64, tag = "8")]
+    token_sequence: i64,
 }
 
 #[derive(prost::Message)]
@@ -53,6 +55,8 @@ struct LeanNodeStatus {
     containers: Vec<LeanContainerStatus>,
     #[prost(message, tag = "4")]
     health: Option<NodeHealthStatusProto>,
+    #[prost(message, repeated, tag = "5")]
+    keep_alive: Vec<ApplicationIdProto>,
     #[prost(message, tag = "6")]
     containers_utilization: Option<ResourceUtilizationProto>,
     #[prost(message, tag = "7")]
@@ -79,6 +83,21 @@ struct LeanContainerStatus {
 struct LeanKey {
     #[prost(int32, tag = "1")]
     id: i32,
+}
+
+/// What a heartbeat has for the renewer of delegation tokens.
+pub struct TokenNews {
+    /// That of the system credentials that the node has.
+    pub sequence: i64,
+    /// Ended applications whose tokens the node still needs.
+    pub keep_alive: Vec<ApplicationIdProto>,
+}
+
+impl LeanHeartbeat {
+    pub fn take_token_news(&mut self) -> TokenNews {
+        let keep_alive = self.status.as_mut().map(|status| std::mem::take(&mut status.keep_alive));
+        TokenNews { sequence: self.token_sequence, keep_alive: keep_alive.unwrap_or_default() }
+    }
 }
 
 impl Wire {

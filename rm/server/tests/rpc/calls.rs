@@ -36,12 +36,6 @@ async fn a_replayed_allocate_has_the_same_bytes_with_or_without_io_threads() {
 #[tokio::test]
 async fn what_is_not_supported_fails_and_says_so() {
     let rm = Rm::start(&[]).await;
-    let method = m::GetDelegationToken::NAME;
-    assert_refused(
-        rm.client.call_raw(method, []).await,
-        Exception::Yarn,
-        &format!("does not support {method}"),
-    );
     let request = AllocateRequestProto {
         scheduling_requests: vec![Default::default()],
         ..Default::default()

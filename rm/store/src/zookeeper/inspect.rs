@@ -12,8 +12,6 @@ pub struct Inspection {
     /// Whether a ResourceManager has ever used this store.
     pub exists: bool,
     pub entries: Vec<(Key, Vec<u8>)>,
-    /// Whether it holds delegation tokens, which ryarn keeps but does not accept.
-    pub has_delegation_tokens: bool,
     /// The electors of the members that are in the election.
     pub electors: Vec<Elector>,
 }
@@ -40,11 +38,6 @@ async fn look(
     settings: &Settings,
 ) -> Result<Inspection, zookeeper_client::Error> {
     let client = &session.client;
-    let tokens = layout.node("RMDTSecretManagerRoot/RMDelegationTokensRoot");
-    let mut names = load::children(client, tokens.clone()).await?;
-    for split_index in 1..=4 {
-        names.extend(load::children(client, format!("{tokens}/{split_index}")).await?);
-    }
     let members = match settings.ha.as_ref().and_then(|ha| ha.election.as_ref()) {
         Some(election) => load::children(client, election.path.clone()).await?,
         None => Vec::new(),
@@ -52,7 +45,6 @@ async fn look(
     Ok(Inspection {
         exists: client.check_stat(&layout.epoch()).await?.is_some(),
         entries: load::everything(client, layout).await?.0,
-        has_delegation_tokens: names.iter().any(|name| name.starts_with("RMDelegationToken_")),
         electors: election::electors_of(&members).collect(),
     })
 }

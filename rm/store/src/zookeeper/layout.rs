@@ -16,6 +16,8 @@ pub struct Layout {
     pub root: String,
     /// For new applications. Others stay where they are.
     pub split_index: usize,
+    /// The same for delegation tokens.
+    pub token_split_index: usize,
 }
 
 /// The applications' nodes that exist, by id. ZooKeeper has no "create or replace".
@@ -31,7 +33,11 @@ pub struct Application {
 impl Layout {
     pub fn new(settings: &ZooKeeperStoreSettings) -> Self {
         let root = format!("{}/ZKRMStateRoot", settings.parent_path);
-        Self { root, split_index: settings.split_index }
+        Self {
+            root,
+            split_index: settings.split_index,
+            token_split_index: settings.token_split_index,
+        }
     }
 
     pub fn node(&self, name: &str) -> String {
@@ -91,6 +97,7 @@ impl Layout {
         dirs.extend((1..=MAX_SPLIT_INDEX).map(|index| self.applications(index)));
         dirs.extend([self.plans(), self.node("RyarnRoot"), self.own_root(), self.set_aside()]);
         dirs.push(self.sla());
+        dirs.extend(self.token_dirs());
         dirs.extend(Key::OWN.iter().map(|key| self.single(key)));
         dirs
     }

@@ -64,6 +64,7 @@ pub async fn everything(client: &Client, layout: &Layout) -> Result<(Entries, In
     }
     entries.extend(sla(client, layout).await?);
     entries.extend(reservations(client, layout).await?);
+    entries.extend(super::tokens::load(client, layout).await?);
     entries.sort_by(|a, b| a.0.cmp(&b.0));
     Ok((entries, index))
 }
@@ -187,7 +188,7 @@ async fn with_data(client: &Client, path: String) -> Result<Vec<(String, Vec<u8>
 }
 
 /// The nodes at `paths`. A request costs a server far more than a node in it does.
-async fn many(client: &Client, paths: &[String]) -> Result<Vec<Option<Node>>, Error> {
+pub async fn many(client: &Client, paths: &[String]) -> Result<Vec<Option<Node>>, Error> {
     let requests = paths.chunks(NODES_IN_A_REQUEST).map(|paths| in_one_request(client, paths));
     let requests = stream::iter(requests).buffered(READS_UNDER_WAY / NODES_IN_A_REQUEST);
     match requests.try_concat().await {
@@ -213,7 +214,7 @@ async fn in_one_request(client: &Client, paths: &[String]) -> Result<Vec<Option<
     results.into_iter().map(node).collect()
 }
 
-async fn in_order<T>(
+pub async fn in_order<T>(
     reads: impl Iterator<Item = impl Future<Output = Result<T, Error>>>,
 ) -> Result<Vec<T>, Error> {
     stream::iter(reads).buffered(READS_UNDER_WAY).try_collect().await

@@ -12,6 +12,7 @@ mod plan;
 mod sasl;
 mod session;
 mod store;
+mod tokens;
 
 pub use self::election::Candidacy;
 pub use self::inspect::{Inspection, inspect};

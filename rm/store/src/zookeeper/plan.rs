@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::layout::{Application, Index, Layout};
+use super::tokens::TokenNodes;
 use crate::{Key, Write};
 
 #[derive(Debug, PartialEq)]
@@ -22,6 +23,7 @@ pub struct Tree {
     pub has_am_rm_keys: bool,
     /// Those of the plans and reservations that this commit writes to. They are read for each.
     pub reservation_nodes: BTreeSet<String>,
+    pub token_nodes: TokenNodes,
     /// The names of the records of agreements.
     pub sla: BTreeSet<String>,
     /// The names of the parts of each of our own records.
@@ -135,6 +137,9 @@ impl<'a> Planner<'a, '_> {
                 if self.tree.sla.remove(name) {
                     self.operations.push(Operation::Delete(self.layout.single(key)));
                 }
+            }
+            Write::Put(key, _) | Write::Remove(key) if key.is_about_delegation() => {
+                self.tree.token_nodes.plan(self.layout, write, &mut self.operations);
             }
             Write::Put(own, value) => self.put_own(own, value),
             Write::Remove(own) => self.put_own(own, &[]),

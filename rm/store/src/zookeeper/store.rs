@@ -9,6 +9,7 @@ use zookeeper_client::{CreateMode, Error, MultiWriteError, MultiWriteResult, Ses
 
 use super::layout::Layout;
 use super::plan::{Operation, Planner, Tree};
+use super::tokens::TokenNodes;
 use super::{Session, load, session};
 use crate::{Epochs, Key, Opened, Store, StoreError, Write, epoch};
 
@@ -132,6 +133,8 @@ impl ZooKeeperStore {
         refreshed.map_err(|error| self.failure("cannot read", &error))?;
         let found = load::reservation_nodes(&self.session.client, &self.layout, writes).await;
         self.tree.reservation_nodes = found.map_err(|error| self.failure("cannot read", &error))?;
+        let found = TokenNodes::read(&self.session.client, &self.layout, writes).await;
+        self.tree.token_nodes = found.map_err(|error| self.failure("cannot read", &error))?;
         let (layout, tree, max_record_bytes) =
             (&self.layout, &mut self.tree, self.max_record_bytes);
         let mut planner = Planner { layout, tree, max_record_bytes, operations: Vec::new() };

@@ -24,7 +24,12 @@ fn random_writes(random: &mut fastrand::Rng) -> Vec<Write> {
         let most_bytes = if random.u8(..10) == 0 { 20_000 } else { 20 };
         let value = vec![random.u8(..); random.usize(1..most_bytes)];
         let (plan, id) = (format!("root.q{}", number % 2), format!("reservation_17_{number:04}"));
-        match random.u8(..14) {
+        match random.u8(..21) {
+            14..=16 => writes.push(Write::Put(Key::DelegationToken(number as i32), value)),
+            17 => writes.push(Write::Remove(Key::DelegationToken(number as i32))),
+            18 => writes.push(Write::Put(Key::DelegationKey(number as i32), value)),
+            19 => writes.push(Write::Remove(Key::DelegationKey(number as i32))),
+            20 => writes.push(Write::Put(Key::DelegationSequence, value)),
             9 => writes.push(Write::Put(Key::Reservation { plan, id }, value)),
             10 => writes.push(Write::Remove(Key::Reservation { plan, id })),
             11 => writes.push(Write::Remove(Key::Sla(format!("runs-{number}+r3.large")))),

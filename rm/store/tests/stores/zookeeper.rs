@@ -62,7 +62,9 @@ fn it_keeps_what_a_model_keeps_under_changing_split_indexes_and_through_an_outag
     let mut site = Site::start();
     let (mut model, mut random) = (MemoryStore::default(), fastrand::Rng::with_seed(2));
     for (epoch, split_index) in [0, 1, 2, 4, 3, 0].into_iter().enumerate() {
-        let mut opened = site.open(&format!("zk-appid-node.split-index={split_index}")).unwrap();
+        let words = ["appid", "delegation-token"]
+            .map(|kind| format!("zk-{kind}-node.split-index={split_index}"));
+        let mut opened = site.open(&words.join(" ")).unwrap();
         assert_eq!((opened.epoch, opened.follows_ryarn), (epoch as u64, epoch > 0));
         exercise(&mut *opened.store, &mut model, &mut random);
     }
@@ -82,7 +84,10 @@ fn the_layout_is_stocks_and_what_is_not_ours_stays() {
     let site = Site::start();
     let foreign = format!("{ROOT}/ProxyCARoot/caCert");
     site.runtime.block_on(site.client.mkdir(&foreign, &OPEN)).unwrap();
-    let mut store = site.open("zk-appid-node.split-index=2 epoch=7").unwrap().store;
+    let mut store = site
+        .open("zk-appid-node.split-index=2 zk-delegation-token-node.split-index=3 epoch=7")
+        .unwrap()
+        .store;
     store
         .commit(&[Write::Put(application(42), vec![1]), Write::Put(attempt(42, 1), vec![2])])
         .unwrap();
@@ -94,6 +99,12 @@ fn the_layout_is_stocks_and_what_is_not_ours_stays() {
     // Stock cannot recover from either if it has no bytes.
     assert_eq!(site.data("AMRMTokenSecretManagerRoot"), None);
     assert_eq!(site.data("RMDTSecretManagerRoot/RMDTSequentialNumber"), None);
+
+    let tokens = "RMDTSecretManagerRoot/RMDelegationTokensRoot/3/RMDelegationToken_0";
+    store.commit(&[Write::Put(Key::DelegationToken(42), vec![6])]).unwrap();
+    assert_eq!(site.data(&format!("{tokens}/042")).unwrap(), [6]);
+    store.commit(&[Write::Remove(Key::DelegationToken(42))]).unwrap();
+    assert_eq!(site.data(tokens), None);
 
     // As after a commit whose answer was lost, a node is there that the store does not know of.
     let unknown = format!("{ROOT}/{parent}/43");

@@ -25,7 +25,7 @@ public final class DumpDescriptors {
   public static void main(String[] args) throws Exception {
     FileDescriptorSet.Builder files = FileDescriptorSet.newBuilder();
     for (String entry : System.getProperty("java.class.path").split(File.pathSeparator)) {
-      if (new File(entry).getName().matches("hadoop-(common|yarn)-.*\\.jar")) {
+      if (new File(entry).getName().matches("hadoop-(common|hdfs|yarn)-.*\\.jar")) {
         for (String name : generatedClasses(entry)) {
           addDescriptor(files, Class.forName(name, false, ClassLoader.getSystemClassLoader()));
         }

@@ -202,6 +202,7 @@ impl World<'_> {
                         self.after(ms, Step::Exit { node, id, exit_status });
                     }
                 }
+                Effect::Renewal(_) => unreachable!("no scenario has Kerberos"),
                 Effect::Sla(_) => unreachable!("no scenario enables agreements"),
                 Effect::Notice(_) => {}
             }

@@ -46,6 +46,7 @@ impl Store {
             Record::Labels(_) => Key::Labels,
             Record::Attributes(_) => Key::Attributes,
             Record::Sla(_) => unreachable!("no scenario enables agreements"),
+            Record::Delegation(_) => unreachable!("no scenario has delegation tokens"),
             Record::QueueConf(_) => Key::QueueConf,
             Record::KnownNodes(_) => Key::KnownNodes,
             Record::Reservation(reservation) => Key::Reservation(reservation.id),

@@ -38,6 +38,8 @@ pub struct World {
     pub stops: Vec<ContainerId>,
     /// Likewise.
     pub sla_work: Vec<SlaWork>,
+    /// Likewise.
+    pub renewals: Vec<RenewalWork>,
     pub nodes: BTreeMap<String, Node>,
     /// Of every effect, once it is set.
     pub digest: Option<DefaultHasher>,
@@ -64,6 +66,7 @@ impl World {
             launches: Vec::new(),
             stops: Vec::new(),
             sla_work: Vec::new(),
+            renewals: Vec::new(),
             nodes: BTreeMap::new(),
             digest: None,
         };
@@ -207,6 +210,7 @@ impl World {
                 Effect::LaunchAm(launch) => self.launches.push(*launch),
                 Effect::StopAm(am) => self.stops.push(am.container.id),
                 Effect::Sla(work) => self.sla_work.push(*work),
+                Effect::Renewal(work) => self.renewals.push(*work),
                 Effect::Notice(_) => {}
             }
         }

@@ -64,6 +64,19 @@ impl World {
                 }
                 Record::Sla(record) => Err(record.name.clone()),
                 Record::QueueConf(_) => Err("queues".to_owned()),
+                Record::Delegation(record) => match record {
+                    DelegationRecord::Key { key, .. } => Err(format!("key {}", key.id)),
+                    DelegationRecord::Token(live) => Err(format!("token {}", live.token.number)),
+                    DelegationRecord::LastNumber(_) => Err("last token".to_owned()),
+                    DelegationRecord::RemoveKey(id) => {
+                        kept.remove(&Err(format!("key {id}")));
+                        continue;
+                    }
+                    DelegationRecord::RemoveToken(number) => {
+                        kept.remove(&Err(format!("token {number}")));
+                        continue;
+                    }
+                },
                 Record::RemoveAttempt(id) => {
                     kept.remove(&Ok(*id));
                     continue;

@@ -3,9 +3,9 @@
 mod read;
 #[cfg(test)]
 mod tests;
+mod tokens;
 
 use hadoop_proto::Message;
-use hadoop_proto::token::Credentials;
 use hadoop_proto::yarn::*;
 use prost::encoding::{decode_key, skip_field};
 use ryarn_cluster::{
@@ -80,6 +80,7 @@ impl Wire {
                 };
                 Write::Put(Key::AmRmKeys, keys.encode_to_vec())
             }
+            Record::Delegation(record) => tokens::write(record),
             Record::Labels(record) => Write::Put(Key::Labels, labels(record)),
             Record::Attributes(hosts) => {
                 Write::Put(Key::Attributes, attributes::by_host(hosts).encode_to_vec())
@@ -120,8 +121,7 @@ impl Wire {
         ApplicationAttemptStateDataProto {
             attempt_id: Some(ids::attempt_proto(record.id)),
             master_container: record.am.as_ref().map(|am| self.container(am)),
-            // Hadoop does not let an attempt's AM back in unless this is there, be it empty.
-            app_attempt_tokens: Some(Credentials::default().encode().into()),
+            app_attempt_tokens: Some(self.attempt_credentials(record)),
             app_attempt_state: state.map(Into::into),
             final_tracking_url: Some(url(record.tracking_url.as_ref())),
             diagnostics: Some(record.diagnostics.to_string()),

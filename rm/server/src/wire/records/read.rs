@@ -14,10 +14,10 @@ use ryarn_cluster::{
 use ryarn_conf::{MAX_AMOUNT, Principal};
 use ryarn_store::Key;
 
-use super::{KnownNodesProto, QueueConfProto, RawContext, application_key, attempt_key};
+use super::{KnownNodesProto, QueueConfProto, RawContext, application_key, attempt_key, tokens};
 use crate::wire::{NOT_AVAILABLE, Wire, attributes, ids, labels};
 
-type Decoded<T> = Result<T, Box<dyn Error>>;
+pub(super) type Decoded<T> = Result<T, Box<dyn Error>>;
 
 /// Leaves room for the attempts that follow.
 const LAST_ATTEMPT: i32 = i32::MAX / 2;
@@ -35,6 +35,9 @@ impl fmt::Display for BadRecord {
             Key::Application { id, attempt } => attempt.as_ref().unwrap_or(id).as_str(),
             Key::Reservation { id, .. } => id,
             Key::AmRmKeys => "the AMRM keys",
+            Key::DelegationKey(_) | Key::DelegationToken(_) | Key::DelegationSequence => {
+                &self.key.to_string()
+            }
             Key::Labels => "the node labels",
             Key::Attributes => "the node attributes",
             Key::QueueConf => "the queues",
@@ -64,6 +67,9 @@ impl Wire {
                 Key::Application { .. } => self.stored_attempt(&key, &value).map(Record::Attempt),
                 Key::Reservation { plan, id } => self.reservation_record(plan, id, &value),
                 Key::AmRmKeys => stored_keys(&value),
+                Key::DelegationKey(id) => tokens::stored_key(*id, &value),
+                Key::DelegationToken(number) => tokens::stored_token(*number, &value),
+                Key::DelegationSequence => tokens::stored_last_number(&value),
                 Key::Labels => stored_labels(&value).map(Record::Labels),
                 Key::Attributes => stored_attributes(&value),
                 Key::Sla(name) => stored_sla(name, &value),
@@ -149,6 +155,7 @@ impl Wire {
         Ok(AttemptRecord {
             id,
             am,
+            client_key: tokens::stored_client_key(data.app_attempt_tokens()),
             start_ms: millis(data.start_time()),
             finish_ms: millis(data.finish_time()),
             final_state: data.app_attempt_state.map(final_attempt_state).transpose()?,
@@ -319,6 +326,7 @@ fn stand_in(bad: &BadRecord) -> Option<AttemptRecord> {
     (attempt_key(id) == bad.key && (1..=LAST_ATTEMPT).contains(&id.number)).then(|| AttemptRecord {
         id,
         am: None,
+        client_key: ryarn_cluster::ClientKey::Derived,
         start_ms: 0,
         finish_ms: 0,
         final_state: Some(AttemptState::Failed),

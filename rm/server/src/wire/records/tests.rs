@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use hadoop_proto::ipc::server::{AuthMethod, Call, Caller};
 use hadoop_proto::methods::SubmitApplication;
-use ryarn_cluster::{FinalStatus, KnownNodesRecord, MasterKey, Resource};
+use hadoop_proto::token::Credentials;
+use ryarn_cluster::{DelegationRecord, FinalStatus, KnownNodesRecord, MasterKey, Resource};
 use ryarn_conf::{Principal, Settings};
 
 use super::read::BadRecord;
@@ -89,6 +90,7 @@ fn an_attempt_has_a_state_only_once_it_has_ended() {
             stored(Record::Attempt(AttemptRecord {
                 id,
                 am: None,
+                client_key: ryarn_cluster::ClientKey::Derived,
                 start_ms: 1,
                 finish_ms: 0,
                 final_state,
@@ -241,6 +243,8 @@ fn the_other_records_come_back_as_they_were() {
             labels: vec![Label { name: "gpu".into(), is_exclusive: false }],
             nodes: vec![(node(0), "gpu".into()), (node(1), String::new())],
         }),
+        Record::Delegation(DelegationRecord::LastNumber(300)),
+        Record::Delegation(DelegationRecord::Key { key: MasterKey { id: 5, ..key }, expiry_ms: 9 }),
         Record::Labels(LabelsRecord::default()),
         Record::Attributes(vec![("n1".into(), [attribute].into())]),
         Record::QueueConf(ryarn_cluster::QueueConf { version: 2, properties: properties.into() }),
@@ -264,6 +268,12 @@ fn a_bad_record_is_named_and_the_rest_are_read() {
         ((other, hadoops_application(|_| {}).1), "it describes application_7_0001"),
         (hadoops_application(|context| context.resource = None), "neither a size nor"),
         ((Key::AmRmKeys, Vec::new()), "the AMRM keys cannot be read: it has no current key"),
+        (
+            (Key::DelegationKey(1), b"\x01\x05\x02ab".to_vec()),
+            "DelegationKey_1 cannot be read: it has 2",
+        ),
+        ((Key::DelegationToken(3), b"\x0a\x03\x0a\x01a".to_vec()), "it describes the token 0"),
+        ((Key::DelegationSequence, vec![1]), "it has 1 bytes, not 4"),
     ] {
         let (records, bad) = read(vec![bad, hadoops_attempt()]);
         assert_eq!((records.len(), bad.len()), (1, 1));
