@@ -9,6 +9,10 @@ use crate::{cache, java};
 /// The release that ryarn is compared with.
 pub const REFERENCE_VERSION: &str = "3.4.2";
 
+const HADOOP: &str = "org.apache.hadoop";
+/// Leaves out an artifact's own dependencies.
+const ALONE: &str = "<exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>";
+
 const PLATFORM: [&str; 8] = [
     "hadoop-common",
     "hadoop-hdfs-client",
@@ -28,21 +32,20 @@ const APPLICATIONS: [&str; 2] =
 #[derive(Clone, Debug)]
 pub struct Hadoop {
     lib: PathBuf,
+    /// The jars of HDFS's servers, for those alone.
+    hdfs_lib: Option<PathBuf>,
 }
 
 impl Hadoop {
     /// Fetches a release, unless it is in the cache.
     pub fn fetch(version: &str) -> Self {
-        let pom = pom(version);
-        let name = format!("hadoop-{version}-{}", cache::fingerprint(&pom));
-        let entry = cache::entry(&name, |dir| {
-            write_file(&dir.join("pom.xml"), &pom);
-            let mut maven = Command::new("mvn");
-            maven.args(["--batch-mode", "--quiet", "dependency:copy-dependencies"]);
-            maven.args(["-DincludeScope=runtime", "-DoutputDirectory=lib"]);
-            cache::run_tool(maven.env("JAVA_HOME", java::home()).current_dir(dir), "Maven");
-        });
-        Self { lib: entry.join("lib") }
+        Self { lib: fetch_jars(&format!("hadoop-{version}"), &pom(version)), hdfs_lib: None }
+    }
+
+    /// Adds the NameNode and the DataNode of the reference release, for [`java`](Self::java).
+    pub(crate) fn with_hdfs_servers(self) -> Self {
+        let pom = project(&dependency(HADOOP, "hadoop-hdfs", REFERENCE_VERSION, ALONE));
+        Self { hdfs_lib: Some(fetch_jars(&format!("hdfs-{REFERENCE_VERSION}"), &pom)), ..self }
     }
 
     /// The class path entry for all the jars.
@@ -71,6 +74,7 @@ impl Hadoop {
     /// `java`, set up as Hadoop's own scripts would, to run `class`. The caller adds its arguments.
     pub fn java(&self, conf_dir: &Path, jvm_flags: &[String], class: &str) -> Command {
         let mut class_path = format!("{}:{}", conf_dir.display(), self.class_path());
+        class_path.extend(self.hdfs_lib.iter().map(|lib| format!(":{}/*", lib.display())));
         if class.starts_with("ryarn.") {
             class_path += &format!(":{}", self.test_programs().display());
         }
@@ -85,23 +89,38 @@ impl Hadoop {
     }
 }
 
+/// The folder with the jars that `pom` depends on.
+fn fetch_jars(name: &str, pom: &str) -> PathBuf {
+    let entry = cache::entry(&format!("{name}-{}", cache::fingerprint(pom)), |dir| {
+        write_file(&dir.join("pom.xml"), pom);
+        let mut maven = Command::new("mvn");
+        maven.args(["--batch-mode", "--quiet", "dependency:copy-dependencies"]);
+        maven.args(["-DincludeScope=runtime", "-DoutputDirectory=lib"]);
+        cache::run_tool(maven.env("JAVA_HOME", java::home()).current_dir(dir), "Maven");
+    });
+    entry.join("lib")
+}
+
 fn pom(version: &str) -> String {
-    const ALONE: &str = "<exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>";
-    let dependency = |group: &str, artifact: &str, version: &str, more: &str| {
-        format!(
-            "<dependency><groupId>{group}</groupId><artifactId>{artifact}</artifactId>\
-             <version>{version}</version>{more}</dependency>\n"
-        )
-    };
-    let hadoop = "org.apache.hadoop";
-    let platform = PLATFORM.map(|artifact| dependency(hadoop, artifact, version, "")).concat();
+    let platform = PLATFORM.map(|artifact| dependency(HADOOP, artifact, version, "")).concat();
     let applications = APPLICATIONS
-        .map(|artifact| dependency(hadoop, artifact, REFERENCE_VERSION, ALONE))
+        .map(|artifact| dependency(HADOOP, artifact, REFERENCE_VERSION, ALONE))
         .concat();
     let for_loopback_agent = dependency("org.ow2.asm", "asm", "9.7.1", "");
+    project(&format!("{platform}{applications}{for_loopback_agent}"))
+}
+
+fn dependency(group: &str, artifact: &str, version: &str, more: &str) -> String {
+    format!(
+        "<dependency><groupId>{group}</groupId><artifactId>{artifact}</artifactId>\
+         <version>{version}</version>{more}</dependency>\n"
+    )
+}
+
+fn project(dependencies: &str) -> String {
     format!(
         "<project><modelVersion>4.0.0</modelVersion>\n\
          <groupId>ryarn</groupId><artifactId>rig</artifactId><version>1</version>\n\
-         <dependencies>\n{platform}{applications}{for_loopback_agent}</dependencies></project>\n"
+         <dependencies>\n{dependencies}</dependencies></project>\n"
     )
 }
