@@ -30,6 +30,8 @@ pub struct Args {
 struct Report {
     errors: Vec<Problem>,
     notices: Vec<Problem>,
+    /// The ports that are open to strangers.
+    warnings: Vec<Problem>,
     /// Only if there are no errors.
     settings: Option<Settings>,
     /// What the files show would not come through a takeover. Listed for a site that recovers its
@@ -63,14 +65,16 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
 fn examine(args: &Args) -> anyhow::Result<Report> {
     let (dir, overrides) = (args.conf.dir(), &args.conf.overrides);
-    let (errors, notices, settings, configuration) = match ryarn_conf::check(dir, overrides) {
-        Ok(Loaded { settings, notices, configuration }) => match Login::new(&settings) {
-            Ok(_) => (Vec::new(), notices, Some(settings), Some(configuration)),
-            Err(error) => {
-                let error = configuration.problem(error.key, &error.message);
-                (vec![error], notices, None, Some(configuration))
-            }
-        },
+    let checked = ryarn_conf::check(dir, overrides);
+    let warnings = checked.as_ref().map_or(Vec::new(), Loaded::warnings);
+    let (errors, notices, settings, configuration) = match checked {
+        Ok(Loaded { settings, mut notices, configuration }) => {
+            let mut errors = ryarn_web::check(&settings, &mut notices);
+            let login = Login::new(&settings).err();
+            errors.extend(login.map(|error| configuration.problem(error.key, &error.message)));
+            let settings = errors.is_empty().then_some(settings);
+            (errors, notices, settings, Some(configuration))
+        }
         Err(refused) => {
             (refused.errors.0, refused.notices, None, Configuration::read(dir, overrides).ok())
         }
@@ -87,7 +91,7 @@ fn examine(args: &Args) -> anyhow::Result<Report> {
         }
         _ => None,
     };
-    Ok(Report { errors, notices, settings, blockers, stored })
+    Ok(Report { errors, notices, warnings, settings, blockers, stored })
 }
 
 fn report_json(report: &Report) -> Value {
@@ -97,6 +101,7 @@ fn report_json(report: &Report) -> Value {
         "would_start": report.errors.is_empty(),
         "errors": problems(&report.errors),
         "notices": problems(&report.notices),
+        "warnings": problems(&report.warnings),
         "scheduler": settings.map(|settings| policy_name(settings.scheduler.kind)),
         "queues": settings.map_or(json!([]), |settings| Tree::new(settings).json()),
         "takeover": report.blockers.as_ref().map(|blockers| json!({

@@ -27,7 +27,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let mut loaded =
         source.load().map_err(|errors| anyhow!("cannot start on this configuration:\n{errors}"))?;
     logging::start_with(LOG_LEVELS, &loaded.settings.ryarn.log)?;
-    for notice in &loaded.notices {
+    for notice in loaded.notices.iter().chain(&loaded.warnings()) {
         warn!("{notice}");
     }
     // Before the ports open, so that whoever sees them open can stop us cleanly.

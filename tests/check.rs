@@ -118,3 +118,27 @@ fn a_broken_file_hides_neither_the_errors_nor_the_notices_of_others() {
     assert_eq!(code, 1);
     assert!(text.ends_with("ryarn would not start: 3 errors, 1 notice.\n"), "{text}");
 }
+
+#[test]
+fn warns_of_each_port_by_which_a_stranger_could_submit() {
+    let warnings = |overrides: &str| {
+        let args = overrides.split_whitespace().map(|pair| format!("-D{pair}"));
+        let (code, text) = check(None, &Vec::from_iter(args));
+        assert_eq!(code, 0, "{text}");
+        let ways = text.lines().filter(|line| line.starts_with("warning: "));
+        Vec::from_iter(ways.map(|line| if line.contains("by RPC") { "RPC" } else { "REST" }))
+    };
+    let open = "yarn.resourcemanager.bind-host=0.0.0.0";
+    let hosts = "hadoop.security.authorization=true security.applicationclient.protocol.hosts";
+    for (overrides, expected) in [
+        (String::new(), &[][..]),
+        ("yarn.resourcemanager.hostname=localhost".into(), &[]),
+        (open.into(), &["RPC", "REST"]),
+        ("yarn.resourcemanager.webapp.address=0.0.0.0:8088".into(), &["REST"]),
+        (format!("{open} yarn.webapp.enable-rest-app-submissions=false"), &["RPC"]),
+        (format!("{open} {hosts}=127.0.0.0/8"), &[]),
+        (format!("{open} {hosts}=127.0.0.0/1"), &["RPC", "REST"]),
+    ] {
+        assert_eq!(warnings(&overrides), expected, "{overrides}");
+    }
+}

@@ -137,6 +137,17 @@ impl Configuration {
         self.properties.insert(current_name(key).to_owned(), property);
     }
 
+    /// These keys, and beneath them those of the file `name`, if the directory has it. They are
+    /// kept apart from the site's, because such a file holds passwords.
+    pub(crate) fn above(&self, name: &str, faults: &mut Faults) -> Self {
+        let mut merged = Self::default();
+        let directory = self.directory().filter(|it| it.join(name).symlink_metadata().is_ok());
+        directory.inspect(|directory| merged.add_file(&Files::default(), directory, name, faults));
+        let own = self.properties.iter().filter(|(key, _)| !merged.finals.contains_key(*key));
+        merged.properties.extend(own.map(|(key, property)| (key.clone(), property.clone())));
+        merged
+    }
+
     fn with(mut self, overrides: &[(String, String)]) -> Self {
         for (key, value) in overrides {
             self.set(key.trim(), value, Origin::Override);

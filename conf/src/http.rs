@@ -1,12 +1,24 @@
 //! The settings of the HTTP port as a whole.
 
+use std::path::PathBuf;
+
+use crate::{KeyStoreFile, Keyed, TlsSettings};
+
 /// Who HTTP callers are, what guards them, and the limits of connections and of the proxy.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HttpSettings {
-    /// The name of a caller who gives none. Without one, such a caller is refused.
-    pub static_user: Option<String>,
-    /// How long the cookie that repeats a caller's name lasts.
-    pub cookie_validity_s: u64,
+    pub authentication: HttpAuthentication,
+    /// Whether a delegation token counts as its owner.
+    pub takes_tokens: bool,
+    /// The name of a caller who is admitted without one.
+    pub static_user: String,
+    /// As in a cluster with Kerberos.
+    pub static_user_only_reads: bool,
+    pub cookie: CookieSettings,
+    /// Only under `HTTPS_ONLY`.
+    pub tls: Option<TlsSettings>,
+    /// The certificates that the proxy accepts from AMs.
+    pub proxy_trust: Option<KeyStoreFile>,
     /// How long a connection may be silent, or leave a reply unread.
     pub idle_timeout_ms: u64,
     /// How long an AM may be silent.
@@ -22,6 +34,41 @@ pub struct HttpSettings {
     pub user_metrics: bool,
 }
 
+/// How callers show who they are.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum HttpAuthentication {
+    /// They cannot: each is the static user.
+    None,
+    /// They are who they say they are.
+    Simple { admits_nameless: bool },
+    /// With a Kerberos ticket.
+    Spnego(SpnegoSettings),
+}
+
+/// The port's Kerberos identity.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SpnegoSettings {
+    /// It may have `_HOST`. `*` is each `HTTP/` principal of the keytab.
+    pub principal: Keyed<String>,
+    pub keytab: Keyed<PathBuf>,
+    /// Paths that need no ticket.
+    pub open_paths: Vec<String>,
+}
+
+/// The cookie `hadoop.auth`, which repeats who a caller has shown to be.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CookieSettings {
+    /// Without one that can be read, the secret is random.
+    pub secret_file: Option<Keyed<PathBuf>>,
+    pub validity_s: u64,
+    /// How long it lasts unused.
+    pub max_inactive_s: Option<u64>,
+    pub domain: Option<String>,
+    pub path: String,
+    /// Whether a browser keeps it after it is closed.
+    pub is_persistent: bool,
+}
+
 /// The guard of REST against requests that another site makes a browser send.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CsrfSettings {
@@ -33,8 +80,13 @@ pub struct CsrfSettings {
 impl Default for HttpSettings {
     fn default() -> Self {
         Self {
-            static_user: Some("dr.who".into()),
-            cookie_validity_s: 36_000,
+            authentication: HttpAuthentication::Simple { admits_nameless: true },
+            takes_tokens: true,
+            static_user: "dr.who".into(),
+            static_user_only_reads: false,
+            cookie: CookieSettings::default(),
+            tls: None,
+            proxy_trust: None,
             idle_timeout_ms: 60_000,
             proxy_timeout_ms: Some(60_000),
             frame_options: Some("SAMEORIGIN"),
@@ -42,6 +94,19 @@ impl Default for HttpSettings {
             figures_need_admin: false,
             sensitive_keys: Vec::new(),
             user_metrics: false,
+        }
+    }
+}
+
+impl Default for CookieSettings {
+    fn default() -> Self {
+        Self {
+            secret_file: None,
+            validity_s: 36_000,
+            max_inactive_s: None,
+            domain: None,
+            path: "/".into(),
+            is_persistent: false,
         }
     }
 }

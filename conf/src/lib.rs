@@ -10,6 +10,7 @@ mod configuration;
 mod containers;
 mod defaults;
 mod delegation;
+mod exposure;
 mod fair;
 mod files;
 mod http;
@@ -30,6 +31,7 @@ mod rest;
 mod security;
 mod settings;
 mod sla;
+mod tls;
 mod variables;
 mod xml;
 
@@ -49,7 +51,7 @@ pub use mapping::*;
 pub use mutable_queues::*;
 pub use placement::*;
 pub use preemption::*;
-pub use problem::{Errors, Origin, Problem};
+pub use problem::{Errors, Keyed, Origin, Problem};
 pub use read::Templates;
 pub use recovery::*;
 pub use reservations::*;
@@ -59,6 +61,7 @@ pub use rest::*;
 pub use security::*;
 pub use settings::*;
 pub use sla::*;
+pub use tls::*;
 pub use variables::ExpansionError;
 
 /// A configuration on which the ResourceManager can start.

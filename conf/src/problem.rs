@@ -77,6 +77,21 @@ impl fmt::Display for Problem {
     }
 }
 
+/// A value that only its use can judge, such as a keystore's password, with where it was set.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Keyed<T> {
+    pub value: T,
+    pub key: String,
+    pub origin: Origin,
+}
+
+impl<T> Keyed<T> {
+    /// An error or a notice that points to the value.
+    pub fn problem(&self, message: impl Into<String>) -> Problem {
+        Problem::new(self.origin.clone(), message).with_key(&self.key)
+    }
+}
+
 /// Every reason for which a configuration is refused. They print one to a line.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Errors(pub Vec<Problem>);

@@ -121,8 +121,8 @@ impl fmt::Debug for ZooKeeperAuth {
 pub struct HaSettings {
     /// Its `rm-id`.
     pub id: String,
-    /// The other members' web addresses.
-    pub others: Vec<crate::HostPort>,
+    /// The other members' addresses.
+    pub others: Vec<crate::Addresses>,
     /// Without one, an administrator chooses the active.
     pub election: Option<ElectionSettings>,
 }

@@ -18,12 +18,17 @@ pub fn report(report: &Report) -> String {
         lines.push(String::new());
     }
     lines.extend(report.notices.iter().map(|notice| format!("notice: {notice}")));
+    lines.extend(report.warnings.iter().map(|warning| format!("warning: {warning}")));
     lines.extend(report.errors.iter().map(|error| format!("error: {error}")));
     lines.extend(takeover(report));
     let verdict = if report.errors.is_empty() { "would start" } else { "would not start" };
     let (errors, notices) =
         (count(report.errors.len(), "error"), count(report.notices.len(), "notice"));
-    lines.push(format!("ryarn {verdict}: {errors}, {notices}.\n"));
+    let warnings = match report.warnings.len() {
+        0 => String::new(),
+        number => format!(", {}", count(number, "warning")),
+    };
+    lines.push(format!("ryarn {verdict}: {errors}, {notices}{warnings}.\n"));
     lines.join("\n")
 }
 

@@ -24,16 +24,20 @@ pub struct Node {
     rpc: Rpc,
     pub id: NodeIdProto,
     /// The reply to its latest registration, which has the keys.
-    registration: RegisterNodeManagerResponseProto,
+    pub registration: RegisterNodeManagerResponseProto,
     /// That of the last reply.
     pub response_id: i32,
 }
 
 impl User {
     pub fn connect(addresses: Addresses) -> Self {
+        Self::connect_as(addresses, Auth::simple("alice"), Auth::simple("observer"))
+    }
+
+    pub fn connect_as(addresses: Addresses, user: Auth, observer: Auth) -> Self {
         Self {
-            rpc: Rpc::simple(addresses.client, methods::APPLICATION_CLIENT, "alice"),
-            observer: Observer::connect(addresses.client),
+            rpc: Rpc::connect(addresses.client, methods::APPLICATION_CLIENT, user).unwrap(),
+            observer: Observer::connect_as(addresses.client, observer),
         }
     }
 
@@ -140,9 +144,13 @@ impl Master {
 impl Node {
     /// A node named `127.1.0.<number>`, which nobody looks up or calls.
     pub fn new(addresses: Addresses, number: u8) -> Self {
+        Self::new_as(addresses, number, Auth::simple("yarn"))
+    }
+
+    pub fn new_as(addresses: Addresses, number: u8, auth: Auth) -> Self {
         let address = free_address_on(Ipv4Addr::new(127, 1, 0, number));
         Self {
-            rpc: Rpc::simple(addresses.tracker, methods::RESOURCE_TRACKER, "yarn"),
+            rpc: Rpc::connect(addresses.tracker, methods::RESOURCE_TRACKER, auth).unwrap(),
             id: NodeIdProto::new(address.ip().to_string(), address.port().into()),
             registration: Default::default(),
             response_id: 0,

@@ -3,6 +3,7 @@
 mod differential;
 mod fixture;
 mod http;
+mod https;
 mod logs;
 mod monitoring;
 mod pages;

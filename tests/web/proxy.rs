@@ -111,6 +111,13 @@ fn a_request_reaches_the_am_with_the_user_and_nothing_private() {
     assert!(head.contains("Cookie: proxy-user=a%3Bb\r\n") && head.contains("text/html"), "{head}");
     assert!(!head.contains("session") && !head.contains("Basic"), "{head}");
 
+    let greedy = "HTTP/1.1 200 OK\r\nSet-Cookie: hadoop.auth=x\r\nSet-Cookie: own=1\r\n\
+                  Service-Worker-Allowed: /\r\nContent-Length: 0\r\n\r\n";
+    let (answer, asked) = am.answering(&[greedy], || am.get("/?a=1&%44elegation=&b=2"));
+    assert!(asked[0].head.starts_with("GET /ui?a=1&b=2 "), "{}", asked[0].head);
+    assert_eq!(Vec::from_iter(answer.headers.get_all("Set-Cookie")), ["own=1"]);
+    assert_eq!(answer.header("Service-Worker-Allowed"), "");
+
     let path = am.base.replace("/proxy", "/proxy/redirect");
     let (_, mut asked) = thread::scope(|scope| {
         let visitor = scope.spawn(|| http.call("PUT", &path, &[], "one\ntwo\n"));

@@ -23,7 +23,7 @@ pub(super) fn read(reader: &mut Reader<'_>) -> (Addresses, Option<HaSettings>) {
     let own = (reader.error_count() == errors).then(|| find_own(reader, members.clone(), named));
     let (id, addresses) = own.flatten().unwrap_or_default();
     let others = members.into_iter().filter(|(other, _)| *other != id);
-    let others = others.map(|(_, addresses)| addresses.webapp.advertised).collect();
+    let others = others.map(|(_, addresses)| addresses).collect();
     (addresses, Some(HaSettings { id, others, election: election(reader) }))
 }
 

@@ -1,17 +1,11 @@
 //! The keys of the HTTP port as a whole.
 
 use super::reader::{MAX_INT, Reader};
-use crate::problem::quote;
+use super::{http_callers, tls};
 use crate::{Addresses, CsrfSettings, HttpSettings};
 
-const POLICY: &str = "yarn.http.policy";
-const FILTERS: &str = "hadoop.http.filter.initializers";
-
 pub(super) fn read(reader: &mut Reader<'_>, addresses: &Addresses) -> HttpSettings {
-    refuse_other_guards(reader, addresses);
-    let default = HttpSettings::default();
-    let static_user = reader.string("hadoop.http.staticuser.user").or(default.static_user);
-    let admits_nameless = reader.flag("hadoop.http.authentication.simple.anonymous.allowed");
+    let default = http_callers::read(reader);
     let proxy_timeout_ms = reader.millis("yarn.resourcemanager.proxy.connection.timeout", 0);
     let has_proxy_timeout = reader.flag("yarn.resourcemanager.proxy.timeout.enabled");
     let frame_options = reader.choice(
@@ -22,10 +16,8 @@ pub(super) fn read(reader: &mut Reader<'_>, addresses: &Addresses) -> HttpSettin
     let sensitive_keys = reader.text("hadoop.security.sensitive-config-keys").unwrap_or_default();
     let sensitive_keys = sensitive_keys.split([',', '\n']).map(str::trim);
     HttpSettings {
-        static_user: static_user.filter(|_| admits_nameless != Some(false)),
-        cookie_validity_s: reader
-            .integer("hadoop.http.authentication.token.validity", 1..=MAX_INT)
-            .unwrap_or(default.cookie_validity_s),
+        tls: addresses.https.then(|| tls::server(reader, "yarn.http.policy")).flatten(),
+        proxy_trust: tls::client_trust(reader),
         idle_timeout_ms: reader
             .integer("hadoop.http.idle_timeout.ms", 1..=MAX_INT)
             .unwrap_or(default.idle_timeout_ms),
@@ -41,6 +33,7 @@ pub(super) fn read(reader: &mut Reader<'_>, addresses: &Addresses) -> HttpSettin
             && reader.flag("hadoop.security.authorization") == Some(true),
         sensitive_keys: sensitive_keys.filter(|it| !it.is_empty()).map(Into::into).collect(),
         user_metrics: reader.flag("yarn.scheduler.capacity.user-metrics.enable").unwrap_or(false),
+        ..default
     }
 }
 
@@ -52,17 +45,4 @@ fn csrf(reader: &mut Reader<'_>) -> Option<CsrfSettings> {
         ignored_methods: reader.list(&key("methods-to-ignore")).unwrap_or_else(harmless),
     };
     reader.flag(&key("enabled"))?.then_some(settings)
-}
-
-/// The port must not open without a guard that the site has asked for.
-fn refuse_other_guards(reader: &mut Reader<'_>, addresses: &Addresses) {
-    if addresses.https {
-        reader.error(POLICY, "HTTPS is not supported, so the pages and REST would be in the clear");
-    }
-    // Hadoop's own authenticate as `hadoop.http.authentication.type` says, which is judged apart.
-    let filters = reader.list(FILTERS).unwrap_or_default();
-    if let Some(class) = filters.iter().find(|class| !class.starts_with("org.apache.hadoop.")) {
-        let message = format!("{} cannot be loaded, and may be what guards the port", quote(class));
-        reader.error(FILTERS, message);
-    }
 }

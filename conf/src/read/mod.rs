@@ -9,6 +9,7 @@ mod fair;
 mod ha;
 mod hosts;
 mod http;
+mod http_callers;
 pub(crate) mod kerberos;
 mod known_keys;
 mod mutable_queues;
@@ -28,6 +29,7 @@ mod server;
 mod service_acls;
 mod sla;
 pub(crate) mod takeover;
+mod tls;
 mod unsupported;
 mod zookeeper;
 

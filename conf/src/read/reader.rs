@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 
 use crate::problem::{quote, shorten};
 use crate::variables::{expand, first_reference};
-use crate::{Configuration, MAX_AMOUNT, Origin, Problem};
+use crate::{Configuration, Keyed, MAX_AMOUNT, Origin, Problem};
 
 /// The most that Hadoop's `int` keys hold.
 pub(super) const MAX_INT: i64 = i32::MAX as i64;
@@ -220,6 +220,11 @@ impl<'a> Reader<'a> {
     pub fn may_suggest(&mut self) -> bool {
         self.suggestions += 1;
         self.suggestions <= MAX_SUGGESTIONS
+    }
+
+    /// `value`, as that of `key`.
+    pub fn keyed<T>(&self, key: &str, value: T) -> Keyed<T> {
+        Keyed { value, key: key.to_owned(), origin: self.origin(key) }
     }
 
     pub fn origin(&self, key: &str) -> Origin {

@@ -43,7 +43,6 @@ const POLICY_RULES: &[(SchedulerKind, Rule)] = &[
 /// The first line that matches a key decides. A key that matches none is another daemon's.
 #[rustfmt::skip]
 const RULES: &[Rule] = &[
-    stop("hadoop.http.authentication.type", &["", "simple"], "web authentication is not supported, so callers would not be authenticated"),
     stop("hadoop.security.saslproperties.resolver.class", &["", "org.apache.hadoop.security.SaslPropertiesResolver"], "Java classes cannot be loaded; hadoop.rpc.protection counts for every port and caller"),
     stop("hadoop.security.sasl.mechanism", &["", "DIGEST-MD5"], "DIGEST-MD5 is the only SASL mechanism for tokens"),
     stop("hadoop.security.secret-manager.key-generator.algorithm", &["", "HmacSHA1"], "tokens are signed with HmacSHA1, and NodeManagers would refuse them"),
@@ -92,6 +91,8 @@ const RULES: &[Rule] = &[
     notice("rm.configuration.provider-class", &["", "org.apache.hadoop.yarn.LocalConfigurationProvider"], "only the local configuration directory is read"),
     notice("hadoop.security.secret-manager.key-length", &["", "64"], "the length of master keys is fixed"),
     notice("hadoop.http.cross-origin.enabled rm.webapp.cross-origin.enabled", OFF, "pages of other sites cannot read REST"),
+    notice("rm.webapp.spnego-*", BLANK, "as on stock, SPNEGO goes by hadoop.http.authentication.kerberos.*"),
+    notice("hadoop.http.sni.host.check.enabled", OFF, "a request's Host is not compared with the certificate"),
     notice("rm.webapp.proxyuser.*", BLANK, "hadoop.proxyuser.* says who may act for another over HTTP too"),
     notice("rm.*thread-count", BLANK, "ryarn.server.io-threads sets the number of threads"),
     notice("rm.*.class rm.*-class rm.application-master-service.processors hadoop.security.impersonation.provider.class", BLANK, "Java classes cannot be loaded"),

@@ -93,7 +93,7 @@ fn the_corpus_of_site_files_is_refused_only_for_a_reason() {
         let reason = match name.as_str() {
             "cdh-cloudera-manager" => "nodes_allow.txt: cannot be read",
             "hdp-ambari" => "its rules would not be enforced",
-            "ha-kerberos-fusioninsight" => "HTTPS is not supported",
+            "ha-kerberos-fusioninsight" => "needs ssl.server.keystore.location",
             "dynoyarn-variables" => "\"${rmHost}\", which is not defined",
             "resource-types-gpu" | "resource-types-units-tags" => "DominantResourceCalculator",
             _ => {

@@ -43,7 +43,7 @@ fn addresses_follow_the_host_name_and_the_bind_host() {
 #[test]
 fn the_http_port_does_not_open_without_the_guard_that_a_site_asks_for() {
     for (key, value, cause) in [
-        ("yarn.http.policy", "HTTPS_ONLY", "in the clear"),
+        ("yarn.http.policy", "HTTPS_ONLY", "needs ssl.server.keystore.location"),
         ("hadoop.http.authentication.type", "kerberos", "not be authenticated"),
         ("hadoop.http.filter.initializers", "com.example.SignOn", "guards the port"),
     ] {

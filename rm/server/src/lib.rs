@@ -52,7 +52,7 @@ pub use self::role::Stage;
 use self::role::{Order, Role};
 use self::services::AdminService;
 pub use self::takeover::{StoredState, stored_state};
-pub use self::users::{Rules, Users, own_user};
+pub use self::users::{Gate, Rules, Users, own_user};
 pub use self::vitals::Vitals;
 pub use self::wire::{Wire, registered_constraints, remote_error};
 

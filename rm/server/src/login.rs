@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hadoop_proto::ipc::client::ClientOptions;
 use hadoop_proto::ipc::server::{AuthMethod, KerberosService, Qop, ServerOptions, ShortNames};
 use hadoop_proto::kerberos::{self, Acceptor, Initiator};
-use ryarn_conf::{AuthToLocal, KerberosSettings, RpcProtection, Settings};
+use ryarn_conf::{AuthToLocal, HttpAuthentication, KerberosSettings, RpcProtection, Settings};
 
 const AUTHENTICATION: &str = "hadoop.security.authentication";
 const PRINCIPAL: &str = "yarn.resourcemanager.principal";
@@ -42,6 +42,9 @@ impl Login {
         let rules = security.auth_to_local.clone();
         let default_realm = match &security.kerberos {
             Some(_) => kerberos::default_realm().map_err(at(AUTHENTICATION))?,
+            None if matches!(settings.http.authentication, HttpAuthentication::Spnego(_)) => {
+                kerberos::default_realm().map_err(at("hadoop.http.authentication.type"))?
+            }
             // As on stock, DEFAULT then matches nothing on a machine without Kerberos.
             None if rules.needs_default_realm() => kerberos::default_realm().unwrap_or_default(),
             None => String::new(),

@@ -19,24 +19,33 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, Sleep, sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+
+use crate::Tls;
 
 /// Further connections are closed at once, so that HTTP leaves descriptors for nodes and AMs.
 const MOST_CONNECTIONS: usize = 4096;
 /// Of a request's or a response's first line and headers together.
 pub(crate) const MOST_HEAD_BYTES: usize = 128 << 10;
+const LONGEST_HANDSHAKE: Duration = Duration::from_secs(10);
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Serves for ever. A peer has `patience` to send a request's head, each part of its body, and to
 /// read some more of the reply.
-pub(crate) async fn serve(listener: TcpListener, routes: Router, patience: Duration) {
+pub(crate) async fn serve(
+    listener: TcpListener,
+    tls: Option<Tls>,
+    routes: Router,
+    patience: Duration,
+) {
     let (mut connections, mut next_warning) = (JoinSet::new(), Instant::now());
     loop {
         let accepted = listener.accept().await;
         while connections.try_join_next().is_some() {}
         let problem = match accepted {
             Ok((stream, peer)) if connections.len() < MOST_CONNECTIONS => {
-                connections.spawn(converse(stream, peer, routes.clone(), patience));
+                connections.spawn(greet(stream, peer, tls.clone(), routes.clone(), patience));
                 continue;
             }
             Ok(_) => format!("{MOST_CONNECTIONS} are open, which is the limit"),
@@ -65,8 +74,32 @@ pub(crate) fn watched(body: Incoming, patience: Duration, kept: impl Send + 'sta
     }))
 }
 
-async fn converse(stream: TcpStream, peer: SocketAddr, routes: Router, patience: Duration) {
+async fn greet(
+    stream: TcpStream,
+    peer: SocketAddr,
+    tls: Option<Tls>,
+    routes: Router,
+    patience: Duration,
+) {
     let _ = stream.set_nodelay(true);
+    let socket = Socket { stream, patience, stall: None };
+    let Some(tls) = tls else {
+        return converse(socket, peer, routes, patience).await;
+    };
+    let handshake = TlsAcceptor::from(tls.config()).accept(socket);
+    match timeout(patience.min(LONGEST_HANDSHAKE), handshake).await {
+        Ok(Ok(stream)) => converse(stream, peer, routes, patience).await,
+        Ok(Err(error)) => tracing::debug!(%peer, "TLS handshake failed: {error}"),
+        Err(_) => tracing::debug!(%peer, "TLS handshake took too long"),
+    }
+}
+
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    peer: SocketAddr,
+    routes: Router,
+    patience: Duration,
+) {
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(|request: Request<Incoming>| {
         let mut request = request.map(|body| watched(body, patience, ()));
@@ -78,7 +111,7 @@ async fn converse(stream: TcpStream, peer: SocketAddr, routes: Router, patience:
         .header_read_timeout(patience)
         .max_buf_size(MOST_HEAD_BYTES)
         .title_case_headers(true)
-        .serve_connection(TokioIo::new(Socket { stream, patience, stall: None }), service);
+        .serve_connection(TokioIo::new(stream), service);
     if let Err(error) = connection.await {
         tracing::debug!(%peer, "HTTP connection ended: {error}");
     }

@@ -9,22 +9,37 @@ use hyper::body::Incoming;
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use ryarn_conf::HostPort;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpSocket, TcpStream, lookup_host};
 use tokio::task::JoinSet;
+use tokio_rustls::TlsConnector;
 
 use crate::connections::MOST_HEAD_BYTES;
 
 /// Dropping it closes the connection.
 pub(crate) type Connection = JoinSet<hyper::Result<()>>;
 
-/// Sends `request` to `server`, from the address `source` if that can reach it. The caller limits
-/// the time.
+/// Sends `request` to `server`, from the address `source` if that can reach it, and through `tls`
+/// if there is one. The caller limits the time.
 pub(crate) async fn fetch(
     server: &HostPort,
     source: Option<IpAddr>,
+    tls: Option<&TlsConnector>,
     request: Request,
 ) -> io::Result<(Response<Incoming>, Connection)> {
-    let stream = TokioIo::new(connect(server, source).await?);
+    let stream = connect(server, source).await?;
+    let Some(tls) = tls else {
+        return exchange(stream, request).await;
+    };
+    let name = server.host.clone().try_into().map_err(io::Error::other)?;
+    exchange(tls.connect(name, stream).await?, request).await
+}
+
+async fn exchange(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    request: Request,
+) -> io::Result<(Response<Incoming>, Connection)> {
+    let stream = TokioIo::new(stream);
     let mut options = http1::Builder::new();
     let handshake =
         options.title_case_headers(true).max_buf_size(MOST_HEAD_BYTES).handshake(stream);

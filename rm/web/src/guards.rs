@@ -2,12 +2,14 @@
 
 use axum::extract::{Request, State};
 use axum::http::header::{
-    CACHE_CONTROL, REFERRER_POLICY, USER_AGENT, X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS,
+    CACHE_CONTROL, HOST, ORIGIN, REFERER, REFERRER_POLICY, USER_AGENT, X_CONTENT_TYPE_OPTIONS,
+    X_FRAME_OPTIONS,
 };
-use axum::http::{HeaderValue, Method, StatusCode};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use ryarn_conf::CsrfSettings;
+use hadoop_proto::ipc::server::{AuthMethod, Caller};
+use ryarn_conf::{CsrfSettings, Settings};
 
 use crate::{Site, Visitor, WebError};
 
@@ -60,17 +62,76 @@ pub(crate) async fn admit_to_figures(
 }
 
 fn may_be_forged(csrf: &CsrfSettings, request: &Request) -> bool {
-    let agent = request.headers().get(USER_AGENT).map_or(&[][..], HeaderValue::as_bytes);
-    (agent.starts_with(b"Mozilla") || agent.starts_with(b"Opera"))
+    is_browser(request.headers())
         && request.uri().path().starts_with("/ws/")
         && !csrf.ignored_methods.iter().any(|method| method == request.method().as_str())
         && !request.headers().contains_key(&csrf.header)
 }
 
-/// For a GET that changes state: refuses one that another site's page has made a browser send.
-pub fn check_own_site(headers: &axum::http::HeaderMap) -> Result<(), crate::WebError> {
-    match headers.get("sec-fetch-site").is_none_or(|site| site == "none" || site == "same-origin") {
-        true => Ok(()),
-        false => Err(crate::WebError::Forbidden("another site cannot link to this".into())),
+/// What comes before any change: refuses a request that another site's page has made a browser
+/// send, and one from a static user who only reads.
+pub(crate) fn check_change(
+    site: &Site,
+    caller: &Caller,
+    headers: &HeaderMap,
+) -> Result<(), WebError> {
+    // A browser sends a ticket to whichever site asks it to, so here doubt is a reason to refuse.
+    let is_doubtful = caller.auth_method == AuthMethod::Kerberos && is_browser(headers);
+    if !comes_from_here(headers).unwrap_or(!is_doubtful) {
+        let cause = "a browser may send this only from this site's own pages";
+        return Err(WebError::Forbidden(cause.into()));
+    }
+    check_named(&site.settings, caller)
+}
+
+/// Refuses the static user of a cluster with Kerberos.
+pub(crate) fn check_named(settings: &Settings, caller: &Caller) -> Result<(), WebError> {
+    if settings.http.static_user_only_reads && caller.user == settings.http.static_user {
+        let cause = "the static user cannot do this in a cluster with Kerberos: authenticate first";
+        return Err(WebError::Forbidden(cause.into()));
+    }
+    Ok(())
+}
+
+/// Whether a page of ours has made the request, or the user has typed it in, if it says. Browsers
+/// set these headers themselves. They send the first only over HTTPS and to loopback, and the second
+/// with every method that can change something.
+pub(crate) fn comes_from_here(headers: &HeaderMap) -> Option<bool> {
+    if let Some(site) = headers.get("sec-fetch-site") {
+        return Some(site == "same-origin" || site == "none");
+    }
+    let page = headers.get(ORIGIN).or(headers.get(REFERER))?.to_str().unwrap_or_default();
+    let host = page.split_once("://").and_then(|(_, rest)| rest.split('/').next());
+    Some(host.zip(headers.get(HOST)).is_some_and(|(host, own)| own == host))
+}
+
+fn is_browser(headers: &HeaderMap) -> bool {
+    let agent = headers.get(USER_AGENT).map_or(&[][..], HeaderValue::as_bytes);
+    agent.starts_with(b"Mozilla") || agent.starts_with(b"Opera")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_browser_says_which_site_a_request_comes_from() {
+        let verdict = |headers: &[(&str, &str)]| {
+            let all = headers.iter().chain(&[("host", "rm:8088")]);
+            comes_from_here(&all.map(|(k, v)| (k.parse().unwrap(), v.parse().unwrap())).collect())
+        };
+        assert_eq!(verdict(&[]), None);
+        for (headers, is_ours) in [
+            (&[("origin", "http://rm:8088")][..], true),
+            (&[("referer", "http://rm:8088/logLevel")], true),
+            (&[("referer", "http://other/rm:8088")], false),
+            (&[("sec-fetch-site", "same-origin"), ("origin", "https://gateway")], true),
+            (&[("sec-fetch-site", "same-site"), ("origin", "http://rm:8088")], false),
+        ] {
+            assert_eq!(verdict(headers), Some(is_ours), "{headers:?}");
+        }
+        for origin in ["null", "http://rm:8042", "http://rm", "http://rm:8088.example"] {
+            assert_eq!(verdict(&[("origin", origin)]), Some(false), "{origin}");
+        }
     }
 }

@@ -1,14 +1,14 @@
 //! `/logLevel`, which `yarn daemonlog` calls.
 
-use axum::extract::Query;
+use axum::extract::{Query, State};
 use axum::http::HeaderMap;
 use axum::response::Html;
 use maud::{DOCTYPE, PreEscaped, html};
 use ryarn_server::logs::Logger;
 use tracing::level_filters::LevelFilter;
 
-use crate::guards::check_own_site;
-use crate::{Visitor, WebError};
+use crate::guards::check_change;
+use crate::{Site, Visitor, WebError};
 
 /// The command prints the lines that start with this, without their tags.
 const MARKER: &str = "\n<!-- OUTPUT -->";
@@ -20,11 +20,14 @@ pub struct Wish {
 }
 
 pub async fn page(
+    State(site): State<Site>,
     visitor: Visitor,
     headers: HeaderMap,
     Query(wish): Query<Wish>,
 ) -> Result<Html<String>, WebError> {
-    check_own_site(&headers)?;
+    if wish.level.is_some() {
+        check_change(&site, &visitor.caller, &headers)?;
+    }
     visitor.users.check_admin(&visitor.caller).await?;
     let [name, level] = [&wish.log, &wish.level]
         .map(|text| text.as_deref().map(str::trim).filter(|text| !text.is_empty()));

@@ -1,5 +1,6 @@
 //! `scheduler-conf`: reading and changing mutable queues.
 
+use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use hadoop_proto::{Exception, RemoteError};
@@ -7,7 +8,8 @@ use ryarn_cluster::{Caller, GetQueueConf};
 use ryarn_conf::{QueueChange, QueueEdit, QueueProperties};
 use ryarn_server::Rules;
 
-use crate::guards::check_own_site;
+use crate::Site;
+use crate::guards::{check_change, check_named};
 use crate::rest::{Element, Format, Reply, Rest, RestError, Root};
 
 pub async fn get(rest: Rest) -> Reply {
@@ -37,8 +39,8 @@ pub async fn validate(rest: Rest, body: Element) -> Reply {
 }
 
 /// As on stock, this is a GET although it changes state.
-pub async fn format(rest: Rest, headers: HeaderMap) -> Reply {
-    check_own_site(&headers)?;
+pub async fn format(State(site): State<Site>, rest: Rest, headers: HeaderMap) -> Reply {
+    check_change(&site, &rest.caller, &headers)?;
     let formatted = rest.serving.reloader.format_queues(admitted(&rest).await?).await;
     let done = || Format::text(StatusCode::OK, "Configuration under store successfully formatted.");
     reply(formatted.map(|()| done()))
@@ -46,6 +48,7 @@ pub async fn format(rest: Rest, headers: HeaderMap) -> Reply {
 
 /// The caller, if they may see the keys at all.
 async fn admitted(rest: &Rest) -> Result<Caller, RestError> {
+    check_named(&rest.serving.wire.settings, &rest.caller)?;
     let caller = Caller::User {
         user: rest.principal(Rules::QueueChanges).await?,
         address: Some(rest.caller.peer.ip().to_canonical()),

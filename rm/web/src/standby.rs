@@ -10,7 +10,8 @@ use axum::http::header::{CONNECTION, HOST, LOCATION, REFRESH, RETRY_AFTER};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use ryarn_conf::HostPort;
+use ryarn_conf::{Addresses, HostPort, HttpAuthentication};
+use tokio::net::TcpStream;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
@@ -61,7 +62,7 @@ pub(crate) async fn redirect(
         let words = "This ResourceManager is not active, and finds none that is.\n";
         return (StatusCode::SERVICE_UNAVAILABLE, headers, words).into_response();
     };
-    let url = format!("http://{active}{path}");
+    let url = format!("{}{active}{path}", site.settings.addresses.scheme());
     // Clients such as Hue look for these first words.
     let words = format!("This is standby RM. The active one has this at {url}\n");
     (StatusCode::TEMPORARY_REDIRECT, [(LOCATION, url)], words).into_response()
@@ -72,7 +73,7 @@ impl Lookout {
         let mut last = self.0.lock().await;
         if last.as_ref().is_none_or(|last| last.at.elapsed() > FRESH) {
             let others = site.settings.ha.iter().flat_map(|ha| &ha.others);
-            let mut answers: FuturesUnordered<_> = others.map(if_active).collect();
+            let mut answers: FuturesUnordered<_> = others.map(|it| if_active(site, it)).collect();
             let mut found = None;
             while found.is_none()
                 && let Some(answer) = answers.next().await
@@ -85,10 +86,18 @@ impl Lookout {
     }
 }
 
-/// Asks a member, which may be a stock ResourceManager that admits nobody without a name.
-async fn if_active(member: &HostPort) -> Option<HostPort> {
-    let request = Request::get("/isActive?user.name=ryarn").header(HOST, member.to_string());
+/// A member's web address, if it is the active one.
+async fn if_active(site: &Site, member: &Addresses) -> Option<HostPort> {
+    let (http, web) = (&site.settings.http, &member.webapp.advertised);
+    if http.tls.is_some() || matches!(http.authentication, HttpAuthentication::Spnego(_)) {
+        // `/isActive` would take a truststore or a ticket, and only an active has this port open.
+        let HostPort { host, port } = &member.client.advertised;
+        timeout(PATIENCE, TcpStream::connect((host.as_str(), *port))).await.ok()?.ok()?;
+        return Some(web.clone());
+    }
+    // It may be a stock ResourceManager that admits nobody without a name.
+    let request = Request::get("/isActive?user.name=ryarn").header(HOST, web.to_string());
     let request = request.body(Body::empty()).ok()?;
-    let (response, _) = timeout(PATIENCE, fetch(member, None, request)).await.ok()?.ok()?;
-    (response.status() == StatusCode::OK).then(|| member.clone())
+    let (response, _) = timeout(PATIENCE, fetch(web, None, None, request)).await.ok()?.ok()?;
+    (response.status() == StatusCode::OK).then(|| web.clone())
 }

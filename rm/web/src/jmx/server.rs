@@ -40,7 +40,7 @@ fn role_bean(site: &Site, is_active: bool) -> Bean {
     let mut bean = Bean::new(Name::hadoop("RMInfo"), kind);
     bean.set("State", if is_active { "active" } else { "standby" })
         .set("HostAndPort", reachable(&site.settings.addresses.client.advertised).to_string())
-        .set("SecurityEnabled", false);
+        .set("SecurityEnabled", site.settings.security.kerberos.is_some());
     bean
 }
 

@@ -1,7 +1,6 @@
 //! The kill button, and what it sends.
 
 use axum::extract::State;
-use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
@@ -10,11 +9,13 @@ use ryarn_cluster::{ApplicationState, ApplicationView, Kill};
 use super::parts::address::Address;
 use super::parts::frame;
 use super::reader::Reader;
+use crate::guards::{check_named, comes_from_here};
 use crate::{Site, WebError};
 
 /// A button that asks once more, for a reader who may use it.
 pub fn button(reader: &Reader, view: &ApplicationView) -> Markup {
     let is_offered = reader.settings.security.ui_actions_enabled
+        && check_named(&reader.settings, &reader.visit.caller).is_ok()
         && view.may_modify
         && view.row.state < ApplicationState::Finished;
     html! {
@@ -44,43 +45,13 @@ async fn kill(parts: &mut Parts, site: &Site) -> Result<Address, WebError> {
             "the pages change nothing: yarn.resourcemanager.webapp.ui-actions.enabled is false";
         return Err(WebError::Forbidden(cause.into()));
     }
-    if !comes_from_here(&parts.headers) {
+    if comes_from_here(&parts.headers) != Some(true) {
         let cause = "only this site's own pages can send this; programs use the REST API";
         return Err(WebError::Forbidden(cause.into()));
     }
     let reader = Reader::new(parts, site).await?;
+    check_named(&site.settings, &reader.visit.caller)?;
     let id = reader.application_id()?;
     reader.ask(Kill { id, reason: "The web UI's kill button was used.".into() }).await?;
     Ok(Address::page_of("app", id))
-}
-
-/// Browsers set these headers themselves, and no page can change them. They send the first only
-/// over HTTPS and to loopback.
-fn comes_from_here(headers: &HeaderMap) -> bool {
-    let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
-    if let Some(site) = header("sec-fetch-site") {
-        return site == "same-origin";
-    }
-    let origin = header("origin").and_then(|origin| origin.split_once("://"));
-    origin.is_some_and(|(_, host)| Some(host) == header("host"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_this_origin_may_send_the_form() {
-        let passes = |headers: &[(&str, &str)]| {
-            let all = headers.iter().chain(&[("host", "rm:8088")]);
-            comes_from_here(&all.map(|(k, v)| (k.parse().unwrap(), v.parse().unwrap())).collect())
-        };
-        assert!(passes(&[("origin", "http://rm:8088")]));
-        assert!(passes(&[("sec-fetch-site", "same-origin"), ("origin", "https://gateway")]));
-        assert!(!passes(&[]));
-        assert!(!passes(&[("sec-fetch-site", "same-site"), ("origin", "http://rm:8088")]));
-        for origin in ["null", "http://rm:8042", "http://rm", "http://rm:8088.example"] {
-            assert!(!passes(&[("origin", origin)]), "{origin}");
-        }
-    }
 }

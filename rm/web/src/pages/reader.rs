@@ -11,11 +11,11 @@ use maud::{Markup, html};
 use ryarn_cluster::{ApplicationId, Call, Page, Resource};
 use ryarn_conf::Settings;
 use ryarn_server::wire::ids;
-use ryarn_server::{Rules, wall_ms};
+use ryarn_server::{Gate, Rules, wall_ms};
 
 use super::parts::address::Address;
 use super::parts::text;
-use crate::{Site, Visit, WebError};
+use crate::{Site, Visit, Visitor, WebError};
 
 pub struct Reader {
     pub visit: Visit,
@@ -30,6 +30,8 @@ impl Reader {
     pub async fn new(parts: &mut Parts, site: &Site) -> Result<Self, WebError> {
         let subject = parts.extract::<Option<Path<String>>>().await;
         let subject = subject.map_err(|error| WebError::BadRequest(error.body_text()))?;
+        let visitor = Visitor::from_request_parts(parts, site).await?;
+        visitor.check_service(site, Gate::Client, &parts.method).await?;
         Ok(Self {
             visit: Visit::from_request_parts(parts, site).await?,
             settings: Arc::clone(&site.settings),

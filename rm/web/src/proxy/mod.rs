@@ -17,10 +17,12 @@ use percent_encoding::percent_decode_str;
 use ryarn_cluster::{ApplicationId, GetTracking, Tracking};
 use ryarn_conf::{Address, Settings};
 use ryarn_server::{Rules, reachable, resolve};
+use tokio_rustls::TlsConnector;
 
 use self::places::Places;
 use self::relay::{Relay, VIA};
 use self::url::Url;
+use crate::auth::TOKEN_PARAMETER;
 use crate::{ADDRESS_KEY, Site, Visit, WebError, rest};
 
 #[derive(Clone)]
@@ -29,13 +31,16 @@ struct Proxy {
     source: Option<IpAddr>,
     patience: Duration,
     places: Places,
+    /// The scheme of a tracking URL that names none.
+    is_https: bool,
+    connector: Option<TlsConnector>,
 }
 
 /// Why a request does not get the AM's answer.
 struct Refusal(StatusCode, String);
 
 /// The routes, unless `yarn.web-proxy.address` names a proxy elsewhere.
-pub(crate) fn routes(settings: &Settings) -> Router<Site> {
+pub(crate) fn routes(settings: &Settings, connector: Option<TlsConnector>) -> Router<Site> {
     let advertised = reachable(&settings.addresses.webapp.advertised);
     if settings.addresses.web_proxy.as_ref().is_some_and(|proxy| reachable(proxy) != advertised) {
         return Router::new();
@@ -45,8 +50,15 @@ pub(crate) fn routes(settings: &Settings) -> Router<Site> {
         source: resolve(ADDRESS_KEY, &own).ok().map(|address| address.ip()),
         patience: settings.http.proxy_timeout_ms.map_or(Duration::MAX, Duration::from_millis),
         places: Places::default(),
+        is_https: settings.addresses.https,
+        connector,
     };
     Router::new().route("/proxy/{*path}", get(serve).put(serve)).layer(Extension(proxy))
+}
+
+/// Whether a request for `path` is meant for an AM.
+pub(crate) fn serves(path: &str) -> bool {
+    path.starts_with("/proxy/")
 }
 
 async fn serve(
@@ -69,18 +81,29 @@ async fn serve(
             format!("the tracking URL of {id} {fault}: {registered:?}"),
         )
     };
-    let url = Url::parse(&registered).ok_or_else(|| unusable("is not an HTTP URL"))?;
-    let url = url.extended(path, request.uri().query().unwrap_or_default());
+    let url =
+        Url::parse(&registered, proxy.is_https).ok_or_else(|| unusable("is not an HTTP URL"))?;
+    let url = url.extended(path, &without_token(request.uri().query().unwrap_or_default()));
     if has_ended {
         return Ok(found(url.to_string()));
     }
-    if url.is_https {
-        return Err(unusable("needs HTTPS, which the proxy does not speak"));
+    if url.is_https && proxy.connector.is_none() {
+        return Err(unusable("is HTTPS, which takes a truststore in ssl-client.xml"));
     }
     let place = proxy.places.take(id);
     let place = place.map_err(|limit| Refusal(StatusCode::SERVICE_UNAVAILABLE, limit))?;
-    let Proxy { source, patience, .. } = proxy;
-    Relay { id, user: &visit.caller.user, source, patience, place }.run(url, request).await
+    let Proxy { source, patience, connector, .. } = proxy;
+    let tls = connector.filter(|_| url.is_https);
+    Relay { id, user: &visit.caller.user, source, tls, patience, place }.run(url, request).await
+}
+
+/// An AM must not get the delegation token with which its visitor has come.
+fn without_token(query: &str) -> String {
+    let is_token = |pair: &str| {
+        let name = percent_decode_str(pair.split('=').next().unwrap_or_default());
+        name.decode_utf8_lossy().eq_ignore_ascii_case(TOKEN_PARAMETER)
+    };
+    Vec::from_iter(query.split('&').filter(|pair| !is_token(pair))).join("&")
 }
 
 /// The application, and the path below it as the visitor wrote it. `/proxy/redirect/` is where an

@@ -10,19 +10,23 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::response::Response;
 use hyper::body::Incoming;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ryarn_cluster::ApplicationId;
+use tokio_rustls::TlsConnector;
 
 use super::places::Place;
 use super::url::Url;
 use super::{Refusal, found};
+use crate::auth::cookie;
 use crate::connections::watched;
 use crate::fetch::{Connection, fetch};
 use crate::guards::Relayed;
-use crate::visit::escaped;
 
 /// Marks our requests, so that a tracking URL cannot lead round in a circle.
 pub(super) const VIA: HeaderValue = HeaderValue::from_static("1.1 ryarn");
 const MOST_REDIRECTS: usize = 10;
+/// What Java's `URLEncoder` escapes.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_').remove(b'*');
 
 /// No other header reaches the AM: it is a user's program, and must not get the visitor's cookies.
 const PASSED_ON: [HeaderName; 9] = [
@@ -45,6 +49,7 @@ pub(super) struct Relay<'a> {
     pub user: &'a str,
     /// The address that AMs trust.
     pub source: Option<IpAddr>,
+    pub tls: Option<TlsConnector>,
     pub patience: Duration,
     pub place: Place,
 }
@@ -81,7 +86,10 @@ impl Relay<'_> {
             .uri(url.target())
             .header(header::HOST, url.server.to_string())
             .header(header::VIA, VIA)
-            .header(header::COOKIE, format!("proxy-user={}", escaped(self.user)));
+            .header(
+                header::COOKIE,
+                format!("proxy-user={}", utf8_percent_encode(self.user, ESCAPED)),
+            );
         let is_put = visitors.method == Method::PUT;
         for name in PASSED_ON.into_iter().chain(is_put.then_some(header::CONTENT_LENGTH)) {
             for value in visitors.headers.get_all(&name) {
@@ -93,7 +101,12 @@ impl Relay<'_> {
         };
         let request = request.body(if is_put { body } else { Body::empty() });
         let request = request.map_err(|error| failure(StatusCode::BAD_GATEWAY, &error))?;
-        match tokio::time::timeout(self.patience, fetch(&url.server, self.source, request)).await {
+        match tokio::time::timeout(
+            self.patience,
+            fetch(&url.server, self.source, self.tls.as_ref(), request),
+        )
+        .await
+        {
             Ok(fetched) => fetched.map_err(|error| failure(StatusCode::BAD_GATEWAY, &error)),
             Err(_) => {
                 let cause = format!("no answer in {} ms", self.patience.as_millis());
@@ -107,6 +120,7 @@ impl Relay<'_> {
         let mut response = Response::new(watched(body, self.patience, (connection, self.place)));
         *response.status_mut() = head.status;
         *response.headers_mut() = end_to_end(head.headers);
+        confine(response.headers_mut());
         response.extensions_mut().insert(Relayed);
         response
     }
@@ -126,4 +140,17 @@ fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
         headers.remove(name);
     }
     headers
+}
+
+/// Drops the headers with which an AM would reach beyond its own pages: a cookie that makes the
+/// visitor somebody else, and the leave for its script to answer for the whole site.
+fn confine(headers: &mut HeaderMap) {
+    let is_ours = |it: &HeaderValue| {
+        it.as_bytes().windows(cookie::NAME.len()).any(|part| part == cookie::NAME.as_bytes())
+    };
+    let kept = headers.get_all(header::SET_COOKIE).into_iter().filter(|it| !is_ours(it));
+    let kept: Vec<_> = kept.map(|value| (header::SET_COOKIE, value.clone())).collect();
+    headers.remove(header::SET_COOKIE);
+    headers.extend(kept);
+    headers.remove("service-worker-allowed");
 }

@@ -20,11 +20,11 @@ pub(super) struct Url {
 }
 
 impl Url {
-    /// Without a scheme it is `http`.
-    pub fn parse(text: &str) -> Option<Self> {
+    /// Without a scheme it is `http`, unless `https_by_default`.
+    pub fn parse(text: &str, https_by_default: bool) -> Option<Self> {
         let text = utf8_percent_encode(text.trim(), BARRED).to_string();
         let (is_https, rest) = match scheme(&text) {
-            None => (false, &*text),
+            None => (https_by_default, &*text),
             Some((name, rest)) if name.eq_ignore_ascii_case("http") => (false, rest),
             Some((name, rest)) if name.eq_ignore_ascii_case("https") => (true, rest),
             Some(_) => return None,
@@ -57,13 +57,14 @@ impl Url {
     /// Where a `Location` in the reply to this URL leads.
     pub fn follow(&self, location: &str) -> Option<Self> {
         let (origin, path) = (self.origin(), &self.path);
-        Self::parse(&match location.as_bytes() {
+        let whole = match location.as_bytes() {
             _ if scheme(location).is_some() => location.to_owned(),
-            [b'/', b'/', ..] => format!("http:{location}"),
+            [b'/', b'/', ..] => location[2..].to_owned(),
             [b'/', ..] => format!("{origin}{location}"),
             [] | [b'?' | b'#', ..] => format!("{origin}{path}{location}"),
             _ => format!("{origin}{}/{location}", path.rsplit_once('/')?.0),
-        })
+        };
+        Self::parse(&whole, self.is_https)
     }
 
     /// The scheme, host and port.
@@ -108,16 +109,19 @@ mod tests {
                 "http://am:1/%C3%A9%20x%0D%0ASet:%20y?to=http://z",
             ),
         ] {
-            assert_eq!(Url::parse(registered).unwrap().extended(path, query).to_string(), expected);
+            assert_eq!(
+                Url::parse(registered, false).unwrap().extended(path, query).to_string(),
+                expected
+            );
         }
         for text in ["", "/ui", "file:///etc", "javascript:alert(1)", "am:65536", "a m:1", ":1"] {
-            assert_eq!(Url::parse(text), None, "{text}");
+            assert_eq!(Url::parse(text, false), None, "{text}");
         }
     }
 
     #[test]
     fn a_location_may_be_relative() {
-        let url = Url::parse("am:1/a/b?q").unwrap();
+        let url = Url::parse("am:1/a/b?q", false).unwrap();
         for (location, expected) in [
             ("c", "http://am:1/a/c"),
             ("?r", "http://am:1/a/b?r"),

@@ -5,6 +5,7 @@
 
 mod apps;
 mod body;
+mod delegation;
 mod doc;
 mod fault;
 pub mod ids;
@@ -19,11 +20,13 @@ mod resources;
 mod scheduler;
 mod sla;
 
+use axum::extract::{FromRequestParts, Request, State};
 use axum::http::Method;
-use axum::middleware::from_fn;
+use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::Response;
 use axum::routing::{MethodRouter, get, post, put};
 use axum::{Extension, Router};
+use ryarn_server::Gate;
 
 use self::apps::{attempts, changes, listing, signal, submit};
 pub use self::body::Element;
@@ -32,9 +35,23 @@ pub use self::fault::RestError;
 pub use self::reply::{Format, Stream};
 pub use self::request::Rest;
 use self::scheduler::{activities, logs};
-use crate::{Site, scheduler_conf};
+use crate::guards::check_change;
+use crate::{Site, Visitor, scheduler_conf};
 
 const BASE: &str = "/ws/v1/cluster";
+/// The routes that do the work of the administration protocol. The others do the client protocol's.
+const ADMINISTRATION: [&str; 10] = [
+    "/add-node-labels",
+    "/remove-node-labels",
+    "/replace-node-to-labels",
+    "/nodes/{node}/replace-labels",
+    "/nodes/{node}/resource",
+    "/scheduler/logs",
+    "/scheduler-conf",
+    "/scheduler-conf/format",
+    "/scheduler-conf/validate",
+    "/scheduler-conf/version",
+];
 
 /// What a handler gives.
 pub type Reply = Result<Response, RestError>;
@@ -85,8 +102,8 @@ fn table() -> Vec<(&'static str, MethodRouter<Site>)> {
         ("/apps/{app}/appattempts/{attempt}/containers", get(attempts::containers)),
         ("/apps/{app}/appattempts/{attempt}/containers/{container}", get(attempts::container)),
         ("/containers/{container}/signal/{command}", post(signal::send)),
-        ("/delegation-token", post(needs_kerberos).delete(needs_kerberos)),
-        ("/delegation-token/expiration", post(needs_kerberos)),
+        ("/delegation-token", post(delegation::get).delete(delegation::cancel)),
+        ("/delegation-token/expiration", post(delegation::renew)),
         ("/scheduler-conf", get(scheduler_conf::get).put(scheduler_conf::update)),
         ("/scheduler-conf/validate", post(scheduler_conf::validate)),
         ("/scheduler-conf/version", get(scheduler_conf::version)),
@@ -94,10 +111,17 @@ fn table() -> Vec<(&'static str, MethodRouter<Site>)> {
     ]
 }
 
+/// The path of each route, below `/ws/v1/cluster`.
+pub fn paths() -> impl Iterator<Item = &'static str> {
+    table().into_iter().chain(sla::table()).map(|(path, _)| path)
+}
+
 /// The routes, each with and without a last slash.
-pub(crate) fn routes() -> Router<Site> {
+pub(crate) fn routes(site: &Site) -> Router<Site> {
     let router =
         table().into_iter().chain(sla::table()).fold(Router::new(), |router, (path, methods)| {
+            let gate = if ADMINISTRATION.contains(&path) { Gate::Admin } else { Gate::Client };
+            let methods = methods.route_layer(from_fn_with_state((site.clone(), gate), admit));
             let methods = methods.fallback(wrong_method);
             let router = router.route(&format!("{BASE}{path}/"), methods.clone());
             router.route(&format!("{BASE}{path}"), methods)
@@ -109,6 +133,13 @@ async fn wrong_method(method: Method) -> RestError {
     RestError::unservable(format!("this path does not take {method}"))
 }
 
-async fn needs_kerberos() -> RestError {
-    RestError::forbidden("delegation tokens are only for callers that Kerberos has authenticated")
+/// What every route demands of its caller, whatever its handler adds.
+async fn admit(State((site, gate)): State<(Site, Gate)>, request: Request, next: Next) -> Reply {
+    let (mut head, body) = request.into_parts();
+    let visitor = Visitor::from_request_parts(&mut head, &site).await?;
+    if !head.method.is_safe() {
+        check_change(&site, &visitor.caller, &head.headers)?;
+    }
+    visitor.check_service(&site, gate, &head.method).await?;
+    Ok(next.run(Request::from_parts(head, body)).await)
 }

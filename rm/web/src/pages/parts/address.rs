@@ -7,7 +7,9 @@ use axum::http::Uri;
 use maud::{Markup, Render, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-/// Says who the visitor is. A cookie remembers that, so no link passes it on.
+use crate::auth::TOKEN_PARAMETER;
+
+/// Says who the visitor is. A cookie remembers that, so no link passes it on; nor a token.
 const USER: &str = "user.name";
 /// The number of a listing's page. Any other change starts from the first again.
 pub const PAGE: &str = "page";
@@ -36,7 +38,7 @@ impl Address {
         let given = Query::<Vec<(String, String)>>::try_from_uri(uri).unwrap_or_default().0;
         let parameters = given
             .into_iter()
-            .filter(|(key, _)| key != USER)
+            .filter(|(key, _)| key != USER && !key.eq_ignore_ascii_case(TOKEN_PARAMETER))
             .take(MOST_PARAMETERS)
             .map(|(k, v)| (cut(k), cut(v)));
         Self { path: uri.path().to_owned(), parameters: parameters.collect() }
