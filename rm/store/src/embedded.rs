@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, Write as _};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use fjall::{Database, Keyspace, KeyspaceCreateOptions, PersistMode};
@@ -114,16 +114,16 @@ impl Store for EmbeddedStore {
     fn keep_aside(&mut self, key: &Key, value: &[u8]) -> Result<String, StoreError> {
         let dir = self.dir.join("set-aside");
         let path = dir.join(key.to_string().replace('/', "_"));
-        let kept = fs::create_dir_all(&dir).and_then(|()| write_durably(&path, value));
+        let kept = make_private(&dir).and_then(|()| write_durably(&path, value));
         kept.map(|()| path.display().to_string()).map_err(|error| self.failure(error))
     }
 }
 
 /// Makes the folder if need be, locks it, and checks its format.
 fn claim(dir: &Path) -> io::Result<File> {
-    // The records hold master keys and users' credentials.
+    // A folder that is there already may be shared, so what is in it is made private too.
     DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
-    let lock = File::options().create(true).append(true).open(dir.join("LOCK"))?;
+    let lock = File::options().create(true).append(true).mode(0o600).open(dir.join("LOCK"))?;
     lock.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => io::Error::other("another process is using it"),
         TryLockError::Error(error) => error,
@@ -153,7 +153,18 @@ fn create(dir: &Path) -> io::Result<()> {
     }
     DirBuilder::new().mode(0o700).create(&unfinished)?;
     drop(open_at(&unfinished).map_err(plain)?);
-    write_durably(&dir.join("FORMAT"), format!("{FORMAT}\n").as_bytes())
+    write_durably(&dir.join("FORMAT"), format!("{FORMAT}\n").as_bytes())?;
+    fs::set_permissions(dir.join("FORMAT"), Permissions::from_mode(0o600))
+}
+
+/// Records hold master keys and users' credentials. A folder that has come back from a backup may
+/// have lost its mode.
+fn make_private(dir: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    if dir.metadata()?.permissions().mode() & 0o077 != 0 {
+        fs::set_permissions(dir, Permissions::from_mode(0o700))?;
+    }
+    Ok(())
 }
 
 fn open_database(dir: &Path) -> fjall::Result<(Database, Keyspace)> {
@@ -162,6 +173,7 @@ fn open_database(dir: &Path) -> fjall::Result<(Database, Keyspace)> {
         fs::rename(dir.join("records.new"), &records)?;
         File::open(dir)?.sync_all()?;
     }
+    make_private(&records)?;
     open_at(&records)
 }
 

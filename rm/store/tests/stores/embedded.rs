@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use ryarn_store::{EmbeddedStore, Epochs, MemoryStore, Opened, StoreError};
+use ryarn_store::{EmbeddedStore, Epochs, Key, MemoryStore, Opened, StoreError};
 
 use crate::exercise;
 
@@ -48,4 +48,17 @@ fn a_creation_that_was_cut_short_is_repeated() {
     fs::create_dir(dir.path().join("records.new")).unwrap();
     fs::write(dir.path().join("records.new/version"), "F").unwrap();
     assert_eq!(open(dir.path()).unwrap().epoch, 0);
+}
+
+#[test]
+fn all_that_is_in_a_shared_folder_is_private() {
+    let dir = tempfile::tempdir().unwrap();
+    let share = |path: &Path| fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
+    share(dir.path());
+    drop(open(dir.path()).unwrap());
+    share(&dir.path().join("records"));
+    open(dir.path()).unwrap().store.keep_aside(&Key::Labels, b"a credential").unwrap();
+    let entries = fs::read_dir(dir.path()).unwrap().map(Result::unwrap);
+    let shared = entries.map(|entry| entry.metadata().unwrap().permissions().mode() & 0o077);
+    assert_eq!(Vec::from_iter(shared), [0; 4]);
 }
