@@ -359,6 +359,7 @@ pub struct RyarnSettings {
     pub log: LogSettings,
     /// From the warning to the kill, when room is taken back for an agreement or a reservation.
     pub promise_grace_ms: u64,
+    pub gangs: crate::GangSettings,
 }
 
 impl Default for RyarnSettings {
@@ -368,6 +369,7 @@ impl Default for RyarnSettings {
             pace: Pace::default(),
             io_threads: 0,
             promise_grace_ms: 15_000,
+            gangs: Default::default(),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod am_retry;
 mod cli;
 mod descriptors;
+mod gangs;
 #[allow(dead_code, reason = "it is shared with the web suite")]
 #[path = "../web/http.rs"]
 mod http;

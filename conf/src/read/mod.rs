@@ -6,6 +6,7 @@ mod containers;
 mod credentials;
 mod delegation;
 mod fair;
+mod gangs;
 mod ha;
 mod hosts;
 mod http;
@@ -34,6 +35,7 @@ mod unsupported;
 mod zookeeper;
 
 pub use self::capacity::Templates;
+pub(crate) use self::gangs::parse_gang_time_ms;
 use self::reader::Reader;
 pub(crate) use self::scheduler::chosen_kind;
 pub(crate) use self::service_acls::is_authorizing;
@@ -84,6 +86,7 @@ pub(crate) fn settings(configuration: &Configuration) -> (Settings, Vec<Problem>
     if let Some(kind) = kind {
         scheduler::read_policy(reader, kind, &mut settings);
     }
+    settings.ryarn.gangs = gangs::read(reader, &settings.scheduler);
     security::check_group_mapping(reader);
     unsupported::report(reader, kind, &settings.scheduler.capacity.root);
     let (errors, notices) = reader.finish();

@@ -274,7 +274,7 @@ pub(super) fn parse_float(text: &str) -> Result<f32, String> {
     number.map(|number| number + 0.0).ok_or_else(|| "is not a number".to_owned())
 }
 
-fn parse_duration_ms(text: &str) -> Result<i64, String> {
+pub(super) fn parse_duration_ms(text: &str) -> Result<i64, String> {
     let text = text.to_ascii_lowercase();
     let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     let fault = || "is not a whole number with one of the units ns, us, ms, s, m, h, d".to_owned();

@@ -233,6 +233,8 @@ pub(super) fn ryarn(reader: &mut Reader<'_>) -> RyarnSettings {
         pace: reader.choice("ryarn.scheduler.pace", &paces).unwrap_or_default(),
         io_threads: reader.integer("ryarn.server.io-threads", 0..=1024).unwrap_or_default(),
         log: log(reader),
+        // They are read after the queues.
+        gangs: Default::default(),
         promise_grace_ms: reader
             .millis("ryarn.scheduler.promise-grace-ms", 0)
             .unwrap_or(RyarnSettings::default().promise_grace_ms),

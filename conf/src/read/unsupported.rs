@@ -103,6 +103,7 @@ const RULES: &[Rule] = &[
 
     notice("ryarn.sla.node-type.*.billing-period ryarn.sla.node-type.*.boot-time", BLANK, "it counts only for a listed type with max-rented"),
     unknown("ryarn.sla.node-type.* ryarn.sla.job-kind.* ryarn.sla.data-set.*", BLANK, "the name is not listed, or there is no such setting"),
+    unknown("ryarn.gang.queue.*", &[], "it takes a queue's path from root, and then enabled or timeout"),
     unknown("ryarn.*", &[], "ryarn has no such key"),
     unknown("cs.root*template.*", BLANK, "no queue gets this template's value, or there is no such setting"),
     unknown("cs.root*.auto-create-child-queue.* cs.root*.auto-queue-creation-v2.*", OFF, "there is no such queue that creates queues, or no such setting for it"),

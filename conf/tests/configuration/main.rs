@@ -4,6 +4,7 @@ mod containers;
 mod delegation;
 mod dynamic;
 mod fair;
+mod gangs;
 mod limits;
 mod queues;
 mod recovery;

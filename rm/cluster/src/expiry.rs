@@ -38,6 +38,7 @@ impl Cluster {
         self.renew_promises();
         self.follow_reservations();
         self.schedule(SchedulerEvent::Preempt);
+        self.fail_overdue_gangs();
         self.end_lifetimes();
         self.end_late_drains();
         self.evict_overcommitted();

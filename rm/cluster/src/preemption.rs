@@ -73,6 +73,7 @@ impl Cluster {
             Ground::WithinQueue => "it goes first in this queue, by priority or by user limit",
             Ground::MinimumShare => "its queue has been below its minimum share for too long",
             Ground::FairShare => "it has been below its fair share for too long",
+            Ground::Gang => "both are gangs, and neither would ever fit beside the other's AM",
         };
         format!(
             "Container preempted by scheduler for {} (user {}, queue {}), which asks for {} at \

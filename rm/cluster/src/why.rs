@@ -14,6 +14,9 @@ impl Cluster {
         if !self.scheduler.is_granting() {
             return self.why_held(app);
         }
+        if let Some(reason) = self.why_gang_waits(app) {
+            return Some(reason);
+        }
         let lines: Vec<_> =
             self.scheduler.explain(app).iter().map(|holdup| self.describe(holdup)).collect();
         (!lines.is_empty()).then(|| lines.join("\n"))
@@ -155,6 +158,9 @@ impl Cluster {
                 "it runs only on the nodes of its agreement, and none has that much free".into()
             }
             AwaitsReservedRoom => "it is within its advance reservation, and is next".into(),
+            KeptForGang { gang } => {
+                format!("room is being gathered for the gang of {}", ledger.apps[*gang].id)
+            }
             AwaitsTurn => {
                 "no limit holds it back; it is served in its turn, as nodes report".into()
             }

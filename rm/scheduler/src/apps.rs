@@ -51,6 +51,7 @@ impl Scheduler {
     pub(crate) fn remove_app(&mut self, key: AppKey, ending: Ending) {
         self.remove_attempt(key, false);
         self.promise(key, None);
+        self.gangs.forget(key);
         self.withdraw(key);
         let app = self.ledger.apps.take(key);
         self.ledger.count_apps(app.queue, |counts| match ending {
@@ -100,6 +101,7 @@ impl Scheduler {
         self.unreserve_all(key);
         self.ledger.drop_claims_of(key);
         self.forget_requests(key);
+        self.gangs.end_attempt(key);
         let app = &mut self.ledger.apps[key];
         if app.attempt.is_none() {
             return;
@@ -142,16 +144,18 @@ impl Scheduler {
         for place in update.blacklist_removals {
             blacklist.remove(place);
         }
+        let net_of_members = self.net_of_members(key, &update);
         if update.asks.is_empty()
             && update.releases.is_empty()
             && update.blacklist_removals.is_empty()
         {
-            return;
+            return self.follow_gang_request(key);
         }
-        self.update_asks(key, update.asks);
+        self.update_asks(key, net_of_members.as_deref().unwrap_or(update.asks));
         if !update.wishes.is_empty() {
             self.attach_wishes(key, update.wishes);
         }
+        self.follow_gang_request(key);
         self.offer_early(key, update.asks);
         self.reorder_queues(self.ledger.apps[key].queue);
     }

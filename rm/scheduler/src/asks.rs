@@ -54,7 +54,7 @@ pub struct Row {
 }
 
 /// All the rows of one key.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Ask {
     /// The real demand. The other rows are preferences within it.
     pub any: Row,
@@ -263,7 +263,7 @@ impl Ask {
     }
 
     /// Takes one from a place's row, and says whether the row relaxes locality.
-    fn lower(&mut self, place: &str) -> bool {
+    pub(crate) fn lower(&mut self, place: &str) -> bool {
         let Some(row) = self.places.get_mut(place) else {
             return true;
         };

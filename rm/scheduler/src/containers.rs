@@ -121,6 +121,9 @@ impl Scheduler {
         };
         self.ledger.add_container(container, None, self.now.steady_ms);
         self.note_adoption(app);
+        if !is_am && execution_type == ExecutionType::Guaranteed {
+            self.note_gang_adoption(app);
+        }
         self.reorder(app);
     }
 

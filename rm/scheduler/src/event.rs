@@ -110,7 +110,8 @@ pub enum SchedulerEvent<'a> {
         id: PoolId,
         amount: Resource,
     },
-    /// Promises that have come due are kept. A round of preemption is made, if one is due.
+    /// Gangs are served, and promises that have come due are kept. A round of preemption is made, if
+    /// one is due.
     Preempt,
 }
 

@@ -101,6 +101,7 @@ impl Scheduler {
                 constraint: ask.wishes.as_ref().map(|it| self.unmet_clause(it, &ask.demand())),
             };
             let limit = promised(ask).or_else(|| self.find_limit(app, ask).err());
+            let limit = self.blame_gang(key, ask, limit);
             let cause = match ask_key.grown() {
                 Some(container) => self.growth_holdup(container, ask, limit),
                 None => limit.unwrap_or_else(|| self.node_trouble(app, ask_key, ask)),

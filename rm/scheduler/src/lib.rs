@@ -21,6 +21,7 @@ mod early;
 mod event;
 mod explain;
 mod fit;
+mod gangs;
 mod ids;
 mod labels;
 mod ledger;
@@ -60,6 +61,8 @@ pub use self::constraints::{
 pub use self::description::*;
 pub use self::event::*;
 pub use self::explain::{Holdup, Purpose, WaitingAsk};
+use self::gangs::Gangs;
+pub use self::gangs::{GangCause, GangStatus, Shortage};
 pub use self::ids::*;
 pub use self::ledger::{
     App, AppCounts, Container, ContainerState, ExecutionType, Ledger, Node, Queue, QueueRules,
@@ -87,6 +90,7 @@ pub struct Scheduler {
     config: Config,
     now: Now,
     restart: Restart,
+    gangs: Gangs,
     /// Whether nodes or queues have changed since the shares were computed. Computing them only
     /// when they are needed keeps a cluster's start from costing nodes times queues.
     shares_are_stale: bool,
@@ -154,6 +158,7 @@ impl Scheduler {
             config,
             now: Now::default(),
             restart: Restart::Over,
+            gangs: Gangs::new(&settings.ryarn.gangs),
             shares_are_stale: true,
             stirred_leaves: Vec::new(),
             largest_node: Resource::ZERO,
@@ -191,6 +196,7 @@ impl Scheduler {
             Promised { app, promise } => self.promise(app, promise),
             PoolUpdate { id, amount } => self.set_pool(id, amount),
             Preempt => {
+                self.serve_gangs();
                 self.keep_promises();
                 self.preempt();
             }

@@ -30,6 +30,14 @@ impl Scheduler {
         over_limit: Option<&Refusal>,
     ) -> Option<NextTaker> {
         let is_early = offer.kind == OfferKind::Early;
+        let beside_gangs;
+        let room = if self.gangs.are_quiet() {
+            room
+        } else {
+            beside_gangs = self.room_beside_gangs(key, offer.partition, room);
+            let Some(room) = &beside_gangs else { return Some(NextTaker::App) };
+            room
+        };
         let Some(allowance) = self.allowance(offer, key, room, over_limit) else {
             return Some(NextTaker::App);
         };

@@ -79,6 +79,7 @@ impl Scheduler {
     pub fn audit(&mut self) -> Result<(), String> {
         self.settle();
         self.ledger.audit()?;
+        self.audit_gangs()?;
         self.ledger.partitions.keys().try_for_each(|partition| self.audit_orders(partition))
     }
 }

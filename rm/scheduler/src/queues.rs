@@ -34,6 +34,7 @@ impl Scheduler {
         }
         self.policy.configure(&mut self.ledger, settings)?;
         self.config.maximum_allocation = settings.scheduler.maximum_allocation;
+        self.gangs.refresh(&settings.ryarn.gangs);
         self.follow_new_rules();
         Ok(())
     }

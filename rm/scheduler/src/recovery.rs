@@ -87,6 +87,9 @@ impl Scheduler {
                 attempt.stage = Stage::Active;
             }
         });
+        if granted > am.is_some().into() {
+            self.gangs.note_start(key);
+        }
         let leaf = self.ledger.apps[key].queue;
         self.ledger.count_apps(leaf, |counts| counts.running += u32::from(granted > 0));
     }

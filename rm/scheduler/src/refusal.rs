@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ryarn_conf::Resource;
 
-use crate::{NodeKey, QueueKey};
+use crate::{AppKey, NodeKey, QueueKey};
 
 /// Why an ask waits. Every limit and placement rule gives one of these.
 #[derive(Clone, Debug, PartialEq)]
@@ -79,6 +79,8 @@ pub enum Refusal {
     PromisedNodesFull,
     /// Its advance reservation has enough left, and the room is being found.
     AwaitsReservedRoom,
+    /// The room that it needs is kept for this application's gang.
+    KeptForGang { gang: AppKey },
     /// Nothing is in its way but those ahead of it, and the pace of heartbeats.
     AwaitsTurn,
 }

@@ -68,6 +68,10 @@ impl Scheduler {
         let Some(&Reservation { app, key, .. }) = self.ledger.reservation_on(node) else {
             return true;
         };
+        // A gang takes its room in its round.
+        if self.gangs.is_waiting(app) {
+            return false;
+        }
         match self.check_reservation(node) {
             Ok(Some(placement)) => {
                 self.unreserve(node);

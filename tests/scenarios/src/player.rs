@@ -132,6 +132,7 @@ impl Player<'_> {
                 self.notice_endings();
             }
             Step::Show(columns) => return self.show(*columns),
+            Step::ShowReceived => return Ok(self.show_received()),
             Step::ShowPreempted => return Ok(vec![format!("{} preempted", self.preempted)]),
             Step::ShowQueues { partition } => {
                 return Ok(show::queues(self.manager.queues(partition), partition));
@@ -241,6 +242,14 @@ impl Player<'_> {
             });
         }
         Ok(lines)
+    }
+
+    fn show_received(&self) -> Vec<String> {
+        let line = |app: usize| {
+            let own: Vec<_> = self.running.iter().filter(|it| it.app == app).cloned().collect();
+            format!("{} {}", self.scenario.applications[app].name, show::containers(&own, false))
+        };
+        self.apps_in(&[Phase::Registered]).into_iter().map(line).collect()
     }
 
     fn accepted(&self) -> Vec<usize> {

@@ -59,6 +59,8 @@ pub enum Step {
     Show(Columns),
     /// How many containers have been preempted so far.
     ShowPreempted,
+    /// The containers that each registered AM has been given, and still runs.
+    ShowReceived,
     ShowQueues {
         partition: String,
     },

@@ -192,6 +192,7 @@ impl Cluster {
         if !self.apps.sessions[app].kept.is_empty() {
             reply.kept = Some(self.hand_over_adopted(app));
         }
+        let withheld = self.withhold_gang(app, &mut reply);
         let session = &mut self.apps.sessions[app];
         session.confirm_last_reply(&mut self.nodes);
         reply.completed.reserve_exact(session.completed.len());
@@ -210,7 +211,7 @@ impl Cluster {
                 );
             }
         }
-        session.granted = granted;
+        session.granted = withheld.unwrap_or(granted);
         reply
     }
 

@@ -5,6 +5,7 @@ mod asks;
 mod attempts;
 mod changes;
 mod ending;
+mod gangs;
 mod interventions;
 mod logs;
 mod master;

@@ -181,6 +181,7 @@ impl Cluster {
         self.apps.live.insert(id, app);
         self.pass_on_promise(id, app);
         self.begin_renewal(id, false);
+        self.pass_on_gang_tags(app);
         match open {
             Some(open) => self.await_am(app, &open),
             None => self.start_attempt(id, app),

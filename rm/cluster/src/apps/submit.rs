@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ryarn_conf::SchedulerKind;
 use ryarn_scheduler::{AppSpec, Applicant, Ending, Rejection, SchedulerEvent, Terms};
 
+use super::gangs::check_gang_tags;
 use super::{Application, Outcome, Session};
 use crate::store::AfterStore;
 use crate::{
@@ -36,6 +37,7 @@ impl Cluster {
         }
         self.check_tags(&submission)?;
         self.check_renewal_backlog(&submission.user)?;
+        check_gang_tags(&submission)?;
         self.check_storable(&submission, &context)?;
         // First against the cluster alone, so that a hopeless submission creates no queue.
         self.scheduler.settled();
@@ -129,6 +131,7 @@ impl Cluster {
         self.apps.sessions.add(Session::new(submission, &self.nodes));
         self.apps.live.insert(id, app);
         self.pass_on_promise(id, app);
+        self.pass_on_gang_tags(app);
         self.start_attempt(id, app);
     }
 

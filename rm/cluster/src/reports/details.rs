@@ -170,7 +170,7 @@ impl Cluster {
     }
 
     fn wait_reasons(&self, app: AppKey) -> Vec<WaitReason> {
-        if !self.scheduler.is_granting() {
+        if !self.scheduler.is_granting() || self.scheduler.gang_waits(app) {
             let whole = |text| WaitReason { request: None, is_limit: false, text };
             return Vec::from_iter(self.why_waiting(app).map(whole));
         }

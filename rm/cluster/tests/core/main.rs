@@ -7,6 +7,7 @@ mod attempts;
 mod clean_up;
 mod decommission;
 mod early_offers;
+mod gangs;
 mod harness;
 mod interventions;
 mod keys;

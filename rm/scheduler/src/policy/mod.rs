@@ -202,6 +202,11 @@ pub(crate) trait OfferPolicy {
         Ok(())
     }
 
+    /// A user's limit once they have grown, if the policy has such limits.
+    fn user_limit_after(&self, _: &Ledger, _: UserKey, _: &Growth) -> Option<Resource> {
+        None
+    }
+
     /// Whether an active application may be given the container of its AM.
     fn check_am(&self, _ledger: &Ledger, _app: &App) -> Result<(), Refusal> {
         Ok(())
@@ -285,6 +290,15 @@ impl Applicant<'_> {
     fn placement_request(&self) -> PlacementRequest<'_> {
         PlacementRequest { user: self.user, queue: self.queue, application_name: self.name }
     }
+}
+
+/// What a user is to get in one step.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Growth {
+    pub partition: PartitionKey,
+    pub amount: Resource,
+    /// The weight of the asking users who are not to count, in the units of a leaf's sum.
+    pub absent_weight: i64,
 }
 
 /// A container that has passed the limits and the locality rules.

@@ -36,6 +36,8 @@ pub enum Ground {
     MinimumShare,
     /// Its application has been below its fair share for too long.
     FairShare,
+    /// Its gang and the victim's each wait for the other's AM to end.
+    Gang,
 }
 
 /// What happens to a victim.

@@ -142,8 +142,8 @@ impl Scheduler {
                 self.find_for(planner, case, app, &mut line.searches[place])
             {
                 planner.enter(&request, node, &victims);
-                // An ordinary offer knows nothing of what was promised.
-                if !is_free || case.ground == Ground::Reservation {
+                // An ordinary offer knows nothing of what was promised, and gives way to gangs.
+                if !is_free || case.ground == Ground::Reservation || self.gangs.hold_room() {
                     plan.new.push(NewClaim { request, node, victims, wait_ms: case.wait_ms });
                 }
                 line.enqueue(&planner.draft, case, place);

@@ -140,6 +140,7 @@ impl Bound {
 impl Scheduler {
     /// Whether the application still wants the container, may run it and is owed it.
     pub(super) fn is_owed(&self, draft: &Draft<'_>, request: &Request) -> bool {
+        let Some(request) = &self.whole_request(draft, request) else { return false };
         let app = &self.ledger.apps[request.app];
         app.asks.count(request.key, None) > draft.gained(request.app, request.key)
             && match request.ground {

@@ -193,6 +193,9 @@ fn show(words: &mut Words) -> Step {
     if words.flag("preempted") {
         return Step::ShowPreempted;
     }
+    if words.flag("received") {
+        return Step::ShowReceived;
+    }
     Step::Show(Columns {
         nodes: words.flag("nodes"),
         headroom: words.flag("headroom"),

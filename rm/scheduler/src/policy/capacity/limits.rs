@@ -3,6 +3,7 @@
 use ryarn_conf::Resource;
 
 use super::CapacityPolicy;
+use crate::policy::Growth;
 use crate::{App, Calculator, Ledger, PartitionKey, QueueKey, Refusal, User};
 
 /// How much a queue may hold: its own and all that its parent has left, or its maximum if that is
@@ -133,6 +134,26 @@ impl CapacityPolicy {
         let used = leaf.accounts[partition].asking_users_used + ledger.minimum_allocation;
         self.limit_from(ledger, user, partition, is_loan, |_| {
             ledger.calculator.divide_up(&used, weights)
+        })
+    }
+
+    /// The same as it will be: a limit rises with what the leaf holds.
+    pub(super) fn grown_user_limit(
+        &self,
+        ledger: &Ledger,
+        user: &User,
+        growth: &Growth,
+    ) -> Resource {
+        let (calculator, leaf) = (ledger.calculator, &ledger.queues[user.queue]);
+        let (account, total) =
+            (&leaf.accounts[growth.partition], &ledger.partitions[growth.partition].total);
+        let weights =
+            ((leaf.asking_weight - growth.absent_weight) as f64 * User::WEIGHT_UNIT) as f32;
+        let grown = |used: Resource| used + growth.amount + ledger.minimum_allocation;
+        let least = f64::from(self.rules[user.queue].minimum_user_limit_percent) / 100.0;
+        self.limit_from(ledger, user, growth.partition, false, |_| {
+            let equal_part = calculator.divide_up(&grown(account.asking_users_used), weights);
+            calculator.max(total, equal_part, calculator.scale(&grown(account.usage.used), least))
         })
     }
 

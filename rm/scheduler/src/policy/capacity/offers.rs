@@ -5,7 +5,7 @@ use ryarn_conf::{ApplicationOrdering, Resource};
 use super::{CapacityPolicy, order};
 use crate::asks::{Ask, Wait};
 use crate::offer::Placement;
-use crate::policy::{Action, Candidate, NextTaker, OfferPolicy, Tally, fifo_rank};
+use crate::policy::{Action, Candidate, Growth, NextTaker, OfferPolicy, Tally, fifo_rank};
 use crate::ranking::Rank;
 use crate::{App, Calculator, Ledger, Locality, PartitionKey, QueueKey, Refusal, UserKey};
 
@@ -42,6 +42,15 @@ impl OfferPolicy for CapacityPolicy {
         is_loan: bool,
     ) -> Result<(), Refusal> {
         self.check_user_limit(ledger, &ledger.users[user], partition, is_loan)
+    }
+
+    fn user_limit_after(
+        &self,
+        ledger: &Ledger,
+        user: UserKey,
+        growth: &Growth,
+    ) -> Option<Resource> {
+        Some(self.grown_user_limit(ledger, &ledger.users[user], growth))
     }
 
     fn after_offer(&self, wait: Wait, _: u32) -> Wait {
