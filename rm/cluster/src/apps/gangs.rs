@@ -174,10 +174,14 @@ impl Cluster {
             Shortage::User { lacking, used, limit, setting } => {
                 beside(lacking, used, format!("the user's limit is {}", amount(limit)), setting)
             }
-            Shortage::Nodes { size, wanted, placed, is_choosy } => format!(
-                "the usable nodes{} take {placed} of its {wanted} x {}.",
-                if *is_choosy { " that its blacklist and its places allow" } else { "" },
-                amount(size)
+            Shortage::Nodes { wanted, placed, left_over, is_choosy } => format!(
+                "the usable nodes{} take {placed} of its {wanted}, and leave out one of {}.",
+                if *is_choosy {
+                    " that its blacklist, its places and its constraints allow"
+                } else {
+                    ""
+                },
+                amount(left_over)
             ),
             Shortage::TooManyMembers => format!("a gang can have {MOST_GANG_MEMBERS} containers."),
         }

@@ -51,7 +51,7 @@ impl Cluster {
         asks: &mut Vec<ResourceRequest>,
     ) -> Result<Requests, CallError> {
         self.check_handler(!call.requests.is_empty())?;
-        if self.settings.placement.handler == PlacementHandler::Scheduler {
+        if self.settings.placement.handler != PlacementHandler::Disabled {
             self.check_keys_are_free(app, asks)?;
         }
         match call.requests.is_empty() {
@@ -88,7 +88,9 @@ impl Cluster {
     ) -> Result<Requests, CallError> {
         let (ledger, placement) = (self.scheduler.ledger(), &self.settings.placement);
         let (scheduled, session) = (&ledger.apps[app], &self.apps.sessions[app]);
-        let is_batched = placement.handler == PlacementHandler::Processor;
+        // The processor grants one container at a time, which would split a gang.
+        let is_batched =
+            placement.handler == PlacementHandler::Processor && !self.scheduler.is_gang(app);
         let is_new = |request: &&SchedulingRequest| {
             request.count > 0 && (is_batched || scheduled.open_ask(request.key).is_none())
         };

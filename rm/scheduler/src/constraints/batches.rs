@@ -170,6 +170,7 @@ impl Scheduler {
             return Err(Refusal::AwaitsActivation);
         }
         let room = self.room_of(app.queue, partition)?;
+        let room = self.room_beside_gangs(placement.app, partition, &room).unwrap_or_default();
         self.policy.check_user(ledger, app.user, partition, false)?;
         let fits = ledger.calculator.fits(&size, &room) && self.policy.confirms(ledger, placement);
         fits.then_some(()).ok_or(Refusal::QueueRoom { size, room })

@@ -9,7 +9,7 @@ use super::{Namespace, Scope, Tags, Wishes};
 use crate::{ApplicationId, Node, NodeKey};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Place {
+pub(crate) enum Place {
     Cluster,
     Rack(Arc<str>),
     Node(NodeKey),

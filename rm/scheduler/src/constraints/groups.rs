@@ -62,7 +62,7 @@ impl Ledger {
     }
 
     /// The request's bond, if no container bears its tag yet.
-    pub(super) fn unstarted<'a>(&self, wishes: &'a Wishes) -> Option<(Scope, &'a str)> {
+    pub(crate) fn unstarted<'a>(&self, wishes: &'a Wishes) -> Option<(Scope, &'a str)> {
         let (bounds, tag) = wishes.bond()?;
         let counts = &self.constraints.counts;
         let started = counts.count(&Place::Cluster, tag, &bounds.namespace, wishes.application);

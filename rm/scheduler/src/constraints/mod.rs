@@ -16,8 +16,7 @@ use std::sync::Arc;
 use ryarn_conf::Settings;
 
 pub use self::batches::BatchedRequest;
-use self::counts::Place;
-pub(crate) use self::counts::TagCounts;
+pub(crate) use self::counts::{Place, TagCounts};
 pub use self::expression::*;
 use self::groups::Groups;
 use crate::{AppKey, ApplicationId, AskKey, Ledger, Node, NodeKey, Scheduler};

@@ -143,7 +143,10 @@ impl Scheduler {
             let has_room = |limit: &Limit| {
                 Limit { lacking: member.size, ..*limit }.admits(ledger, limit.used(ledger, app))
             };
-            if limits.all(has_room) {
+            // It may be planned to be near a member that has no room yet.
+            let wishes = ledger.apps[app].asks.get(member.key).and_then(|ask| ask.wishes.as_ref());
+            let node = &ledger.nodes[member.node];
+            if limits.all(has_room) && wishes.is_none_or(|it| ledger.admits(it, node, None)) {
                 self.unreserve(member.node);
                 self.commit(member);
             }

@@ -127,7 +127,8 @@ impl Scheduler {
         self.gangs.is_waiting(app)
     }
 
-    fn is_gang(&self, app: AppKey) -> bool {
+    /// Whether an application's tags or its queue make gangs of its requests.
+    pub fn is_gang(&self, app: AppKey) -> bool {
         match self.gangs.tags.get(&app) {
             Some(tags) => *tags != GangTags::Off,
             None => {

@@ -4,16 +4,24 @@
 //! members that are alike, and may miss a tight fit of mixed ones.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use ryarn_conf::{MAX_AMOUNT, Resource};
 
 use super::Shortage;
 use super::request::Need;
 use crate::asks::Ask;
+use crate::constraints::{Place, TagCounts};
 use crate::fit::Fit;
 use crate::offer::Placement;
 use crate::policy::Action;
-use crate::{App, AppKey, AskKey, Locality, NodeKey, Scheduler};
+use crate::{AppKey, AskKey, Locality, NodeKey, Scheduler, Scope, Wishes};
+
+/// How many nodes or racks are tried for members that want to be together.
+const MOST_STARTS: usize = 8;
+/// How long a chain of asks may be in which each wants to be near the next.
+const MOST_PASSES: usize = 8;
 
 /// A node, and the room on it that a plan may use.
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +36,7 @@ pub(super) struct Site {
 /// Where the members go.
 #[derive(Debug, Default)]
 pub(super) struct Plan {
-    /// Those whose room is free.
+    /// Those whose room is free, in an order in which their constraints hold.
     pub ready: Vec<Placement>,
     pub later: Vec<Placement>,
 }
@@ -40,13 +48,26 @@ pub(super) enum Room {
     Eventual,
 }
 
+/// An ask, less the members that have been planned.
+#[derive(Clone)]
+struct Rest {
+    key: AskKey,
+    /// Its rows are used up as grants will use them up. It has no wishes, since a [`Fit`] would
+    /// test those without the planned members.
+    ask: Ask,
+    wishes: Option<Arc<Wishes>>,
+    wanted: u32,
+}
+
 struct Packer<'a> {
     scheduler: &'a Scheduler,
     app: AppKey,
+    rooms: &'a [Room],
     sites: Vec<Site>,
-    /// For each [`Room`], a size and how many of the first sites are too full for it. Some AMs have
-    /// an ask for each container.
-    too_full: [(Resource, usize); 2],
+    /// For each [`Room`], the site at which the last ask ended. Some AMs have an ask for each
+    /// container, and the sites before would refuse its like again.
+    resume_at: [usize; 2],
+    planned_tags: TagCounts,
     plan: Plan,
 }
 
@@ -59,32 +80,25 @@ impl Scheduler {
         sites: &[Site],
         rooms: &[Room],
     ) -> Result<Plan, Shortage> {
-        let table = &self.ledger.apps[app].asks;
-        let mut asks: Vec<_> = need
-            .asks
-            .iter()
-            .filter_map(|&(key, count)| Some((key, table.get(key)?, count)))
-            .collect();
-        asks.sort_by_cached_key(|(_, ask, _)| {
-            let total = &self.ledger.partitions[ask.partition].total;
-            let (_, share) = self.ledger.calculator.dominant(total, &ask.any.size);
-            (ask.any.relax_locality, Reverse(share.to_bits()))
-        });
-        let mut packer = Packer {
-            scheduler: self,
-            app,
-            sites: sites.to_vec(),
-            too_full: Default::default(),
-            plan: Plan::default(),
+        let rests = self.rests_of(app, need);
+        let try_on = |sites| {
+            let (resume_at, planned_tags, plan) = Default::default();
+            let packer =
+                Packer { scheduler: self, app, rooms, sites, resume_at, planned_tags, plan };
+            packer.place_all(rests.clone())
         };
-        for (key, ask, wanted) in asks {
-            let placed = packer.place(key, ask, wanted, rooms);
-            if placed < wanted {
-                let is_choosy = is_choosy(&self.ledger.apps[app], ask);
-                return Err(Shortage::Nodes { size: ask.any.size, wanted, placed, is_choosy });
-            }
-        }
-        Ok(packer.plan)
+        try_on(sites.to_vec()).or_else(|shortage| {
+            // The first of those that want to be together decides for them all.
+            let bonds = rests.iter().filter_map(|it| self.ledger.unstarted(it.wishes.as_ref()?));
+            let Some(scope) = bonds.map(|(scope, _)| scope).max() else { return Err(shortage) };
+            let place = |site: &Site| Place::of(&self.ledger.nodes[site.node], scope);
+            let starting_at = |start: Place| {
+                let (first, others): (Vec<_>, Vec<_>) =
+                    sites.iter().partition(|it| place(it) == start);
+                try_on([first, others].concat()).ok()
+            };
+            self.largest_places(sites, scope).into_iter().find_map(starting_at).ok_or(shortage)
+        })
     }
 
     /// How local a member would be on a node, and its size. A gang waits for no better place.
@@ -99,61 +113,104 @@ impl Scheduler {
         let fit = Fit { settles: Some(true), ..Fit::new(self, node, app) };
         fit.check(key, ask, ask.wait, &Resource::ZERO.map(|_| MAX_AMOUNT)).ok()
     }
+
+    fn rests_of(&self, app: AppKey, need: &Need) -> Vec<Rest> {
+        let rest = |&(key, wanted): &(AskKey, u32)| {
+            let mut ask = self.ledger.apps[app].asks.get(key)?.clone();
+            Some(Rest { key, wishes: ask.wishes.take(), ask, wanted })
+        };
+        let mut rests: Vec<_> = need.asks.iter().filter_map(rest).collect();
+        rests.sort_by_cached_key(|rest| {
+            let total = &self.ledger.partitions[rest.ask.partition].total;
+            let (_, share) = self.ledger.calculator.dominant(total, &rest.ask.any.size);
+            (!rest.is_choosy(), Reverse(share.to_bits()))
+        });
+        rests
+    }
+
+    fn largest_places(&self, sites: &[Site], scope: Scope) -> Vec<Place> {
+        let mut memory_mb = BTreeMap::<Place, i64>::new();
+        for site in sites {
+            let place = Place::of(&self.ledger.nodes[site.node], scope);
+            *memory_mb.entry(place).or_default() += site.eventual.memory_mb();
+        }
+        let mut places: Vec<_> = memory_mb.into_iter().collect();
+        places.sort_by_key(|&(_, memory_mb)| Reverse(memory_mb));
+        places.into_iter().take(MOST_STARTS).map(|(place, _)| place).collect()
+    }
 }
 
 impl Packer<'_> {
-    /// Gives how many have found a place.
-    fn place(&mut self, key: AskKey, ask: &Ask, wanted: u32, rooms: &[Room]) -> u32 {
+    fn place_all(mut self, mut rests: Vec<Rest>) -> Result<Plan, Shortage> {
+        let wanted = |rests: &[Rest]| rests.iter().map(|rest| rest.wanted).sum::<u32>();
+        let in_all = wanted(&rests);
+        for _ in 0..MOST_PASSES {
+            let before = wanted(&rests);
+            for index in 0..rests.len() {
+                if index == 0 || !rests[index].is_like(&rests[index - 1]) {
+                    self.resume_at = [0; 2];
+                }
+                self.place(&mut rests[index]);
+            }
+            rests.retain(|rest| rest.wanted > 0);
+            // Only a constraint can come to hold by what has been planned since.
+            if wanted(&rests) == before || rests.iter().any(|rest| rest.wishes.is_none()) {
+                break;
+            }
+        }
+        let Some(rest) = rests.first() else { return Ok(self.plan) };
+        let has_blacklist = !self.scheduler.ledger.apps[self.app].blacklist.is_empty();
+        Err(Shortage::Nodes {
+            wanted: in_all,
+            placed: in_all - wanted(&rests),
+            left_over: rest.ask.any.size,
+            is_choosy: has_blacklist || rest.is_choosy(),
+        })
+    }
+
+    fn place(&mut self, rest: &mut Rest) {
         use Locality::*;
+        let names_places = !rest.ask.places.is_empty();
         let steps: &[_] =
-            if ask.places.is_empty() { &[OffSwitch] } else { &[NodeLocal, RackLocal, OffSwitch] };
-        // Its rows are used up as grants will use them up.
-        let (mut ask, mut placed) = (ask.clone(), 0);
-        for &room in rooms {
+            if names_places { &[NodeLocal, RackLocal, OffSwitch] } else { &[OffSwitch] };
+        for &room in self.rooms {
             for &farthest in steps {
-                let mut index = self.first_with_room(room, ask.any.size);
-                while placed < wanted && index < self.sites.len() {
-                    match self.try_site(key, &mut ask, index, room, farthest) {
-                        Some(()) => placed += 1,
+                let mut index = self.resume_at[room as usize];
+                while rest.wanted > 0 && index < self.sites.len() {
+                    match self.try_site(rest, index, room, farthest) {
+                        Some(()) => rest.wanted -= 1,
                         None => index += 1,
                     }
                 }
+                self.resume_at[room as usize] = if names_places { 0 } else { index };
             }
         }
-        placed
-    }
-
-    fn first_with_room(&mut self, room: Room, size: Resource) -> usize {
-        let (known, skipped) = &mut self.too_full[room as usize];
-        if std::mem::replace(known, size) != size {
-            *skipped = 0;
-        }
-        let calculator = self.scheduler.ledger.calculator;
-        let is_full = |site: &&Site| !calculator.fits(&size, site.room(room));
-        *skipped += self.sites[*skipped..].iter().take_while(is_full).count();
-        *skipped
     }
 
     fn try_site(
         &mut self,
-        key: AskKey,
-        ask: &mut Ask,
+        rest: &mut Rest,
         index: usize,
         room: Room,
         farthest: Locality,
     ) -> Option<()> {
         let (ledger, site) = (&self.scheduler.ledger, &mut self.sites[index]);
-        ledger.calculator.fits(&ask.any.size, site.room(room)).then_some(())?;
-        let (locality, size) = self.scheduler.fit_member(self.app, key, ask, site.node)?;
+        ledger.calculator.fits(&rest.ask.any.size, site.room(room)).then_some(())?;
+        let (locality, size) =
+            self.scheduler.fit_member(self.app, rest.key, &rest.ask, site.node)?;
         (locality <= farthest && ledger.calculator.fits(&size, site.room(room))).then_some(())?;
         let node = &ledger.nodes[site.node];
+        if let Some(wishes) = &rest.wishes {
+            ledger.admits(wishes, node, Some(&self.planned_tags)).then_some(())?;
+            self.planned_tags.add(wishes, node, 1);
+        }
         if locality != Locality::OffSwitch {
-            ask.lower(&node.rack);
+            rest.ask.lower(&node.rack);
         }
         if locality == Locality::NodeLocal {
-            ask.lower(&node.name);
+            rest.ask.lower(&node.name);
         }
-        let action = Action::Grant { instead_of: None };
+        let (key, action) = (rest.key, Action::Grant { instead_of: None });
         let member = Placement { app: self.app, node: site.node, key, locality, size, action };
         if ledger.calculator.fits(&size, &site.free) {
             site.free -= size;
@@ -167,6 +224,21 @@ impl Packer<'_> {
     }
 }
 
+impl Rest {
+    /// Whether it rules out some nodes.
+    fn is_choosy(&self) -> bool {
+        !self.ask.any.relax_locality || self.wishes.is_some()
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        let kind = |it: &Self| {
+            let wishes = it.wishes.as_ref().map(Arc::as_ptr);
+            (it.ask.any.size, it.ask.any.relax_locality, it.ask.partition, wishes)
+        };
+        self.ask.places.is_empty() && kind(self) == kind(other)
+    }
+}
+
 impl Site {
     fn room(&self, room: Room) -> &Resource {
         match room {
@@ -174,9 +246,4 @@ impl Site {
             Room::Eventual => &self.eventual,
         }
     }
-}
-
-/// Whether something other than room keeps an ask off nodes.
-fn is_choosy(app: &App, ask: &Ask) -> bool {
-    !app.blacklist.is_empty() || !ask.any.relax_locality
 }

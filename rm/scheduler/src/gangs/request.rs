@@ -59,7 +59,7 @@ impl Scheduler {
         if !(self.gangs.is_waiting(app) && is_news) {
             return None;
         }
-        let rows = self.rows_less_members(app, update.asks);
+        let rows = self.rows_less_members(app, update);
         if rows.is_none() {
             self.give_back(app, |_, _| true);
         }
@@ -140,7 +140,11 @@ impl Scheduler {
             need.add(key, ask, count);
             missing -= count;
         }
-        if need.asks.is_empty() { Err(GangCause::Whole) } else { Ok(need) }
+        match missing {
+            0 if need.asks.is_empty() => Err(GangCause::Whole),
+            0 => Ok(need),
+            _ => Err(GangCause::TooFewAsks),
+        }
     }
 
     /// Ends those members that `goes` picks. Their asks are open again.
@@ -215,7 +219,7 @@ impl Scheduler {
     fn rows_less_members(
         &self,
         app: AppKey,
-        rows: &[ResourceRequest],
+        update: &AskUpdate<'_>,
     ) -> Option<Vec<ResourceRequest>> {
         let ledger = &self.ledger;
         let mut met = BTreeMap::<(AskKey, Option<&str>), (u32, &Container)>::new();
@@ -235,15 +239,18 @@ impl Scheduler {
             };
             places.iter().for_each(|&at| met.entry((member.key, at)).or_insert((0, member)).0 += 1);
         }
+        let wishes: BTreeMap<_, _> = update.wishes.iter().map(|(key, it)| (*key, it)).collect();
         let less_members = |row: &ResourceRequest| {
             let Some(&(count, member)) = met.get(&(row.key, row.place.as_deref())) else {
                 return Some(row.clone());
             };
-            let is_alike = member.size == row.size && member.partition == row.partition;
+            let is_alike = member.size == row.size
+                && member.partition == row.partition
+                && member.wishes.as_ref() == wishes.get(&row.key).copied();
             let count = row.count.checked_sub(count).filter(|_| is_alike || row.place.is_some())?;
             Some(ResourceRequest { count, ..row.clone() })
         };
-        rows.iter().map(less_members).collect()
+        update.asks.iter().map(less_members).collect()
     }
 }
 

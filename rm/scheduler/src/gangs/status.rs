@@ -73,11 +73,12 @@ pub enum Shortage {
         limit: Resource,
         setting: Option<String>,
     },
-    /// `is_choosy` says that the ask rules out some nodes.
+    /// `left_over` is the size of a member without a place, and `is_choosy` says that its ask rules
+    /// out some nodes.
     Nodes {
-        size: Resource,
         wanted: u32,
         placed: u32,
+        left_over: Resource,
         is_choosy: bool,
     },
     TooManyMembers,

@@ -37,7 +37,7 @@ fn nothing_is_held_for_more_than_the_cluster_or_than_its_nodes_take() {
         let (mut w, am) = sized_gang(&pairs, 17);
         assert_holds_nothing(&mut w, am, asking([anywhere(17)]), &["17408", "have <memory:16384"]);
         let (mut w, am) = sized_gang(&pairs, 3);
-        assert_holds_nothing(&mut w, am, asking([sized(gb(5), 3)]), &["take 2 of its 3 x"]);
+        assert_holds_nothing(&mut w, am, asking([sized(gb(5), 3)]), &["take 2 of its 3"]);
     }
 }
 

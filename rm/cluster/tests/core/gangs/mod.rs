@@ -1,5 +1,6 @@
 //! Gangs, under Capacity and under Fair.
 
+mod constraints;
 mod limits;
 mod mishaps;
 mod requests;
