@@ -8,10 +8,10 @@ use ryarn_cluster::{
     FindAmKey, Grant, Reply, Request, exit_status,
 };
 use ryarn_conf::SchedulerKind;
+use ryarn_pretend::NODES_WORDS;
 
 use super::{Auditor, Verdict};
 use crate::START_MS;
-use crate::world::NODES_WORDS;
 
 /// An attempt whose AM was launched.
 pub(super) struct Attempt {

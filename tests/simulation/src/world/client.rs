@@ -90,35 +90,14 @@ impl World<'_> {
 
 /// The application is named by its job's index.
 fn submit(id: ApplicationId, index: usize, job: &Job, owner: &Arc<Principal>) -> Submit {
-    let am_ask = |size| Ask {
-        key: AskKey { priority: 0, request_id: 0 },
-        place: None,
-        size,
-        count: 1,
-        relax_locality: true,
-        label: None,
-    };
     let submission = Submission {
-        id,
-        user: Arc::clone(&owner.name),
-        real_user: None,
-        owner: Arc::clone(owner),
         name: index.to_string(),
-        kind: "SIMULATED".into(),
-        queue: job.queue.clone(),
         priority: Some(job.priority),
-        tags: Default::default(),
-        am_asks: job.am_size.map(|size| vec![am_ask(size)]),
-        label: None,
         max_attempts: Some(job.max_attempts),
-        failure_window_ms: None,
         keeps_containers: job.keeps_containers,
         lifetime_ms: job.lifetime_ms,
-        view_acl: None,
-        modify_acl: None,
-        log_aggregation_context: None,
         reservation: job.is_in_reservation.then_some(RESERVATION),
-        caller_context: None,
+        ..ryarn_pretend::submission(id, owner, &job.queue, job.am_size)
     };
     Submit { submission: submission.into(), context: Default::default() }
 }

@@ -12,13 +12,13 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use ryarn_cluster::{CallError, ContainerId, Reply};
+use ryarn_pretend::Agenda;
 
 use self::admin::Admin;
 use self::client::Client;
 use self::manager::{Input, Manager};
 use self::master::Master;
 use self::network::{Peer, Turn};
-pub(crate) use self::node::NODES_WORDS;
 use self::node::{Node, Start};
 use crate::{Fault, Observer, START_MS, Scenario, Traffic, Violation};
 
@@ -31,7 +31,7 @@ type Answer = Result<Reply, CallError>;
 pub fn play(scenario: &Scenario, observer: &mut dyn Observer) -> Result<u64, Violation> {
     let mut world = World::new(scenario, observer);
     let mut end_ms = None;
-    while let Some(((at_ms, _), step)) = world.agenda.pop_first()
+    while let Some((at_ms, step)) = world.agenda.take()
         && at_ms <= end_ms.unwrap_or(scenario.limit_ms)
     {
         world.now_ms = at_ms;
@@ -53,8 +53,7 @@ struct World<'a> {
     violation: Option<Violation>,
     rng: Rng,
     now_ms: u64,
-    /// By time, and then in the order of entry.
-    agenda: BTreeMap<(u64, u64), Step>,
+    agenda: Agenda<Step>,
     serials: u64,
     /// What each living peer is waiting for.
     turns: BTreeMap<Peer, Turn>,
@@ -102,7 +101,7 @@ impl<'a> World<'a> {
             violation: None,
             rng: Rng::with_seed(!scenario.seed),
             now_ms: 0,
-            agenda: BTreeMap::new(),
+            agenda: Agenda::default(),
             serials: 0,
             turns: BTreeMap::new(),
             manager: Manager::default(),
@@ -157,8 +156,7 @@ impl<'a> World<'a> {
     }
 
     fn after(&mut self, ms: u64, step: Step) {
-        self.serials += 1;
-        self.agenda.insert((self.now_ms + ms, self.serials), step);
+        self.agenda.put(self.now_ms + ms, step);
     }
 
     fn show(&mut self, traffic: Traffic<'_>) {

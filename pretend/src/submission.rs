@@ -1,0 +1,46 @@
+//! A plain submission.
+
+use std::sync::Arc;
+
+use ryarn_cluster::{ApplicationId, Ask, AskKey, Resource, Submission};
+use ryarn_conf::Principal;
+
+/// A submission that leaves every choice to the ResourceManager. Without a size, its AM is
+/// unmanaged.
+pub fn submission(
+    id: ApplicationId,
+    owner: &Arc<Principal>,
+    queue: &str,
+    am_size: Option<Resource>,
+) -> Submission {
+    let am_ask = |size| Ask {
+        key: AskKey { priority: 0, request_id: 0 },
+        place: None,
+        size,
+        count: 1,
+        relax_locality: true,
+        label: None,
+    };
+    Submission {
+        id,
+        user: Arc::clone(&owner.name),
+        real_user: None,
+        owner: Arc::clone(owner),
+        name: String::new(),
+        kind: "SIMULATED".into(),
+        queue: queue.into(),
+        priority: None,
+        tags: Default::default(),
+        am_asks: am_size.map(|size| vec![am_ask(size)]),
+        label: None,
+        max_attempts: None,
+        failure_window_ms: None,
+        keeps_containers: false,
+        lifetime_ms: None,
+        view_acl: None,
+        modify_acl: None,
+        log_aggregation_context: None,
+        reservation: None,
+        caller_context: None,
+    }
+}
