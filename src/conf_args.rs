@@ -10,7 +10,7 @@ pub struct ConfArgs {
     #[arg(long, env = "HADOOP_CONF_DIR", value_name = "DIR", value_parser = OsStringValueParser::new().map(PathBuf::from))]
     conf: Option<PathBuf>,
     /// Override a setting
-    #[arg(short = 'D', value_name = "KEY=VALUE", value_parser = key_and_value)]
+    #[arg(short = 'D', value_name = "KEY=VALUE", value_parser = ryarn_conf::parse_override)]
     pub overrides: Vec<(String, String)>,
 }
 
@@ -18,12 +18,5 @@ impl ConfArgs {
     /// An empty `HADOOP_CONF_DIR` counts as unset, as it does for Hadoop's scripts.
     pub fn dir(&self) -> Option<&Path> {
         self.conf.as_deref().filter(|dir| !dir.as_os_str().is_empty())
-    }
-}
-
-fn key_and_value(text: &str) -> Result<(String, String), String> {
-    match text.split_once('=') {
-        Some((key, value)) if !key.trim().is_empty() => Ok((key.trim().into(), value.into())),
-        _ => Err("write it as KEY=VALUE".into()),
     }
 }

@@ -41,8 +41,8 @@ enum Command {
     Node(node::Args),
     /// Load-test any ResourceManager with simulated nodes and synthetic AMs
     Load(Box<load::Args>),
-    /// Play a workload on the ResourceManager's own code, in virtual time
-    Simulate(simulate::Args),
+    /// Play a workload in virtual time, and compare the waits and shares under two configurations
+    Simulate(Box<simulate::Args>),
     /// Rent and release nodes that are processes here; for ryarn.sla.provision.command
     Provision(provision::Args),
 }

@@ -70,6 +70,18 @@ impl Configuration {
         (configuration, faults)
     }
 
+    /// The same without `hadoop-policy.xml`, which few may read.
+    pub(crate) fn load_scheduling(
+        conf_dir: Option<&Path>,
+        overrides: &[(String, String)],
+    ) -> (Self, Faults) {
+        const AUTHORIZATION: &str = "hadoop.security.authorization";
+        let overrides = [overrides, &[(AUTHORIZATION.into(), "false".into())]].concat();
+        let (mut configuration, faults) = Self::load(conf_dir, &overrides, None);
+        configuration.properties.remove(AUTHORIZATION);
+        (configuration, faults)
+    }
+
     /// The Capacity Scheduler's keys and the variables of its file, as they are written.
     pub(crate) fn queue_properties(&self) -> QueueProperties {
         let own = self.properties().filter(|(key, property)| {

@@ -91,6 +91,24 @@ pub fn load_with_queues(
     judge(Configuration::load(conf_dir, overrides, Some(queues))).map_err(|refused| refused.errors)
 }
 
+/// Like [`load`], for a rehearsal: only what decides scheduling is read and judged. All else keeps
+/// its default, so the settings are not fit to serve with.
+pub fn load_scheduling(
+    conf_dir: Option<&Path>,
+    overrides: &[(String, String)],
+) -> Result<Loaded, Errors> {
+    let (configuration, faults) = Configuration::load_scheduling(conf_dir, overrides);
+    judge_with(read::scheduling::settings, configuration, faults).map_err(|refused| refused.errors)
+}
+
+/// An override as a command line has it: `KEY=VALUE`.
+pub fn parse_override(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.trim().is_empty() => Ok((key.trim().into(), value.into())),
+        _ => Err("write it as KEY=VALUE".into()),
+    }
+}
+
 /// A configuration on which the ResourceManager cannot start.
 #[derive(Clone, Debug)]
 pub struct Refused {
@@ -104,9 +122,17 @@ pub fn check(conf_dir: Option<&Path>, overrides: &[(String, String)]) -> Result<
 }
 
 fn judge(
-    (configuration, mut faults): (Configuration, configuration::Faults),
+    (configuration, faults): (Configuration, configuration::Faults),
 ) -> Result<Loaded, Refused> {
-    let (settings, mut errors, mut notices) = read::settings(&configuration);
+    judge_with(read::settings, configuration, faults)
+}
+
+fn judge_with(
+    read: impl Fn(&Configuration) -> (Settings, Vec<Problem>, Vec<Problem>),
+    configuration: Configuration,
+    mut faults: configuration::Faults,
+) -> Result<Loaded, Refused> {
+    let (settings, mut errors, mut notices) = read(&configuration);
     if faults.capacity_file_is_cut {
         // What seems wrong with half a queue tree may be right in the whole.
         let is_of_tree = |key: &str| {

@@ -1,13 +1,22 @@
-//! `ryarn simulate`. Each simulation has a folder.
+//! `ryarn simulate`: the rehearsal of a workload, and a folder for each other simulation.
 
 mod sla;
 
 use std::process::ExitCode;
 
+use ryarn_rehearsal::{EXAMPLES, RehearsalArgs};
+
+use crate::conf_args::ConfArgs;
+
 #[derive(clap::Args, Debug)]
+#[command(args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
 pub struct Args {
     #[command(subcommand)]
-    simulation: Simulation,
+    simulation: Option<Simulation>,
+    #[command(flatten)]
+    conf: ConfArgs,
+    #[command(flatten)]
+    rehearsal: RehearsalArgs,
 }
 
 #[derive(clap::Subcommand, Debug)]
@@ -18,6 +27,9 @@ enum Simulation {
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     match &args.simulation {
-        Simulation::Sla(args) => sla::run(args),
+        Some(Simulation::Sla(args)) => sla::run(args),
+        None => {
+            args.rehearsal.run(args.conf.dir(), &args.conf.overrides).map(|()| ExitCode::SUCCESS)
+        }
     }
 }

@@ -4,5 +4,6 @@ mod endings;
 mod jobs;
 mod kills;
 mod refusals;
+mod rehearsal;
 mod sessions;
 mod support;

@@ -16,28 +16,11 @@ use super::Context;
 use super::metrics::{Holdings, Metrics};
 use super::session::Session;
 use super::target::first_line;
-use crate::am::{Application, AskKey, Call, ContainerId, Grant, Job, Place, Row, Size};
-use crate::workload::Workload;
-
-/// Its multiples fall evenly between whole numbers, however many of them are taken.
-const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
+use crate::am::{Application, AskKey, Call, ContainerId, Grant, Place, Row, Size};
+use crate::workload::Plan;
 
 /// A container's number has its ResourceManager's epoch in the bits from here up.
 const EPOCH_SHIFT: u32 = 40;
-
-/// One application of a workload.
-pub(super) struct Plan {
-    pub number: usize,
-    pub job: Arc<Job>,
-    pub name: String,
-    pub tags: Arc<[String]>,
-    pub start: Duration,
-    pub queue: String,
-    pub user: String,
-    /// That of a managed AM's container.
-    pub am_size: Option<Size>,
-    seed: u64,
-}
 
 struct Driver<'a> {
     context: &'a Context,
@@ -50,38 +33,6 @@ struct Driver<'a> {
     has_registered_again: bool,
     /// Under an audit, every container that it was ever granted.
     granted: Option<HashSet<ContainerId>>,
-}
-
-/// The applications of a workload, by their start.
-pub(super) fn plans(workload: &Workload, leaves: &[String]) -> Vec<Plan> {
-    let mut random = fastrand::Rng::with_seed(workload.seed);
-    let mut plans = Vec::new();
-    for group in &workload.groups {
-        let queues = match group.queues.is_empty() {
-            true => leaves,
-            false => &group.queues,
-        };
-        for index in 0..group.count {
-            let number = plans.len();
-            plans.push(Plan {
-                number,
-                job: Arc::clone(&group.job),
-                name: match &group.name {
-                    Some(name) => format!("{name} {}", index + 1),
-                    None => format!("{} {number}", group.job.kind()),
-                },
-                tags: Arc::clone(&group.tags),
-                start: group.start + group.spread * index / group.count,
-                queue: queues[number % queues.len()].clone(),
-                // Not in step with the queues, or each queue might see one user only.
-                user: group.users[number / queues.len() % group.users.len()].clone(),
-                am_size: group.managed.then_some(group.am_size),
-                seed: random.u64(..),
-            });
-        }
-    }
-    plans.sort_by_key(|plan| plan.start);
-    plans
 }
 
 /// Runs an application until it ends or the run stops. A failure goes to the recorder.
@@ -156,14 +107,10 @@ impl<'a> Driver<'a> {
         driver.finish().await.context("its AM cannot unregister")
     }
 
-    /// Calls are due at a fixed point of each interval, which differs from AM to AM.
     async fn poll_to_the_end(&mut self) -> Result<()> {
         let Context { epoch, poll, .. } = *self.context;
-        let phase = poll.mul_f64((self.plan.number as f64 * GOLDEN_RATIO).fract());
         while !self.application.is_finished() {
-            let now = Instant::now();
-            let overshoot = (now - epoch + phase).as_nanos() % poll.as_nanos();
-            let due = now + poll - Duration::from_nanos(overshoot as u64);
+            let due = epoch + self.plan.next_poll(epoch.elapsed(), poll);
             let Some(()) = self.context.unless_stopping(sleep_until(due)).await else {
                 break;
             };

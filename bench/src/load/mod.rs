@@ -25,8 +25,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::am::{Level, NodeIndex, Topology};
 use crate::report::{Outcome, Report, Sample, Setup};
-use crate::workload::Workload;
-use driver::Plan;
+use crate::workload::{Plan, Workload};
 use measure::Measurement;
 pub use measure::Unwatched;
 use metrics::Recorder;
@@ -217,7 +216,7 @@ impl Context {
             level: watch::Sender::new(None),
             stopping: watch::Sender::new(false),
         });
-        Ok((context, driver::plans(workload, &leaves)))
+        Ok((context, workload.plans(&leaves)))
     }
 
     /// The outcome of `work`, or `None` once the run is stopping.

@@ -17,10 +17,10 @@ use nm_shim::{LaunchedContainer, SimulatedCluster};
 use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 use tokio::time::{sleep, timeout};
 
-use super::driver::Plan;
 use super::metrics::Recorder;
 use super::target::first_line;
 use super::{Options, Target};
+use crate::workload::Plan;
 
 /// Well within the call queue of a stock ResourceManager.
 const CALLS_AT_ONCE: usize = 16;

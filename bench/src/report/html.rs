@@ -17,6 +17,10 @@ dt { color: #555 } dd { margin: 0 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: pre }
 th, td { padding: .15em .6em; text-align: right; border-bottom: 1px solid #ddd }
 tr > :first-child { text-align: left; padding-left: 0 }
+.scrolls { max-width: 100%; overflow-x: auto }
+.paired .first { border-left: 1px solid #ddd } .paired [colspan] { text-align: center }
+.paired .differs { color: #b04a00; font-weight: 600 }
+h2 { font-size: 1.2em; margin-bottom: -1em }
 figure { margin: 0; width: 560px; max-width: 100% } svg { width: 100%; height: auto }
 figcaption span { margin-left: 1em; white-space: nowrap }
 ";
@@ -29,7 +33,7 @@ impl Report {
             dl { @for (label, text) in self.summary() { dt { (label) } dd { (text) } } }
             div.findings { @for finding in self.findings() { p { (finding) } } }
             div.tiles { @for rows in self.tables() { (table(&rows)) } }
-            div.tiles { @for plot in self.plots() { (figure(&plot)) } }
+            div.tiles { @for plot in self.plots() { (plot.to_figure()) } }
             @if self.window.from_s >= 0.5 { p { "The shaded time is the warm-up." } }
         };
         page(&title, body)
@@ -42,7 +46,7 @@ impl Report {
         };
         let curve = |latency: &Option<Latency>| {
             let points = latency.iter().flat_map(|times| &times.curve);
-            let in_nines = |&(p, ms): &(f64, f64)| ((100.0 / (100.0 - p)).log10(), ms);
+            let in_nines = |&(p, ms): &(f64, f64)| (Axis::nines(p), ms);
             points.map(in_nines).collect()
         };
         let seconds = Axis::Seconds { measured_from: self.window.from_s };
@@ -96,12 +100,13 @@ pub fn plain_page(title: &str, text: &str, rows: &Table, plots: &[Plot]) -> Stri
     let body = html! {
         p { (text) }
         div.tiles { (table(rows)) }
-        div.tiles { @for plot in plots { (figure(plot)) } }
+        div.tiles { @for plot in plots { (plot.to_figure()) } }
     };
     page(title, body)
 }
 
-fn page(title: &str, body: Markup) -> String {
+/// A whole page around `body`.
+pub fn page(title: &str, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -126,17 +131,20 @@ fn table(rows: &Table) -> Markup {
     }
 }
 
-fn figure(plot: &Plot) -> Markup {
-    html! {
-        @if let Some(svg) = plot.to_svg() {
-            figure {
-                figcaption {
-                    b { (plot.title) }
-                    @for ((name, _), c) in plot.lines.iter().zip(COLOURS) {
-                        span style=(format!("color: rgb({}, {}, {})", c.0, c.1, c.2)) { "━ " (name) }
+impl Plot {
+    /// With its title and its legend, for a [`page`]. Empty if there is nothing to draw.
+    pub fn to_figure(&self) -> Markup {
+        html! {
+            @if let Some(svg) = self.to_svg() {
+                figure {
+                    figcaption {
+                        b { (self.title) }
+                        @for ((name, _), c) in self.lines.iter().zip(COLOURS) {
+                            span style=(format!("color: rgb({}, {}, {})", c.0, c.1, c.2)) { "━ " (name) }
+                        }
                     }
+                    (PreEscaped(svg))
                 }
-                (PreEscaped(svg))
             }
         }
     }

@@ -9,7 +9,7 @@ use hdrhistogram::Histogram;
 use serde::Serialize;
 
 use crate::am::{LocalityCounts, Size};
-pub use html::plain_page;
+pub use html::{page, plain_page};
 pub use plot::{Axis, Plot};
 pub use table::figure;
 pub use verdict::Verdict;
@@ -158,6 +158,7 @@ pub struct Latencies {
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Latency {
     pub count: u64,
+    pub mean_ms: f64,
     pub median_ms: f64,
     pub p90_ms: f64,
     pub p99_ms: f64,
@@ -215,6 +216,7 @@ impl Latency {
         let ms = |percentile| micros.value_at_percentile(percentile) as f64 / 1e3;
         (!micros.is_empty()).then(|| Self {
             count: micros.len(),
+            mean_ms: micros.mean() / 1e3,
             median_ms: ms(50.0),
             p90_ms: ms(90.0),
             p99_ms: ms(99.0),

@@ -29,6 +29,13 @@ pub enum Axis {
     Named(&'static str),
 }
 
+impl Axis {
+    /// Where a percentile lies on [`Self::Nines`].
+    pub fn nines(percentile: f64) -> f64 {
+        (100.0 / (100.0 - percentile)).log10()
+    }
+}
+
 type Drawn = Result<(), Box<dyn std::error::Error>>;
 
 impl Plot {

@@ -2,6 +2,7 @@
 
 mod apps;
 mod file;
+mod plan;
 mod settings;
 mod sls;
 #[cfg(test)]
@@ -18,6 +19,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::am::{Job, Size};
 pub use apps::Apps;
+pub use plan::Plan;
 pub use settings::Settings;
 pub use values::{Interval, Span};
 
@@ -31,8 +33,10 @@ pub const PRESETS: [(&str, &str); 5] = [
 ];
 
 const MAX_TOML_BYTES: usize = 4 << 20;
-const MAX_FILE_BYTES: u64 = 512 << 20;
-const MAX_NODES: u32 = 200_000;
+/// Of a trace or a history.
+pub const MAX_FILE_BYTES: u64 = 512 << 20;
+/// Of a workload.
+pub const MAX_NODES: u32 = 200_000;
 const MAX_APPLICATIONS: u32 = 1_000_000;
 /// Of containers and tasks, in one application and in all together.
 const MAX_JOB_WEIGHT: u32 = 2_000_000;
@@ -110,6 +114,10 @@ impl Workload {
         let name = path.display().to_string();
         match PRESETS.iter().find(|(preset, _)| *preset == name) {
             Some((_, text)) => Self::parse(&name, text, flags, false),
+            None if path.symlink_metadata().is_err() => {
+                let presets = PRESETS.map(|(name, _)| name).join(", ");
+                bail!("{name} is neither a preset ({presets}) nor a file that can be read")
+            }
             None => Self::parse(&name, &read_text(path)?, flags, true),
         }
     }
@@ -137,15 +145,26 @@ impl Workload {
     }
 }
 
+impl Flags {
+    /// The nodes and the timing that the flags give, for jobs that come from elsewhere.
+    pub fn without_jobs(&self, name: &str) -> Workload {
+        Workload {
+            name: name.into(),
+            ..Settings::default().into_workload(&self.settings, Vec::new())
+        }
+    }
+}
+
 /// Adds up the groups of a workload, and refuses the one that takes it beyond a limit.
 #[derive(Default)]
-struct Budget {
+pub struct Budget {
     applications: u64,
     weight: u64,
 }
 
 impl Budget {
-    fn charge(&mut self, group: &Group) -> Result<(), String> {
+    /// Counts a group in.
+    pub fn charge(&mut self, group: &Group) -> Result<(), String> {
         let weight = group.job.weight();
         if weight > MAX_JOB_WEIGHT.into() {
             return Err(format!("a job has more than {MAX_JOB_WEIGHT} tasks"));
@@ -173,13 +192,10 @@ impl Fault {
 }
 
 /// UTF-8, unless a byte-order mark says otherwise.
-fn read_text(path: &Path) -> Result<String> {
+pub fn read_text(path: &Path) -> Result<String> {
     let name = path.display();
     let mut bytes = Vec::new();
-    let file = File::open(path).with_context(|| {
-        let presets = PRESETS.map(|(name, _)| name).join(", ");
-        format!("{name} is neither a preset ({presets}) nor a file that can be read")
-    })?;
+    let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
     if file.metadata()?.len() <= MAX_FILE_BYTES {
         let read = (&file).take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
         read.with_context(|| format!("cannot read {name}"))?;

@@ -46,6 +46,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// The number of nodes, their memory and their vcores, as far as they are given.
+    pub fn node_flags(&self) -> [Option<u32>; 3] {
+        [self.nodes.map(|n| n.0), self.node_memory_mb.map(|n| n.0), self.node_vcores.map(|n| n.0)]
+    }
+
     pub(super) fn into_workload(mut self, flags: &Self, groups: Vec<Group>) -> Workload {
         overlay!(self, flags; nodes node_memory_mb node_vcores heartbeat connections);
         overlay!(self, flags; poll warm_up duration seed);

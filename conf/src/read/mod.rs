@@ -25,6 +25,7 @@ mod reservations;
 mod resource_types;
 mod rest;
 mod scheduler;
+pub(crate) mod scheduling;
 mod security;
 mod server;
 mod service_acls;

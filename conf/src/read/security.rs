@@ -95,7 +95,7 @@ fn check_authorizer(reader: &mut Reader<'_>, acls_enabled: bool) {
     }
 }
 
-fn groups(reader: &mut Reader<'_>) -> GroupSettings {
+pub(super) fn groups(reader: &mut Reader<'_>) -> GroupSettings {
     let default = GroupSettings::default();
     let mut secs =
         |key| reader.integer(key, -MAX_AMOUNT..=MAX_AMOUNT).map(|secs: i64| secs.max(0) as u64);

@@ -50,8 +50,7 @@ pub(super) fn nodes(reader: &mut Reader<'_>) -> NodeSettings {
     let default = NodeSettings::default();
     let errors = reader.error_count();
     let expiry_ms = reader.millis(NM_EXPIRY, 1).unwrap_or(default.expiry_ms);
-    let heartbeat_interval_ms =
-        reader.millis(NM_HEARTBEAT, 1).unwrap_or(default.heartbeat_interval_ms);
+    let heartbeat_interval_ms = heartbeat_interval_ms(reader);
     if expiry_ms < heartbeat_interval_ms && reader.error_count() == errors {
         let message = format!(
             "nodes would expire between heartbeats: {NM_EXPIRY} is {expiry_ms} and {NM_HEARTBEAT} is {heartbeat_interval_ms}"
@@ -87,6 +86,10 @@ pub(super) fn nodes(reader: &mut Reader<'_>) -> NodeSettings {
             .unwrap_or(default.untracked_without_include),
         sizes: node_sizes::read(reader),
     }
+}
+
+pub(super) fn heartbeat_interval_ms(reader: &mut Reader<'_>) -> u64 {
+    reader.millis(NM_HEARTBEAT, 1).unwrap_or(NodeSettings::default().heartbeat_interval_ms)
 }
 
 pub(super) fn applications(reader: &mut Reader<'_>) -> ApplicationSettings {
@@ -228,9 +231,8 @@ fn rolling_ms(
 }
 
 pub(super) fn ryarn(reader: &mut Reader<'_>) -> RyarnSettings {
-    let paces = [("early", Pace::Early), ("heartbeat", Pace::Heartbeat)];
     RyarnSettings {
-        pace: reader.choice("ryarn.scheduler.pace", &paces).unwrap_or_default(),
+        pace: pace(reader),
         io_threads: reader.integer("ryarn.server.io-threads", 0..=1024).unwrap_or_default(),
         log: log(reader),
         // They are read after the queues.
@@ -239,6 +241,11 @@ pub(super) fn ryarn(reader: &mut Reader<'_>) -> RyarnSettings {
             .millis("ryarn.scheduler.promise-grace-ms", 0)
             .unwrap_or(RyarnSettings::default().promise_grace_ms),
     }
+}
+
+pub(super) fn pace(reader: &mut Reader<'_>) -> Pace {
+    let paces = [("early", Pace::Early), ("heartbeat", Pace::Heartbeat)];
+    reader.choice("ryarn.scheduler.pace", &paces).unwrap_or_default()
 }
 
 fn log(reader: &mut Reader<'_>) -> LogSettings {

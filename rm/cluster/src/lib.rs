@@ -53,6 +53,7 @@ pub use self::event::*;
 use self::keys::Keys;
 pub use self::keys::{KeyKind, MasterKey};
 use self::nodes::Nodes;
+pub use self::nodes::RunningNode;
 use self::promises::PromisedNodes;
 use self::recovery::Inheritance;
 pub use self::recovery::{Recovery, RecoveryError};
@@ -164,6 +165,11 @@ impl Cluster {
     /// Takes the effects so far, in order.
     pub fn effects(&mut self) -> std::vec::Drain<'_, Effect> {
         self.effects.drain(..)
+    }
+
+    /// Whether there are effects to take.
+    pub fn has_effects(&self) -> bool {
+        !self.effects.is_empty()
     }
 
     /// Recounts the ledger, and describes the first disagreement. It reads everything.

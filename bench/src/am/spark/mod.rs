@@ -60,6 +60,8 @@ pub(super) struct Spark {
     scheduler: TaskScheduler,
     /// The time up to which tasks have been run.
     clock: Duration,
+    /// Whether executors have come or gone since their slots were last offered.
+    executors_changed: bool,
     /// By executor. A lost executor's successor has its id.
     data_nodes: Vec<NodeIndex>,
     executors_to_ask: Vec<ExecutorId>,
@@ -104,6 +106,7 @@ impl Spark {
             backend: SchedulerBackend::new(job.slots),
             scheduler: TaskScheduler::new(job.locality_wait, Arc::clone(topology)),
             clock: Duration::ZERO,
+            executors_changed: false,
             data_nodes: pick_distinct(&mut random, job.executors, topology.node_count()),
             executors_to_ask: (0..job.executors as usize).collect(),
             block_seed: random.u64(..),
@@ -116,8 +119,10 @@ impl Spark {
     /// Plays the ends of tasks and of locality waits up to `now`, each at its own time, so that
     /// the outcome does not depend on how often the AM polls.
     fn run_until(&mut self, now: Duration) {
-        loop {
+        if std::mem::take(&mut self.executors_changed) {
             self.make_offers();
+        }
+        loop {
             let wait_end = self.scheduler.next_wait_end(self.clock);
             let next = self.backend.next_task_end().into_iter().chain(wait_end);
             let Some(next) = next.min().filter(|&next| next <= now) else {
@@ -128,6 +133,7 @@ impl Spark {
             while let Some(task) = self.backend.take_ended(next) {
                 self.task_ended(task);
             }
+            self.make_offers();
         }
     }
 
@@ -210,6 +216,7 @@ impl Master for Spark {
             self.run_until(now);
         }
         self.backend.add(container);
+        self.executors_changed = true;
         None
     }
 
@@ -222,6 +229,7 @@ impl Master for Spark {
             self.scheduler.retry(task, preference);
         }
         self.executors_to_ask.push(executor);
+        self.executors_changed = true;
     }
 
     fn progress(&self) -> f32 {

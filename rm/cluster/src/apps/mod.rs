@@ -9,6 +9,7 @@ mod gangs;
 mod interventions;
 mod logs;
 mod master;
+mod quiet;
 mod restore;
 mod scheduling_requests;
 mod session;

@@ -5,6 +5,7 @@ mod draining;
 mod heartbeat;
 mod host_lists;
 mod labels;
+mod quiet;
 mod registration;
 mod resizing;
 mod updates;
@@ -18,6 +19,7 @@ use ryarn_scheduler::{Key, NodeKey, Table};
 use self::attributes::Attributes;
 use self::draining::Drain;
 use self::labels::HostLabels;
+pub use self::quiet::RunningNode;
 use self::resizing::Overcommit;
 use crate::{
     Completion, ContainerId, Machine, NodeAddress, NodeCounts, NodeId, NodeInstructions, NodeNews,
