@@ -48,7 +48,7 @@ struct MemoryCache(CString);
 /// A cache with a valid ticket. It lasts as long as this value.
 pub struct Tickets {
     name: Option<CString>,
-    _kept: Option<Arc<MemoryCache>>,
+    login: Option<Arc<MemoryCache>>,
 }
 
 impl Initiator {
@@ -66,7 +66,7 @@ impl Initiator {
 
     /// Uses the tickets in a file, or without one in the user's default cache.
     pub fn from_cache(file: Option<&Path>) -> Result<Self, Error> {
-        let tickets = Tickets { name: file.map(file_name).transpose()?, _kept: None };
+        let tickets = Tickets { name: file.map(file_name).transpose()?, login: None };
         let found = tickets.credential(&Name::none(library()?), &KERBEROS);
         let (principal, _) = found
             .and_then(|credential| credential.inquire())
@@ -184,7 +184,7 @@ impl Initiation {
 impl Identity {
     fn tickets(&self) -> Result<Tickets, Error> {
         let (keytab, login) = match &self.source {
-            Source::Cache(name) => return Ok(Tickets { name: name.clone(), _kept: None }),
+            Source::Cache(name) => return Ok(Tickets { name: name.clone(), login: None }),
             Source::Keytab { keytab, login } => (keytab, login),
         };
         let mut current = login.lock().unwrap_or_else(PoisonError::into_inner);
@@ -222,7 +222,7 @@ impl Identity {
 
 impl Login {
     fn tickets(&self) -> Tickets {
-        Tickets { name: Some(self.cache.0.clone()), _kept: Some(Arc::clone(&self.cache)) }
+        Tickets { name: Some(self.cache.0.clone()), login: Some(Arc::clone(&self.cache)) }
     }
 }
 
@@ -245,7 +245,12 @@ impl Tickets {
     }
 
     fn credential(&self, name: &Name, mechanism: &Oid) -> Result<Credential, Error> {
-        let store = self.name.as_deref().map(|cache| (c"ccache", cache));
-        Credential::acquire(name, Usage::Initiate, &[*mechanism], store.as_slice())
+        let mut store = Vec::from_iter(self.name.as_deref().map(|cache| (c"ccache", cache)));
+        if self.login.is_some() {
+            // Near a ticket's end the library would try to log in by itself, at every use. An empty
+            // keytab stops that before it asks the KDC.
+            store.push((c"client_keytab", c"MEMORY:empty"));
+        }
+        Credential::acquire(name, Usage::Initiate, &[*mechanism], &store)
     }
 }

@@ -5,6 +5,7 @@ mod delegation;
 mod dynamic;
 mod fair;
 mod gangs;
+mod kerberos;
 mod limits;
 mod queues;
 mod recovery;

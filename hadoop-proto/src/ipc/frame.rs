@@ -117,11 +117,12 @@ impl Framer {
         if wrapping.is_broken {
             return Err(FrameError::Wrapping);
         }
+        let outer_limit = limit.min(wrapping.protection.max_wrapped_bytes());
         loop {
             if let Some(frame) = split_frame(&mut wrapping.plain, limit)? {
                 return Ok(Some(frame));
             }
-            let Some(outer) = split_frame(&mut self.inbox, limit)? else {
+            let Some(outer) = split_frame(&mut self.inbox, outer_limit)? else {
                 return Ok(None);
             };
             let plain = wrapped_bytes(outer).and_then(|bytes| wrapping.protection.unwrap(bytes));

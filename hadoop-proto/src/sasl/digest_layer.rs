@@ -17,6 +17,8 @@ const BLOCK_BYTES: usize = 8;
 const TRAILER_BYTES: usize = 6;
 /// The most that wrapping adds.
 const OVERHEAD_BYTES: usize = BLOCK_BYTES + MAC_BYTES + TRAILER_BYTES;
+/// A message is decrypted in one go, on a thread that others wait for, and 3DES is slow.
+const MAX_DES_BYTES: usize = 16 << 20;
 
 /// The JDK also has single DES, and RC4 with 40 and 56 bits. It picks those only if they are all
 /// that is offered, and no digest covers the offer: whoever could change it could force them.
@@ -125,6 +127,13 @@ impl Protection for DigestLayer {
     fn max_plain_bytes(&self) -> usize {
         self.max_plain_bytes
     }
+
+    fn max_wrapped_bytes(&self) -> usize {
+        match self.incoming.sealing {
+            Sealing::Des(_) => MAX_DES_BYTES,
+            _ => usize::MAX,
+        }
+    }
 }
 
 impl<Des: KeyIvInit> Direction<Des> {
@@ -162,6 +171,7 @@ fn des_key(seven: &[u8]) -> [u8; 8] {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ipc::frame::Framer;
 
     const CIPHERS: [Option<Cipher>; 3] = [None, Some(Cipher::TripleDes), Some(Cipher::Rc4)];
 
@@ -181,6 +191,16 @@ mod tests {
                 assert_eq!(server.unwrap(wrapped).unwrap(), plain);
                 assert_eq!(client.unwrap(server.wrap(&plain).unwrap()).unwrap(), plain);
             }
+        }
+    }
+
+    #[test]
+    fn a_message_too_long_for_3des_is_refused_by_its_length() {
+        for cipher in CIPHERS {
+            let ([_, server], mut framer) = (pair(cipher), Framer::new(Side::Server, 128 << 20));
+            framer.protect(Box::new(server));
+            framer.receive(&(MAX_DES_BYTES as u32 + 1).to_be_bytes());
+            assert_eq!(framer.next_frame().is_err(), cipher == Some(Cipher::TripleDes));
         }
     }
 

@@ -29,6 +29,10 @@ pub trait Protection: Send + 'static {
     fn unwrap(&mut self, wrapped: Bytes) -> Option<Bytes>;
     /// The most that one call of `wrap` may be given; above 0.
     fn max_plain_bytes(&self) -> usize;
+    /// The longest incoming message, if that is less than a frame.
+    fn max_wrapped_bytes(&self) -> usize {
+        usize::MAX
+    }
 }
 
 /// What has been agreed on. `None` is [`Qop::Authentication`].

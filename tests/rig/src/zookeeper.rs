@@ -5,7 +5,7 @@ use std::net::{SocketAddr, TcpStream};
 use std::process::Command;
 use std::time::Duration;
 
-use crate::{Conf, Hadoop, Process, REFERENCE_VERSION, Sandbox};
+use crate::{Conf, Hadoop, Kdc, Process, REFERENCE_VERSION, Sandbox};
 use crate::{free_address, quick_jvm_flags, wait_for};
 
 const CLASS: &str = "org.apache.zookeeper.server.ZooKeeperServerMain";
@@ -24,7 +24,30 @@ impl ZooKeeper {
         Self::start_with(sandbox, &quick_jvm_flags(sandbox))
     }
 
-    /// The same with other JVM flags, as when it is being timed.
+    /// One that serves only clients that authenticate with Kerberos, and knows them by the first
+    /// part of their principal. It is `zookeeper/localhost`, so they must call it `localhost`.
+    pub fn start_secure(sandbox: &Sandbox, kdc: &Kdc) -> Self {
+        let name = "zookeeper/localhost";
+        let jaas = format!(
+            "Server {{ com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true \
+             storeKey=true keyTab=\"{}\" principal=\"{}\"; }};\n",
+            kdc.keytab(name).display(),
+            kdc.principal(name)
+        );
+        let jaas = sandbox.file("kerberos/zookeeper.jaas", jaas);
+        let mut flags = quick_jvm_flags(sandbox);
+        flags.push(format!("-Djava.security.auth.login.config={}", jaas.display()));
+        let settings = [
+            "authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider",
+            "sessionRequireClientSASLAuth=true",
+            "kerberos.removeHostFromPrincipal=true",
+            "kerberos.removeRealmFromPrincipal=true",
+        ];
+        flags.extend(settings.map(|setting| format!("-Dzookeeper.{setting}")));
+        Self::start_with(sandbox, &flags)
+    }
+
+    /// One with other JVM flags, as when it is being timed.
     pub fn start_with(sandbox: &Sandbox, jvm_flags: &[String]) -> Self {
         let address = free_address();
         let name = format!("zookeeper-{}", address.port());
