@@ -42,6 +42,11 @@ fn registering(addresses: Addresses, user: &User, transcript: &mut Transcript) {
     transcript.outcome("register again", again);
     user.kill(master.application);
 
+    let master = Master::connect(addresses, user, &user.new_application());
+    let constrained = master.register_constraint("a", "notin,node,a");
+    transcript.outcome("register a constraint without a handler", constrained);
+    user.kill(master.application);
+
     let mut keeping = user.new_application();
     keeping.keep_containers_across_application_attempts = Some(true);
     let master = Master::connect(addresses, user, &keeping);

@@ -11,6 +11,7 @@ mod heartbeats;
 #[allow(dead_code, reason = "it is shared with the web suite")]
 #[path = "../web/http.rs"]
 mod http;
+mod placement;
 mod pretend;
 mod tokens;
 mod updates;

@@ -111,6 +111,21 @@ impl Master {
         self.rpc.call::<methods::RegisterApplicationMaster>(&registration())
     }
 
+    /// Registers with a constraint for the requests that have `tag`.
+    pub fn register_constraint(
+        &self,
+        tag: &str,
+        constraint: &str,
+    ) -> Result<RegisterApplicationMasterResponseProto, Error> {
+        let placement_constraints = vec![PlacementConstraintMapEntryProto {
+            allocation_tags: vec![tag.to_owned()],
+            placement_constraint: Some(ryarn_rig::constraint(constraint).unwrap()),
+        }];
+        let request =
+            RegisterApplicationMasterRequestProto { placement_constraints, ..registration() };
+        self.rpc.call::<methods::RegisterApplicationMaster>(&request)
+    }
+
     /// Calls with the response id that is due.
     pub fn allocate(
         &mut self,

@@ -10,6 +10,7 @@ mod http;
 mod jobs;
 mod key_rolling;
 mod nodes;
+mod placement;
 mod preemption;
 mod recovery;
 mod reservations;

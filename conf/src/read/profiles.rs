@@ -101,7 +101,8 @@ fn size(amounts: &Map<String, Value>, types: &ResourceTypes) -> Result<Resource,
 /// A whole number, in the type's own unit unless it names another.
 fn amount(text: &str, index: usize, types: &ResourceTypes) -> Result<i64, String> {
     let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-    let number = parse_integer(digits.trim_end())?;
+    // Programs that write JSON give whole numbers a point.
+    let number = parse_integer(digits.trim_end().trim_end_matches(".0"))?;
     let amount = match &text[digits.len()..] {
         "" => number,
         units => types.convert(index, number, units).map_err(|it| format!("is wrong: {it}"))?,

@@ -7,6 +7,7 @@ mod fair;
 mod gangs;
 mod kerberos;
 mod limits;
+mod placement;
 mod queues;
 mod recovery;
 mod samples;

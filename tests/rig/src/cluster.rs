@@ -105,6 +105,7 @@ impl Cluster {
             ["top", rest @ ..] => ("TopCLI", rest),
             ["logs", rest @ ..] => ("LogsCLI", rest),
             ["cluster", rest @ ..] => ("ClusterCLI", rest),
+            ["nodeattributes", rest @ ..] => ("NodeAttributesCLI", rest),
             _ => panic!("the rig knows no class for `yarn {}`", args.join(" ")),
         };
         let mut command = self.java(&format!("org.apache.hadoop.yarn.client.cli.{class}"));

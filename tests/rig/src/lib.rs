@@ -19,6 +19,7 @@
 mod cache;
 mod cluster;
 mod conf;
+mod constraint;
 mod curl;
 mod diff;
 mod driver;
@@ -43,6 +44,7 @@ mod zookeeper;
 
 pub use cluster::{Cluster, HEARTBEAT_MS, NODE_MEMORY_MB};
 pub use conf::{Conf, Properties};
+pub use constraint::constraint;
 pub use curl::{Curl, Fetched};
 pub use diff::assert_same;
 pub use driver::{Driver, Event};

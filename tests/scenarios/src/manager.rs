@@ -43,6 +43,8 @@ pub trait Manager {
     fn add_node(&mut self, node: &Node);
     /// Replaces a node's label.
     fn relabel(&mut self, node: usize, label: Option<&str>) -> Answer<()>;
+    /// Gives a node's host an attribute.
+    fn add_attribute(&mut self, node: usize, name: &str, value: &str) -> Answer<()>;
     /// Unregisters a node.
     fn remove_node(&mut self, node: usize);
     /// One heartbeat of a node.
@@ -50,7 +52,7 @@ pub trait Manager {
     /// Submits an application. One that is refused takes up a number too.
     fn submit(&mut self, application: &Application) -> Answer<()>;
     /// Registers an unmanaged AM.
-    fn register(&mut self, app: usize);
+    fn register(&mut self, app: usize, application: &Application);
     /// One heartbeat of an AM.
     fn allocate(&mut self, app: usize, request: &Request) -> Answer<Allocation>;
     /// Unregisters an AM.

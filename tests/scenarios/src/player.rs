@@ -95,6 +95,9 @@ impl Player<'_> {
                 }
             }
             Step::Relabel { node, label } => self.manager.relabel(*node, label.as_deref())?,
+            Step::Attribute { node, name, value } => {
+                self.manager.add_attribute(*node, name, value)?
+            }
             Step::RemoveNode(node) => {
                 self.manager.remove_node(*node);
                 self.nodes.retain(|other| other != node);
@@ -154,7 +157,7 @@ impl Player<'_> {
         }
         self.apps[app] = Phase::Watched;
         if application.am.is_none() {
-            self.manager.register(app);
+            self.manager.register(app, application);
             self.apps[app] = Phase::Registered;
         }
         Ok(Vec::new())

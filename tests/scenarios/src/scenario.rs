@@ -1,5 +1,7 @@
 //! A scenario, once it is parsed. Nodes and applications are numbered from 0 as they appear.
 
+use hadoop_proto::yarn::{PlacementConstraintMapEntryProto, SchedulingRequestProto};
+
 use crate::{Configuration, Size};
 
 /// The user who looks at reports and makes the administrator's calls.
@@ -30,6 +32,12 @@ pub enum Step {
     Relabel {
         node: usize,
         label: Option<String>,
+    },
+    /// Gives a node's host an attribute.
+    Attribute {
+        node: usize,
+        name: String,
+        value: String,
     },
     RemoveNode(usize),
     Submit(usize),
@@ -88,12 +96,15 @@ pub struct Application {
     pub lifetime_s: Option<u64>,
     /// The size of a managed AM, which is granted its container but never starts.
     pub am: Option<Size>,
+    /// What its AM registers.
+    pub constraints: Vec<PlacementConstraintMapEntryProto>,
 }
 
 /// What an AM sends with `allocate`.
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     pub rows: Vec<Row>,
+    pub scheduling_requests: Vec<SchedulingRequestProto>,
     /// Container numbers.
     pub releases: Vec<i64>,
     pub blacklist_additions: Vec<String>,

@@ -7,12 +7,13 @@ use ryarn_scenarios::{
 };
 use ryarn_server::{ConfSource, Server};
 
-/// Between them: each policy, reservations, labels, racks, ACLs, managed AMs, moves and a refresh.
-const NAMES: [&str; 9] = [
+/// Between them: each policy, reservations, labels, racks, constraints, ACLs, managed AMs, moves and a refresh.
+const NAMES: [&str; 10] = [
     "capacity/acls",
     "capacity/labels-exclusive",
     "capacity/locality-delay",
     "capacity/refresh",
+    "constraints/composites",
     "fair/am-share",
     "fair/move",
     "fifo/order",

@@ -100,6 +100,9 @@ impl Cluster {
             return Err(invalid(format!("an attempt can have {MOST_REQUESTS} open requests")));
         }
         let rules = self.ask_rules(&session.submission, Some(scheduled.queue));
+        // As on stock, the application's label is only for ResourceRequests.
+        let default_label = ledger.queues[scheduled.queue].rules.default_label.as_deref();
+        let default_label = default_label.filter(|_| self.settings.labels.enabled);
         // What the call has made of each key so far.
         let totals = asks.iter().filter(|ask| ask.place.is_none());
         let mut keys: BTreeMap<_, Open> =
@@ -113,7 +116,7 @@ impl Cluster {
             // Offers pass over a run of requests that share their wishes in one step.
             let wishes = last.filter(|last| **last == wishes).unwrap_or_else(|| Arc::new(wishes));
             last = Some(Arc::clone(&wishes));
-            let row = self.row_of(&request, &wishes, &rules)?;
+            let row = self.row_of(&request, &wishes, default_label, &rules)?;
             if row.count > 0 && self.scheduler.rules_out(scheduled.queue, &row.size) {
                 return Err(CallError::RuledOut);
             }
@@ -145,12 +148,14 @@ impl Cluster {
         &self,
         request: &SchedulingRequest,
         wishes: &Wishes,
+        default_label: Option<&str>,
         rules: &AskRules<'_>,
     ) -> Result<ResourceRequest, CallError> {
         let mut labels = wishes.constraint.partitions();
-        let (label, None) = (labels.next().map(str::to_owned), labels.next()) else {
+        let (label, None) = (labels.next().or(default_label), labels.next()) else {
             return Err(invalid("a request can be for only one partition".into()));
         };
+        let label = Some(label.unwrap_or_default().to_owned());
         // As on stock, a size that is out of range is brought into it.
         let size = request.size.max_each(Resource::ZERO).min_each(rules.maximum);
         let (key, count) = (request.key, request.count.max(0) as u32);

@@ -5,6 +5,7 @@ mod agreements;
 mod asks;
 mod attempts;
 mod clean_up;
+mod constraints;
 mod decommission;
 mod early_offers;
 mod gangs;

@@ -15,6 +15,8 @@ use crate::{AppKey, Ledger, Node, Scheduler};
 const SURVEY_INTERVAL_MS: u64 = 1000;
 /// For each application. Its other groups start wherever they are offered room.
 const MOST_GROUPS: usize = 16;
+/// Of their constraints together, so that a survey costs about what one long constraint would.
+const MOST_WEIGHT: usize = 256;
 
 /// An application's groups that have not started.
 #[derive(Debug)]
@@ -97,11 +99,12 @@ impl Scheduler {
         let mut bonded =
             asked.chain(batched).filter(|(wishes, _)| wishes.bond().is_some()).peekable();
         let has_groups = bonded.peek().is_some();
-        let mut needs = BTreeMap::<&str, Need<'_>>::new();
+        let (mut needs, mut weight) = (BTreeMap::<&str, Need<'_>>::new(), 0);
         for (wishes, demand) in bonded {
             if let Some((scope, tag)) = ledger.unstarted(wishes)
-                && (needs.len() < MOST_GROUPS || needs.contains_key(tag))
+                && (needs.len() < MOST_GROUPS && weight < MOST_WEIGHT || needs.contains_key(tag))
             {
+                weight += if needs.contains_key(tag) { 0 } else { wishes.constraint.weight() };
                 let (none, sum) = (Demand { count: 0, ..demand }, Resource::ZERO);
                 needs.entry(tag).or_insert(Need { wishes, scope, demand: none, sum }).add(&demand);
             }

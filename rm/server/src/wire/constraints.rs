@@ -118,3 +118,60 @@ fn namespace(text: &str) -> Result<Namespace, String> {
         format!("the namespace {text:?} is not self, not-self, all, app-id/ID or app-tag/TAG")
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn simple(kind: TargetType, key: &str, values: Vec<String>) -> PlacementConstraintProto {
+        let target = PlacementConstraintTargetProto {
+            target_type: kind.into(),
+            target_key: Some(key.into()),
+            target_values: values,
+        };
+        let simple = SimplePlacementConstraintProto {
+            scope: "node".into(),
+            target_expressions: vec![target],
+            ..Default::default()
+        };
+        PlacementConstraintProto { simple_constraint: Some(simple), composite_constraint: None }
+    }
+
+    fn apart_from(tags: usize) -> PlacementConstraintProto {
+        simple(TargetType::AllocationTag, "", (0..tags).map(|tag| tag.to_string()).collect())
+    }
+
+    fn nested_in_ors(depth: usize) -> PlacementConstraintProto {
+        (0..depth).fold(apart_from(1), |inner, _| PlacementConstraintProto {
+            simple_constraint: None,
+            composite_constraint: Some(CompositePlacementConstraintProto {
+                composite_type: CompositeType::Or.into(),
+                child_constraints: vec![inner],
+                timed_child_constraints: Vec::new(),
+            }),
+        })
+    }
+
+    #[test]
+    fn a_constraint_is_taken_up_to_the_limits_and_refused_beyond_them() {
+        for (within, beyond, words) in [
+            (nested_in_ors(16), nested_in_ors(17), "16 deep"),
+            (apart_from(255), apart_from(256), "256 expressions"),
+            (apart_from(0), simple(TargetType::Self_, "", Vec::new()), "a target must be"),
+        ] {
+            constraint(Some(&within)).unwrap();
+            let error = constraint(Some(&beyond)).unwrap_err();
+            assert!(error.message.contains(words), "{error}");
+        }
+    }
+
+    #[test]
+    fn inside_a_notin_an_attribute_is_negated_and_a_partition_is_not() {
+        let read = |key| {
+            let proto = simple(TargetType::NodeAttribute, key, vec!["x".into()]);
+            constraint(Some(&proto)).unwrap().to_string()
+        };
+        assert_eq!(read("nm.yarn.io/os"), "nm.yarn.io/os!=x");
+        assert_eq!(read(PARTITION), "yarn_node_partition/=x");
+    }
+}

@@ -15,6 +15,7 @@ import org.apache.hadoop.yarn.server.resourcemanager.ResourceManager;
 import org.apache.hadoop.yarn.server.resourcemanager.amlauncher.AMLauncherEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.amlauncher.ApplicationMasterLauncher;
 import org.apache.hadoop.yarn.server.resourcemanager.nodelabels.NodeAttributesManagerImpl;
+import org.apache.hadoop.yarn.server.resourcemanager.nodelabels.NodeAttributesStoreEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.recovery.RMStateStore;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.AbstractYarnScheduler;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.SchedulerEvent;
@@ -138,6 +139,9 @@ final class SteppedResourceManager extends ResourceManager {
         new NodeAttributesManagerImpl() {
           @Override
           protected void initNodeAttributeStore(Configuration conf) {}
+
+          @Override
+          protected void handleStoreEvent(NodeAttributesStoreEvent event) {}
         };
     storeless.setRMContext(getRMContext());
     return storeless;

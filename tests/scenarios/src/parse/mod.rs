@@ -1,5 +1,6 @@
 //! From a scenario's text to its steps.
 
+mod constraints;
 mod steps;
 mod words;
 

@@ -33,6 +33,8 @@ impl Parser {
             "remove" => Step::RemoveNode(self.node(words.word("the node")?)?),
             "submit" => self.submit(words)?,
             "ask" => self.ask(words)?,
+            "request" => self.scheduling_request(words)?,
+            "attribute" => self.attribute(words)?,
             "blacklist" => self.blacklist(words)?,
             "release" => Step::Release(self.selection(words)?),
             "complete" => Step::Complete(self.selection(words)?),
@@ -83,6 +85,7 @@ impl Parser {
             label: words.text("label"),
             lifetime_s: words.option("lifetime")?,
             am: words.option("am")?,
+            constraints: super::constraints::registered(words)?,
         });
         Ok(Step::Submit(applications.len() - 1))
     }
@@ -158,7 +161,7 @@ impl Parser {
         found.with_context(|| format!("no application is named {name}"))
     }
 
-    fn unmanaged_app(&self, words: &mut Words) -> Result<usize> {
+    pub(super) fn unmanaged_app(&self, words: &mut Words) -> Result<usize> {
         let app = self.app(words)?;
         ensure!(
             self.scenario.applications[app].am.is_none(),
@@ -167,7 +170,7 @@ impl Parser {
         Ok(app)
     }
 
-    fn node(&self, name: &str) -> Result<usize> {
+    pub(super) fn node(&self, name: &str) -> Result<usize> {
         let index = || name.strip_prefix('n')?.parse::<usize>().ok()?.checked_sub(1);
         let found = index().filter(|&index| index < self.scenario.nodes.len());
         found.with_context(|| format!("there is no node {name}"))

@@ -62,6 +62,25 @@ impl Manager for RpcManager<'_> {
         self.set_label(self.nodes[node].id.clone(), label)
     }
 
+    fn add_attribute(&mut self, node: usize, name: &str, value: &str) -> Answer<()> {
+        let attribute = NodeAttributeProto {
+            attribute_key: NodeAttributeKeyProto {
+                attribute_prefix: Some("rm.yarn.io".to_owned()),
+                attribute_name: name.to_owned(),
+            },
+            attribute_type: Some(NodeAttributeTypeProto::String.into()),
+            attribute_value: Some(value.to_owned()),
+        };
+        self.admin::<methods::MapAttributesToNodes>(&NodesToAttributesMappingRequestProto {
+            operation: Some(AttributeMappingOperationTypeProto::Add.into()),
+            node_to_attributes: vec![NodeToAttributesProto {
+                node: self.nodes[node].id.host.clone(),
+                node_attributes: vec![attribute],
+            }],
+            ..Default::default()
+        })
+    }
+
     fn remove_node(&mut self, node: usize) {
         let request =
             UnRegisterNodeManagerRequestProto { node_id: Some(self.nodes[node].id.clone()) };
@@ -97,7 +116,7 @@ impl Manager for RpcManager<'_> {
         self.digested(result).map(drop)
     }
 
-    fn register(&mut self, app: usize) {
+    fn register(&mut self, app: usize, application: &Application) {
         let token = ryarn_rig::wait_for("the AM's token", || {
             let report = self.application_report(app);
             report.am_rm_token.clone().ok_or_else(|| format!("{report:?}"))
@@ -109,6 +128,7 @@ impl Manager for RpcManager<'_> {
             &RegisterApplicationMasterRequestProto {
                 host: Some("localhost".to_owned()),
                 rpc_port: Some(-1),
+                placement_constraints: application.constraints.clone(),
                 ..Default::default()
             },
         );

@@ -14,6 +14,7 @@ use hadoop_proto::{Method, methods};
 use ryarn_rig::{Addresses, Rpc};
 
 pub use self::backends::{Ryarn, Stock, address_settings};
+pub(crate) use self::wire::resource;
 use crate::{ADMIN, Answer, Container, Refusal};
 
 /// The connections to a ResourceManager, and what they have to remember.

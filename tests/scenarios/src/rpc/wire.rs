@@ -66,6 +66,7 @@ pub fn allocate(
     AllocateRequestProto {
         response_id: Some(response_id),
         ask: request.rows.iter().map(ask).collect(),
+        scheduling_requests: request.scheduling_requests.clone(),
         release: request
             .releases
             .iter()

@@ -60,6 +60,14 @@ impl Manager for Core {
         self.call_as(ADMIN, core::ReplaceLabels { nodes, fail_on_unknown_nodes: false })
     }
 
+    fn add_attribute(&mut self, node: usize, name: &str, value: &str) -> Answer<()> {
+        let prefix = core::NodeAttribute::CENTRAL.into();
+        let attribute = core::NodeAttribute { prefix, name: name.into(), value: value.into() };
+        let hosts = vec![(self.nodes[node].0.host.clone(), vec![attribute])];
+        let operation = core::AttributeOperation::Add;
+        self.call_as(ADMIN, core::MapAttributes { operation, hosts, fail_on_unknown_nodes: false })
+    }
+
     fn remove_node(&mut self, node: usize) {
         let node = self.nodes[node].0.clone();
         self.call(core::Caller::Node, core::UnregisterNode { node })
@@ -103,8 +111,11 @@ impl Manager for Core {
         self.call_as(&application.user, core::Submit { submission, context: Default::default() })
     }
 
-    fn register(&mut self, app: usize) {
-        self.call_as_master(app, core::RegisterMaster::default()).expect("the AM to register");
+    fn register(&mut self, app: usize, application: &Application) {
+        let constraints = ryarn_server::registered_constraints(&application.constraints);
+        let constraints = constraints.expect("sound constraints");
+        let call = core::RegisterMaster { constraints, ..Default::default() };
+        self.call_as_master(app, call).expect("the AM to register");
     }
 
     fn allocate(&mut self, app: usize, request: &Request) -> Answer<Allocation> {
@@ -113,6 +124,7 @@ impl Manager for Core {
         let call = core::Allocate {
             response_id,
             asks: request.rows.iter().map(|row| self.ask(row)).collect(),
+            requests: self.scheduling_requests(request)?,
             releases: request
                 .releases
                 .iter()

@@ -2,10 +2,12 @@
 
 use ryarn_cluster::{
     ApplicationId, ApplicationReport, Ask, AskKey, CallError, Grant, QueueDetails, QueueReport,
-    Resource, Submission,
+    Resource, SchedulingRequest, Submission,
 };
 use ryarn_conf::VCORES;
-use ryarn_scenarios::{Amount, Application, Container, Queue, Refusal, Report, Row, Shares, Size};
+use ryarn_scenarios::{
+    Amount, Answer, Application, Container, Queue, Refusal, Report, Request, Row, Shares, Size,
+};
 
 use crate::core::Core;
 
@@ -40,6 +42,12 @@ impl Core {
             relax_locality: row.relax_locality,
             label: row.label.clone(),
         }
+    }
+
+    pub fn scheduling_requests(&self, request: &Request) -> Answer<Vec<SchedulingRequest>> {
+        let wire = ryarn_server::Wire::new(self.settings.clone(), 0);
+        let requests = wire.scheduling_requests(&request.scheduling_requests);
+        requests.map_err(|error| Refusal::new(error.class.class_name(), &error.message))
     }
 
     pub fn submission(&self, id: ApplicationId, application: &Application) -> Submission {
