@@ -8,10 +8,11 @@ use hadoop_proto::common::*;
 use hadoop_proto::ipc::client::Error;
 use hadoop_proto::yarn::*;
 use hadoop_proto::{Protocol, methods as m};
-use ryarn_rig::{Addresses, Implementation, Kdc, Properties, ResourceManager, Rpc, Setup};
+use ryarn_rig::{Addresses, Implementation, Kdc, Properties, ResourceManager, Rpc, Sandbox, Setup};
 
 use crate::http::Http;
 use crate::pretend::{Master, Node, User, ask};
+use crate::support::under_test;
 
 /// alice owns the application, admin is in `yarn.admin.acl`, and eve is kept from every protocol.
 /// mallory has a ticket and no right.
@@ -23,6 +24,14 @@ pub struct Scene {
     pub am_token: TokenProto,
     pub node: Node,
     pub container: ContainerProto,
+}
+
+/// For a ResourceManager on its own. Stock's waits for its turn, like a cluster.
+pub fn sandbox_for_one(name: &str) -> Sandbox {
+    match under_test() {
+        Implementation::Stock => Sandbox::exclusive(name),
+        Implementation::Ryarn(_) => Sandbox::new(name),
+    }
 }
 
 /// Turns SPNEGO on, as Hadoop's manual says to.

@@ -4,7 +4,7 @@ use ryarn_rig::{Cluster, Curl, Driver, Fetched, Implementation, Kdc, KeyStore, R
 use ryarn_rig::{Sandbox, Setup, wait_until};
 use serde_json::Value;
 
-use crate::scene::spnego;
+use crate::scene::{sandbox_for_one, spnego};
 use crate::support::{RYARN, secure, under_test};
 
 const USER_INFO: &str = "/ws/v1/cluster/userinfo";
@@ -34,11 +34,10 @@ fn curl(rm: &ResourceManager, keystore: Option<&KeyStore>) -> Curl {
     curl
 }
 
-#[test]
-fn callers_come_by_https_with_tickets_cookies_and_tokens() {
-    let sandbox = Sandbox::exclusive("spnego");
-    let (kdc, mut setup) = secure(&sandbox);
-    let keystore = KeyStore::make(&sandbox, "rm", "jks", "RSA");
+/// With HTTPS and SPNEGO. alice is the administrator, and `hue/localhost` may act for bob.
+fn guarded(sandbox: &Sandbox) -> (Kdc, KeyStore, Setup) {
+    let (kdc, mut setup) = secure(sandbox);
+    let keystore = KeyStore::make(sandbox, "rm", "jks", "RSA");
     setup.serve_https(&keystore);
     setup.trust(&keystore.path);
     spnego(&mut setup, &kdc);
@@ -49,14 +48,21 @@ fn callers_come_by_https_with_tickets_cookies_and_tokens() {
     (setup.conf.yarn.set("yarn.scheduler.configuration.store.class", "memory"))
         .set("yarn.acl.enable", true)
         .set("yarn.admin.acl", "alice");
-    let cluster = Cluster::start(setup, &[]);
-    let nobody = curl(&cluster.resource_manager, Some(&keystore));
+    (kdc, keystore, setup)
+}
+
+#[test]
+fn callers_come_by_https_with_tickets_cookies_and_tokens() {
+    let (kdc, keystore, setup) = guarded(&sandbox_for_one("spnego"));
+    let rm = ResourceManager::start(setup);
+    let nobody = curl(&rm, Some(&keystore));
     let [alice, bob, hue] =
         ["alice", "bob", "hue/localhost"].map(|user| negotiating(&nobody, &kdc, user));
     let user = |curl: &Curl, query: &str, args: &[&str]| {
         json(curl.call(&format!("{USER_INFO}{query}"), args))["requestedUser"].clone()
     };
 
+    assert_eq!(json(alice.call(USER_INFO, &[]))["rmLoginUser"], "rm");
     let challenge = nobody.call("/cluster?user.name=alice", &[]).expect(401);
     assert_eq!(challenge.header("WWW-Authenticate"), "Negotiate");
     nobody.call("/isActive", &[]).expect(200);
@@ -104,7 +110,12 @@ fn callers_come_by_https_with_tickets_cookies_and_tokens() {
     alice.call(TOKENS, &["-H", &named, "-XDELETE"]).expect(400);
     nobody.call(USER_INFO, &["-H", &shown]).expect(403);
     assert_eq!(json(hue.call(&format!("{TOKENS}?doAs=bob"), &request))["owner"], "bob");
+}
 
+#[test]
+fn the_yarn_command_comes_by_https_with_a_ticket() {
+    let (_kdc, _keystore, setup) = guarded(&Sandbox::exclusive("spnego-cli"));
+    let cluster = Cluster::start(setup, &[]);
     let mut driver = Driver::start(&cluster, "alice");
     let web = format!("localhost:{}", cluster.resource_manager.addresses().web.port());
     for (command, expected) in [
@@ -122,10 +133,7 @@ fn callers_come_by_https_with_tickets_cookies_and_tokens() {
 
 #[test]
 fn with_kerberos_for_rpc_alone_everyone_is_a_static_user_who_only_reads() {
-    let (_kdc, mut setup) = secure(&match under_test() {
-        Implementation::Stock => Sandbox::exclusive("static-user"),
-        Implementation::Ryarn(_) => Sandbox::new("static-user"),
-    });
+    let (_kdc, mut setup) = secure(&sandbox_for_one("static-user"));
     setup.ready_when_listening.push(setup.addresses.web);
     let rm = ResourceManager::start(setup);
     let curl = curl(&rm, None);

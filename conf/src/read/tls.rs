@@ -40,13 +40,22 @@ fn with_file<T>(
     let mut faults = Faults::default();
     let configuration = site.configuration.above(name, &mut faults);
     if !faults.errors.is_empty() {
-        return (None, faults.errors);
+        return (None, faults.errors.into_iter().map(without_text).collect());
     }
     let reader = &mut Reader::new(&configuration);
     let found = read(reader);
     let (errors, notices) = reader.finish();
     notices.into_iter().chain(faults.notices).for_each(|notice| site.push_notice(notice));
     (found, errors)
+}
+
+/// The parser quotes what it stumbles over, which here is most likely a password.
+fn without_text(error: Problem) -> Problem {
+    if !error.message.starts_with("malformed XML") {
+        return error;
+    }
+    let message = "malformed XML; in a password, & is written &amp; and < is written &lt;".into();
+    Problem { message, ..error }
 }
 
 fn read_server(reader: &mut Reader<'_>, needed_by: &str) -> Option<TlsSettings> {

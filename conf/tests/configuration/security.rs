@@ -73,3 +73,16 @@ fn priority_acls_are_cut_and_sorted() {
         .collect();
     assert_eq!(entries, [("ann ops".into(), 5, 2), ("*".into(), 1, 0)]);
 }
+
+#[test]
+fn a_password_that_breaks_its_file_is_not_quoted() {
+    for password in ["a&hidden;b", "a<hidden", "a<hidden>b"] {
+        let files = [
+            ("yarn-site.xml", crate::xml(&[("yarn.http.policy", "HTTPS_ONLY")])),
+            ("ssl-server.xml", crate::xml(&[("ssl.server.keystore.password", password)])),
+        ];
+        let error = crate::load(&files).unwrap_err();
+        assert!(error.starts_with("ssl-server.xml:2: malformed XML"), "{error}");
+        assert!(!error.contains("hidden"), "{error}");
+    }
+}

@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 use hadoop_proto::common::*;
 use hadoop_proto::yarn::*;
 use hadoop_proto::{methods as m, resource};
-use ryarn_rig::{Addresses, Implementation, ResourceManager, Rpc, Sandbox, Setup, wait_for};
+use ryarn_rig::{Addresses, ResourceManager, Rpc, Setup, wait_for};
 
 use crate::pretend::{Master, first_attempt};
-use crate::scene::{Scene, guard};
-use crate::support::{secure, under_test};
+use crate::scene::{Scene, guard, sandbox_for_one};
+use crate::support::secure;
 
 /// How long a delegation token lasts. Each check of a live or cancelled one gets a new one.
 const TOKEN_LIFE: Duration = Duration::from_secs(6);
@@ -49,10 +49,7 @@ fn a_caller_without_the_right_is_refused_and_changes_nothing() {
 
 impl Trial {
     fn start() -> Self {
-        let sandbox = match under_test() {
-            Implementation::Stock => Sandbox::exclusive("refusals"),
-            Implementation::Ryarn(_) => Sandbox::new("refusals"),
-        };
+        let sandbox = sandbox_for_one("refusals");
         let (kdc, mut setup) = secure(&sandbox);
         guard(&mut setup, &kdc);
         fail_over_by_hand(&mut setup);

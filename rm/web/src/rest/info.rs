@@ -43,8 +43,9 @@ pub(super) async fn cluster(State(site): State<Site>, format: Format) -> Respons
 
 /// `/userinfo`.
 pub(super) async fn user(rest: Rest) -> Response {
+    let own = rest.users.login.user().map(str::to_owned).or_else(own_user);
     rest.format.reply(Root::Strings("clusterUserInfo"), |doc| {
-        doc.field("rmLoginUser", own_user()).field("requestedUser", &rest.caller.user);
+        doc.field("rmLoginUser", own).field("requestedUser", &rest.caller.user);
     })
 }
 
