@@ -174,7 +174,8 @@ mod tests {
     }
 
     fn user(cookies: &Cookies, line: &str, now_ms: u64) -> Option<String> {
-        let headers = HeaderMap::from_iter([(COOKIE, line.parse().unwrap())]);
+        let headers =
+            HeaderMap::from_iter([(COOKIE, HeaderValue::from_bytes(line.as_bytes()).unwrap())]);
         Some(cookies.read(&headers, now_ms)?.user)
     }
 
