@@ -108,11 +108,18 @@ impl HdfsKeys {
         [MEMBERS, RPC_ADDRESS, PRINCIPAL].iter().any(|prefix| key.starts_with(prefix))
     }
 
-    /// Lays `keys` over these.
+    /// Lays `keys` over these. Once a pattern is set, they cannot change who a NameNode must be.
     pub fn with(mut self, keys: impl IntoIterator<Item = (String, String)>) -> Self {
+        let is_settled = self.0.contains_key(PRINCIPAL_PATTERN);
         let useful = keys.into_iter().filter(|(key, _)| Self::has_use_for(key));
+        let useful = useful.filter(|(key, _)| !(is_settled && key.starts_with(PRINCIPAL)));
         self.0.extend(useful.map(|(key, value)| (key, value.trim().to_owned())));
         self
+    }
+
+    /// `dfs.namenode.kerberos.principal`.
+    pub fn name_node_principal(&self) -> Option<&str> {
+        self.0.get(PRINCIPAL).map(String::as_str)
     }
 
     /// The file system that a token's service names.

@@ -26,6 +26,7 @@ pub struct Parts<'a> {
 pub struct ServerPrincipal {
     principal: Option<String>,
     pattern: Option<(String, Regex)>,
+    barred_services: Vec<String>,
 }
 
 impl<'a> Parts<'a> {
@@ -105,8 +106,14 @@ impl ServerPrincipal {
             _ => Ok(Self {
                 principal: principal.map(str::to_owned),
                 pattern: pattern.map(compile).transpose()?,
+                barred_services: Vec::new(),
             }),
         }
+    }
+
+    /// Refuses a server that claims one of these services, on any host, whatever else allows it.
+    pub fn barring(self, barred_services: Vec<String>) -> Self {
+        Self { barred_services, ..self }
     }
 
     /// The principal to get a ticket for, if the server at `ip` may be `service/host`. Servers do
@@ -121,6 +128,12 @@ impl ServerPrincipal {
             |part: &str| !part.contains(['/', '@', '\\']) && !part.contains(char::is_control);
         if !is_plain(service) || !is_plain(host) {
             return Err(format!("the server's name {service:?} at {host:?} is not a principal"));
+        }
+        // Some KDCs ignore case.
+        if self.barred_services.iter().any(|barred| barred.eq_ignore_ascii_case(service)) {
+            return Err(format!(
+                "the server claims to be {service}/{host}, and gets no such ticket"
+            ));
         }
         let configured = self.principal.as_deref().unwrap_or_default();
         let own_realm = Parts::of(configured).realm.or(Parts::of(client).realm).unwrap_or_default();

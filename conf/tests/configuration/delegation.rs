@@ -46,6 +46,14 @@ fn name_nodes_come_from_hdfs_site_and_nothing_else_of_it_is_taken() {
 }
 
 #[test]
+fn a_submission_cannot_widen_the_sites_pattern() {
+    let pattern = |glob: &str| [("dfs.namenode.kerberos.principal.pattern".into(), glob.into())];
+    let keys = ryarn_conf::HdfsKeys::default().with(pattern("nn/*@R")).with(pattern("*"));
+    let principal = keys.of_service("nn:1").unwrap().principal;
+    assert_eq!(principal, NameNodePrincipal::Pattern("nn/*@R".into()));
+}
+
+#[test]
 fn what_keeps_tokens_from_being_renewed_or_got_is_named() {
     assert_has(&secure("hdfs://prod", "<configuration><a>".into()).unwrap_err(), "hdfs-site.xml");
     let loaded = secure("viewfs://all/", xml(&[])).unwrap();

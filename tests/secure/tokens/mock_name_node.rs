@@ -24,15 +24,27 @@ pub struct MockNameNode {
     _runtime: Runtime,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Manner {
+    Active,
+    Standby,
+    /// It renews once without a look at the password, and is a standby from then on.
+    Careless,
+}
+
 struct Methods {
-    is_standby: bool,
+    manner: Manner,
     calls: Arc<Mutex<Vec<String>>>,
 }
 
 impl MockNameNode {
-    pub fn start(kdc: &Kdc, is_standby: bool) -> Self {
-        let principal = kdc.principal("nn/localhost");
-        let acceptor = Acceptor::new(&principal, &kdc.keytab("nn/localhost")).unwrap();
+    pub fn start(kdc: &Kdc, manner: Manner) -> Self {
+        Self::start_as(kdc, "nn/localhost", manner)
+    }
+
+    pub fn start_as(kdc: &Kdc, service: &str, manner: Manner) -> Self {
+        let principal = kdc.principal(service);
+        let acceptor = Acceptor::new(&principal, &kdc.keytab(service)).unwrap();
         let options = ServerOptions {
             kerberos: Some(KerberosService { principal, acceptor }),
             protection: vec![Qop::Privacy],
@@ -45,7 +57,7 @@ impl MockNameNode {
         runtime.spawn(server::serve(
             listener,
             options,
-            Methods { is_standby, calls: Arc::clone(&calls) },
+            Methods { manner, calls: Arc::clone(&calls) },
         ));
         Self { address, calls, _runtime: runtime }
     }
@@ -82,13 +94,18 @@ impl Service for Methods {
         };
         let verb = call.method().trim_end_matches("DelegationToken");
         let owner = HdfsIdentifier::decode(&token.identifier).unwrap().owner;
-        self.calls.lock().unwrap().push(format!("{verb} {owner}"));
+        let mut calls = self.calls.lock().unwrap();
+        let is_lax = self.manner == Manner::Careless && calls.is_empty();
+        let is_standby = self.manner != Manner::Active && !is_lax;
+        calls.push(format!("{verb} {owner}"));
         let now_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
         match verb {
-            _ if self.is_standby => Err(Exception::Standby.with("try the other")),
+            _ if is_standby => Err(Exception::Standby.with("try the other")),
             "get" => Ok(GetDelegationTokenResponseProto { token: Some(token) }.encode_to_vec()),
             "cancel" => Ok(Vec::new()),
-            _ if token.password != PASSWORD => Err(Exception::AccessControl.with("wrong password")),
+            _ if token.password != PASSWORD && !is_lax => {
+                Err(Exception::AccessControl.with("wrong password"))
+            }
             // Only some are short-lived, so that a late renewal on a busy machine ends no other.
             _ => {
                 let life_ms = if owner == "brief" { INTERVAL_MS } else { 1000 * INTERVAL_MS };

@@ -10,8 +10,10 @@ use hadoop_proto::yarn::{YarnApplicationStateProto as State, *};
 use ryarn_rig::{Implementation, Kdc, ResourceManager, Rpc, Sandbox, Setup, ZooKeeper, wait_until};
 
 use super::client::Client;
-use super::mock_name_node::{MockNameNode, hdfs_token};
+use super::mock_name_node::{Manner, MockNameNode, hdfs_token};
 use crate::support::{RYARN, secure};
+
+const PAIR: &str = "ha-hdfs:far";
 
 fn ryarn(name: &str) -> (Kdc, Setup) {
     let (kdc, setup) = secure(&Sandbox::new(name));
@@ -31,20 +33,25 @@ fn silent_port() -> (TcpListener, String) {
     (listener, address)
 }
 
-fn submit_to_pair(client: &Client, owner: &str, [first, second]: [&str; 2]) -> ApplicationIdProto {
+fn submit_to_pair(
+    client: &Client,
+    token: &TokenProto,
+    [first, second]: [&str; 2],
+) -> ApplicationIdProto {
     let keys = [
         ("dfs.ha.namenodes.far", "a,b"),
         ("dfs.namenode.rpc-address.far.a", first),
         ("dfs.namenode.rpc-address.far.b", second),
     ];
-    client.submit_with(&[&hdfs_token(owner, "ha-hdfs:far")], &keys)
+    client.submit_with(&[token], &keys)
 }
 
 #[test]
 fn a_silent_name_node_holds_up_only_its_own_applications() {
     let (kdc, mut setup) = ryarn("silent-name-node");
     set_renewer(&mut setup, "timeout", "1h");
-    let [active, standby] = [false, true].map(|is_standby| MockNameNode::start(&kdc, is_standby));
+    let [active, standby] =
+        [Manner::Active, Manner::Standby].map(|it| MockNameNode::start(&kdc, it));
     let (rm, (listener, silent)) = (ResourceManager::start(setup), silent_port());
     let alice = Client::of(&rm, "alice");
     let submit = |number: i32| alice.submit(&[&hdfs_token(&number.to_string(), &silent)]);
@@ -54,7 +61,7 @@ fn a_silent_name_node_holds_up_only_its_own_applications() {
     let brief = hdfs_token("brief", active.address);
     alice.assert_becomes(alice.submit(&[&brief, &kms]), State::Accepted);
     let pair = [&standby, &active].map(|it| it.address.to_string());
-    let of_pair = submit_to_pair(&alice, "paired", [&pair[0], &pair[1]]);
+    let of_pair = submit_to_pair(&alice, &hdfs_token("paired", PAIR), [&pair[0], &pair[1]]);
     alice.assert_becomes(of_pair, State::Accepted);
     alice.kill(of_pair);
     active.wait_for("cancel paired", 1);
@@ -81,10 +88,32 @@ fn a_silent_name_node_holds_up_only_its_own_applications() {
 }
 
 #[test]
+fn a_token_with_the_wrong_password_is_not_cancelled_and_other_services_get_no_ticket() {
+    let (kdc, setup) = ryarn("renewer-guards");
+    let [careless, active] =
+        [Manner::Careless, Manner::Active].map(|it| MockNameNode::start(&kdc, it));
+    let rm = ResourceManager::start(setup);
+    let (bob, pair) =
+        (Client::of(&rm, "bob"), [&careless, &active].map(|it| it.address.to_string()));
+    let wrong = TokenProto { password: "guess".into(), ..hdfs_token("alice", PAIR) };
+    let id = submit_to_pair(&bob, &wrong, [&pair[0], &pair[1]]);
+    bob.assert_becomes(id, State::Accepted);
+    bob.kill(id);
+    wait_until("the refusal", || rm.log(), |log| log.contains("is not cancelled"));
+    assert_eq!(["renew alice", "cancel alice"].map(|call| active.count(call)), [1, 0]);
+
+    for service in ["HTTP/localhost", "rm/localhost"] {
+        let other = MockNameNode::start_as(&kdc, service, Manner::Active);
+        let id = bob.submit(&[&hdfs_token("bob", other.address)]);
+        assert!(bob.assert_becomes(id, State::Failed).diagnostics().contains("no such ticket"));
+    }
+}
+
+#[test]
 fn a_standby_cancels_nothing_and_the_next_active_renews_within_its_time_limit() {
     let (kdc, mut setup) = ryarn("renewer-failover");
     let (zookeeper, name_node) =
-        (ZooKeeper::start(&setup.sandbox), MockNameNode::start(&kdc, false));
+        (ZooKeeper::start(&setup.sandbox), MockNameNode::start(&kdc, Manner::Active));
     setup.make_highly_available(&zookeeper);
     let mut impatient = setup.partner(setup.implementation.clone());
     for (name, value) in [("timeout", "2s"), ("retry-interval", "1"), ("retry-max-attempts", "2")] {
@@ -115,7 +144,11 @@ fn a_standby_cancels_nothing_and_the_next_active_renews_within_its_time_limit() 
     let (alice, (_listener, silent)) = (Client::of(&second, "alice"), silent_port());
     alice.kill(ids[0]);
     let unanswered = alice.submit(&[&hdfs_token("unanswered", &silent)]);
-    let paired = submit_to_pair(&alice, "paired", [&silent, &name_node.address.to_string()]);
+    let paired = submit_to_pair(
+        &alice,
+        &hdfs_token("paired", PAIR),
+        [&silent, &name_node.address.to_string()],
+    );
     alice.assert_becomes(paired, State::Accepted);
     assert!(alice.assert_becomes(unanswered, State::Failed).diagnostics().contains("no answer"));
     assert_eq!(name_node.count("cancel shared"), 0);
@@ -132,7 +165,7 @@ fn has_renewer(rm: &ResourceManager) -> bool {
 #[test]
 fn with_privileges_a_node_is_sent_a_token_for_an_application_that_has_none() {
     let (kdc, mut setup) = ryarn("system-credentials");
-    let name_node = MockNameNode::start(&kdc, false);
+    let name_node = MockNameNode::start(&kdc, Manner::Active);
     setup.conf.core.set("fs.defaultFS", format!("hdfs://localhost:{}", name_node.address.port()));
     setup.conf.yarn.set("yarn.resourcemanager.proxy-user-privileges.enabled", true);
     let rm = ResourceManager::start(setup);

@@ -4,15 +4,15 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use hadoop_proto::Exception;
 use hadoop_proto::common::{
     CancelDelegationTokenRequestProto, GetDelegationTokenRequestProto,
     RenewDelegationTokenRequestProto, TokenProto,
 };
 use hadoop_proto::ipc::client::{Auth, Client, ClientOptions, Error};
-use hadoop_proto::kerberos::{Initiator, ServerPrincipal};
+use hadoop_proto::kerberos::{Initiator, Parts, ServerPrincipal};
 use hadoop_proto::methods::{CancelHdfsToken, GetHdfsToken, NAME_NODE, RenewHdfsToken};
-use hadoop_proto::{Exception, Method};
-use ryarn_conf::{FileSystem, HostPort, NameNodePrincipal, RenewalSettings};
+use ryarn_conf::{FileSystem, HdfsKeys, HostPort, NameNodePrincipal, RenewalSettings};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::schedule::{Failure, FailureKind};
@@ -32,6 +32,7 @@ const MOST_REPLY_BYTES: usize = 1 << 20;
 pub struct NameNodes {
     core: Core,
     initiator: Initiator,
+    barred_services: Vec<String>,
     options: ClientOptions,
     timeout: Duration,
     service_use_ip: bool,
@@ -50,6 +51,7 @@ impl NameNodes {
     ) -> Self {
         Self {
             core,
+            barred_services: barred_services(initiator.principal(), &settings.hdfs),
             initiator,
             options: ClientOptions {
                 max_frame_bytes: MOST_REPLY_BYTES,
@@ -69,19 +71,27 @@ impl NameNodes {
         user: &Arc<str>,
         token: TokenProto,
     ) -> Result<u64, Failure> {
-        let request = RenewDelegationTokenRequestProto { token };
-        let response = self.call::<RenewHdfsToken>(target, user, self.auth(target)?, &request);
-        Ok(response.await?.new_expiry_time.min(i64::MAX as u64))
+        let request = &RenewDelegationTokenRequestProto { token };
+        let renew = |client: Client| async move { client.call::<RenewHdfsToken>(request).await };
+        let response = self.call(target, user, self.auth(target)?, renew).await?;
+        Ok(response.new_expiry_time.min(i64::MAX as u64))
     }
 
+    /// A NameNode cancels for the renewer without a look at the password, and the one that we reach
+    /// now need not be the one that renewed the token. So it must first renew it on this connection.
     pub async fn cancel(
         &self,
         target: &FileSystem,
         user: &Arc<str>,
         token: TokenProto,
     ) -> Result<(), Failure> {
-        let request = CancelDelegationTokenRequestProto { token };
-        self.call::<CancelHdfsToken>(target, user, self.auth(target)?, &request).await.map(drop)
+        let proof = &RenewDelegationTokenRequestProto { token: token.clone() };
+        let request = &CancelDelegationTokenRequestProto { token };
+        let cancel = |client: Client| async move {
+            client.call::<RenewHdfsToken>(proof).await?;
+            client.call::<CancelHdfsToken>(request).await.map(drop)
+        };
+        self.call(target, user, self.auth(target)?, cancel).await
     }
 
     /// A new token of `user`'s, which we may renew.
@@ -91,10 +101,11 @@ impl NameNodes {
         user: &Arc<str>,
     ) -> Result<Option<Token>, Failure> {
         let service = self.service(target).await?;
-        let request = GetDelegationTokenRequestProto { renewer: self.initiator.principal().into() };
+        let request =
+            &GetDelegationTokenRequestProto { renewer: self.initiator.principal().into() };
         let auth = self.auth(target)?.acting_for(&**user);
-        let Some(token) = self.call::<GetHdfsToken>(target, user, auth, &request).await?.token
-        else {
+        let get = |client: Client| async move { client.call::<GetHdfsToken>(request).await };
+        let Some(token) = self.call(target, user, auth, get).await?.token else {
             return Ok(None);
         };
         Token::of_hdfs(&TokenProto { service, ..token }, || Ok(target.clone())).map_err(other)
@@ -118,18 +129,19 @@ impl NameNodes {
             NameNodePrincipal::Pattern(pattern) => ServerPrincipal::new(None, Some(pattern)),
             NameNodePrincipal::Named(name) => ServerPrincipal::new(Some(name), None),
         };
-        Ok(Auth::kerberos(self.initiator.clone(), server.map_err(other)?))
+        let server = server.map_err(other)?.barring(self.barred_services.clone());
+        Ok(Auth::kerberos(self.initiator.clone(), server))
     }
 
     /// Goes round the NameNodes until one is active or the time is up. Each has its share of the
     /// time, so that a silent one does not hide its partner.
-    async fn call<M: Method>(
+    async fn call<T, F: Future<Output = Result<T, Error>>>(
         &self,
         target: &FileSystem,
         user: &Arc<str>,
         auth: Auth,
-        request: &M::Request,
-    ) -> Result<M::Response, Failure> {
+        exchange: impl Fn(Client) -> F,
+    ) -> Result<T, Failure> {
         let _turn = timeout(self.timeout, self.turns.take(user, target)).await.map_err(|_| {
             let text = format!("earlier calls kept it waiting for {:?}", self.timeout);
             Failure { kind: FailureKind::TimedOut, text }
@@ -142,7 +154,7 @@ impl NameNodes {
             let mut faults = Vec::new();
             for index in (first..first + count).map(|index| index % count) {
                 let address = &target.name_nodes[index];
-                let call = self.call_one::<M>(address, auth.clone(), request);
+                let call = async { exchange(self.connect(address, auth.clone()).await?).await };
                 let result = timeout_at(deadline.min(Instant::now() + share), call).await;
                 match result.unwrap_or(Err(Error::Timeout(share))) {
                     Ok(response) => {
@@ -161,19 +173,14 @@ impl NameNodes {
         }
     }
 
-    async fn call_one<M: Method>(
-        &self,
-        address: &HostPort,
-        auth: Auth,
-        request: &M::Request,
-    ) -> Result<M::Response, Error> {
+    async fn connect(&self, address: &HostPort, auth: Auth) -> Result<Client, Error> {
         let address = (address.host.as_str(), address.port);
         let client = Client::connect(address, NAME_NODE, auth, self.options.clone()).await?;
         // The tokens are another ResourceManager's business now. This thread is about to end.
         if !self.core.is_entitled() {
             return std::future::pending().await;
         }
-        client.call::<M>(request).await
+        Ok(client)
     }
 
     fn remember(&self, target: &FileSystem, index: usize) {
@@ -189,6 +196,14 @@ impl NameNodes {
     fn actives(&self) -> MutexGuard<'_, HashMap<String, usize>> {
         self.actives.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// A submitter chooses the address, and its server the principal. With a ticket for HTTP, or for a
+/// ResourceManager, that server could pass for us there in one step.
+fn barred_services(own_principal: &str, site: &HdfsKeys) -> Vec<String> {
+    let own = Parts::of(own_principal).name;
+    let is_shared = site.name_node_principal().is_some_and(|name| Parts::of(name).name == own);
+    ["HTTP"].into_iter().chain((!is_shared).then_some(own)).map(str::to_owned).collect()
 }
 
 fn failure(address: &HostPort, error: &Error) -> Failure {

@@ -366,8 +366,8 @@ impl Schedule {
             if !tracked.apps.is_empty() {
                 continue;
             }
-            // A NameNode cancels without a look at the password, so anyone could have us cancel
-            // another's token by naming it. Hence only those that it has renewed.
+            // Cancelling takes no password, so anyone could have us cancel another's token by
+            // naming it. Hence only those that have been renewed.
             let is_due = app.obtained == Some(id) || cancels_its_own && tracked.expiry_ms.is_some();
             if let Some(Tracked { token, user, cancels: true, .. }) = self.forget(id)
                 && is_due
