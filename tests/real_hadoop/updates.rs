@@ -21,6 +21,8 @@ fn containers_are_promoted_and_resized_under_fair() {
     (setup.conf.yarn)
         .set("yarn.resourcemanager.scheduler.class", class)
         .set("yarn.scheduler.fair.user-as-default-queue", false);
+    let file = "<allocations><queue name='default'/></allocations>";
+    setup.conf.files.insert("fair-scheduler.xml".into(), file.into());
     promote_and_resize(setup);
 }
 
@@ -45,6 +47,7 @@ fn distributed_shell_promotes(cluster: &Cluster) {
     let args: Vec<_> = args.split_whitespace().chain(task.to_str()).collect();
     let mut job = cluster.distributed_shell(&args);
     let tasks = wait_up_to(JOB_DEADLINE, "both tasks to start", || {
+        job.assert_running();
         let tasks = file_names(&started);
         if tasks.len() == 2 { Ok(tasks) } else { Err(format!("{tasks:?}")) }
     });
