@@ -120,7 +120,10 @@ impl Scheduler {
             wishes: adoption.wishes.clone(),
         };
         self.ledger.add_container(container, None, self.now.steady_ms);
-        self.note_adoption(app);
+        // An opportunistic one is granted whatever the limits on starting say.
+        if execution_type == ExecutionType::Guaranteed {
+            self.note_adoption(app);
+        }
         if !is_am && execution_type == ExecutionType::Guaranteed {
             self.note_gang_adoption(app);
         }

@@ -65,7 +65,10 @@ impl Fit<'_> {
         }
         // Its node could have it but for the queue, whose room comes free on other nodes. Nothing
         // goes there until a container as large would leave it enough.
-        if !own.is_held() && self.scheduler.is_live(own.key) && ledger.calculator.fits(&size, &own.free) {
+        if !own.is_held()
+            && self.scheduler.is_live(own.key)
+            && ledger.calculator.fits(&size, &own.free)
+        {
             self.check_room(&size.times(2), room)?;
         }
         Err(Refusal::OtherNode)
