@@ -1,7 +1,7 @@
 //! Containers change their size and their execution type on a real NodeManager.
 
 use hadoop_proto::yarn::ExecutionTypeProto;
-use ryarn_rig::{Cluster, Driver, JOB_DEADLINE, NodeSetup, Setup, files_under};
+use ryarn_rig::{Cluster, Driver, Implementation, JOB_DEADLINE, NodeSetup, Setup, files_under};
 use ryarn_rig::{wait_until, wait_up_to};
 use serde_json::Value;
 
@@ -93,7 +93,12 @@ fn an_am_resizes(cluster: &Cluster, driver: &mut Driver) {
     }
     assert!(ryarn_rig::is_alive(pids[0]), "the container was restarted");
     driver.call(&["finish", &application, "SUCCEEDED", "", ""]);
-    assert_succeeded(cluster, "resized");
+    // After a decrease, stock's queues count one container too few for good.
+    let is_idle = |entries: &Vec<String>| entries.iter().all(|it| it.ends_with("containers -1"));
+    match crate::support::under_test() {
+        Implementation::Stock => drop(wait_until("zero", || observer.ledger_entries(), is_idle)),
+        Implementation::Ryarn(_) => drop(assert_succeeded(cluster, "resized")),
+    }
 }
 
 /// What the NodeManager itself says of a container.
