@@ -14,10 +14,7 @@ type Catalogue = BTreeMap<String, BTreeSet<String>>;
 
 #[test]
 fn every_message_enum_and_service_matches_the_jars() {
-    let sandbox = Sandbox::new("descriptors");
-    let dump = sandbox.path("descriptors.bin");
-    run_java(&sandbox, "ryarn.DumpDescriptors", &[dump.to_str().unwrap()]);
-    let theirs = catalogue(&std::fs::read(dump).unwrap());
+    let theirs = catalogue(&hadoops_descriptors());
     let ours = catalogue(DESCRIPTORS);
 
     assert!(ours.contains_key("service hadoop.yarn.ApplicationMasterProtocolService"));
@@ -44,6 +41,14 @@ fn every_exception_class_loads_from_the_jars() {
     let printed = run_java(&Sandbox::new("exceptions"), "ryarn.LoadExceptions", &names);
     let expected: Vec<String> = names.iter().map(|name| format!("{name} ok")).collect();
     assert_eq!(printed.lines().collect::<Vec<_>>(), expected);
+}
+
+/// An encoded `FileDescriptorSet` of all that is in Hadoop's jars.
+pub fn hadoops_descriptors() -> Vec<u8> {
+    let sandbox = Sandbox::new("descriptors");
+    let dump = sandbox.path("descriptors.bin");
+    run_java(&sandbox, "ryarn.DumpDescriptors", &[dump.to_str().unwrap()]);
+    std::fs::read(dump).unwrap()
 }
 
 fn run_java(sandbox: &Sandbox, class: &str, args: &[&str]) -> String {

@@ -9,9 +9,13 @@ mod gangs;
 mod http;
 mod jobs;
 mod key_rolling;
+mod methods;
 mod nodes;
 mod placement;
 mod preemption;
+#[allow(dead_code, reason = "shared with the differential suite")]
+#[path = "../differential/pretend.rs"]
+mod pretend;
 mod recovery;
 mod reservations;
 mod sla;

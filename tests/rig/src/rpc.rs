@@ -43,4 +43,9 @@ impl Rpc {
     pub fn call<M: Method>(&self, request: &M::Request) -> Result<M::Response, Error> {
         self.runtime.block_on(self.client.call::<M>(request))
     }
+
+    /// Calls a method by its name, with an encoded request.
+    pub fn call_raw(&self, method: &str, request: &[u8]) -> Result<Vec<u8>, Error> {
+        self.runtime.block_on(self.client.call_raw(method, request)).map(Vec::from)
+    }
 }
