@@ -7,6 +7,7 @@ mod gangs;
 #[allow(dead_code, reason = "it is shared with the web suite")]
 #[path = "../web/http.rs"]
 mod http;
+mod engines;
 mod jobs;
 mod key_rolling;
 mod methods;
