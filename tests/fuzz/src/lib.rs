@@ -1,5 +1,6 @@
 //! Fuzz targets for the parsers that we wrote. `docs/testing.md` says how to run them.
 
+mod driver;
 pub mod fields;
 mod targets;
 
@@ -28,4 +29,4 @@ macro_rules! targets {
 }
 
 /// Every target.
-pub const TARGETS: [Target; 3] = targets![frames: false, credentials: false, configuration: false];
+pub const TARGETS: [Target; 6] = targets![frames: false, credentials: false, configuration: false, sasl: true, records: true, calls: true];

@@ -4,15 +4,16 @@
 use std::fs;
 use std::sync::Arc;
 
-use ryarn_cluster::{Activation, Cluster, MasterKey};
+use ryarn_cluster::Cluster;
 use ryarn_conf::{Configuration, Settings};
 use tempfile::TempDir;
+
+use crate::driver::{FAIR, activation};
 
 const KNOWN_KEYS: &str = include_str!("../../../../conf/src/read/known_keys.txt");
 const CAPACITY: &str = include_str!("../../../../conf/examples/queues/capacity-scheduler.xml");
 const SLA: &str = include_str!("../../../../conf/examples/sla/yarn-site.xml");
 const ALLOCATIONS: &str = include_str!("../../../../conf/examples/fair/fair-scheduler.xml");
-const FAIR: &str = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler";
 
 /// Judging a key with one of these words can look up a name, which a fuzzer must not choose.
 const LOOKED_UP: [&str; 3] = ["hosts", "keytab", "ha.enabled"];
@@ -47,15 +48,6 @@ pub fn run(input: &[u8]) {
     match Settings::from_pairs(pairs.into_iter().filter(is_safe)) {
         Ok(settings) => Cluster::new(Arc::new(settings), activation()).audit().unwrap(),
         Err(errors) => assert!(!errors.to_string().is_empty()),
-    }
-}
-
-pub(super) fn activation() -> Activation {
-    Activation {
-        cluster_timestamp: 1_700_000_000_000,
-        keys: [1, 2, 3].map(|id| MasterKey { id, bytes: [id as u8; 8] }),
-        web_url: "http://localhost:8088".into(),
-        proxy_url: "http://localhost:8088".into(),
     }
 }
 

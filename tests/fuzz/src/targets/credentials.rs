@@ -13,10 +13,14 @@ pub fn run(input: &[u8]) {
     if let Ok(token) = take_token(&mut Bytes::copy_from_slice(input)) {
         examine(&token);
     }
+    if let Ok(token) = token::from_url_text(&String::from_utf8_lossy(input)) {
+        examine(&token);
+    }
 }
 
 fn examine(token: &TokenProto) {
     token::user(token);
+    assert!(token::from_url_text(&token::url_text(token)).as_ref() == Ok(token));
 }
 
 pub fn seeds() -> Vec<Vec<u8>> {
