@@ -70,6 +70,7 @@ fn examine(args: &Args) -> anyhow::Result<Report> {
     let (errors, notices, settings, configuration) = match checked {
         Ok(Loaded { settings, mut notices, configuration }) => {
             let mut errors = ryarn_web::check(&settings, &mut notices);
+            errors.extend(ryarn_grpc::check(&settings, &mut notices));
             let login = Login::new(&settings).err();
             errors.extend(login.map(|error| configuration.problem(error.key, &error.message)));
             let settings = errors.is_empty().then_some(settings);

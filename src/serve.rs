@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::anyhow;
+use ryarn_grpc::GrpcPort;
 use ryarn_server::{BoundAddresses, ConfSource, Server, starts_waiting};
 use ryarn_web::WebPort;
 use tokio::signal::unix::{SignalKind, signal};
@@ -39,8 +40,10 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     }
     let is_waiting = starts_waiting(&loaded.settings);
     let port = WebPort::bind(&mut loaded.settings)?.showing(&loaded.configuration);
+    let grpc_port = GrpcPort::bind(&loaded.settings)?;
     let mut server = Server::start_from(loaded.settings, source)?;
     let site = port.serve(server.stages())?;
+    let grpc = grpc_port.map(|port| port.serve(server.stages()));
     drop(loaded.configuration);
     let BoundAddresses { client, scheduler, tracker, admin } = server.addresses();
     let web = site.address();
@@ -54,7 +57,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         _ = interrupt.recv() => {}
         () = server.failed() => {}
     }
-    drop(site);
+    drop((site, grpc));
     server.stop()?;
     info!("stopped");
     Ok(ExitCode::SUCCESS)

@@ -3,7 +3,9 @@
 use std::net::ToSocketAddrs;
 
 use crate::defaults::HOSTNAME;
-use crate::{HostPort, Hosts, HttpAuthentication, Loaded, Origin, Problem};
+use crate::{GrpcSettings, HostPort, Hosts, HttpAuthentication, Loaded, Origin, Problem};
+
+const KERBEROS_CURE: &str = "set hadoop.security.authentication to kerberos";
 
 impl Loaded {
     /// One for each port by which someone on another machine could submit a job under any name.
@@ -19,8 +21,7 @@ impl Loaded {
         let (addresses, http) = (&settings.addresses, &settings.http);
         let mut warnings = Vec::new();
         if settings.security.kerberos.is_none() && !is_loopback(&addresses.client.bind) {
-            let cure = "set hadoop.security.authentication to kerberos";
-            warnings.push(self.warning("address", &addresses.client.bind, "RPC", cure));
+            warnings.push(self.warning("address", &addresses.client.bind, "RPC", KERBEROS_CURE));
         }
         if matches!(http.authentication, HttpAuthentication::Simple { .. })
             && settings.rest.accepts_submissions
@@ -31,6 +32,14 @@ impl Loaded {
             let cure = "set hadoop.http.authentication.type to kerberos, \
                         or yarn.webapp.enable-rest-app-submissions to false";
             warnings.push(self.warning(name, &addresses.webapp.bind, "REST", cure));
+        }
+        if let Some(GrpcSettings { address, tls }) = &settings.grpc
+            && settings.security.kerberos.is_none()
+            && tls.as_ref().is_none_or(|tls| tls.client_trust.is_none())
+            && !is_loopback(&address.bind)
+        {
+            let message = message(&address.bind, "gRPC", KERBEROS_CURE);
+            warnings.push(self.configuration.problem(GrpcSettings::ADDRESS, &message));
         }
         warnings
     }
@@ -49,16 +58,19 @@ impl Loaded {
             (origin != Origin::Default).then_some((key, origin))
         });
         let (key, origin) = set.unwrap_or((hostname, Origin::Default));
-        let message = format!(
-            "anyone who can reach {address} can submit a job by {way} as any user, without \
-             authentication; keep strangers from the port, or {cure}"
-        );
-        Problem::new(origin, message).with_key(&key)
+        Problem::new(origin, message(address, way, cure)).with_key(&key)
     }
 }
 
+fn message(address: &HostPort, way: &str, cure: &str) -> String {
+    format!(
+        "anyone who can reach {address} can submit a job by {way} as any user, without \
+             authentication; keep strangers from the port, or {cure}"
+    )
+}
+
 /// A name that does not resolve here may well do so elsewhere.
-fn is_loopback(address: &HostPort) -> bool {
+pub(crate) fn is_loopback(address: &HostPort) -> bool {
     let resolved = (address.host.as_str(), 0).to_socket_addrs();
     resolved.is_ok_and(|mut all| all.all(|address| address.ip().to_canonical().is_loopback()))
 }

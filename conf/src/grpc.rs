@@ -1,13 +1,12 @@
 //! The gRPC port.
 
-use crate::Address;
+use crate::{Address, TlsSettings};
 
 /// Where and how gRPC is served.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GrpcSettings {
     pub address: Address,
-    /// Whether it speaks TLS, with the keystore of `ssl-server.xml`.
-    pub tls: bool,
+    pub tls: Option<TlsSettings>,
 }
 
 impl GrpcSettings {

@@ -38,6 +38,8 @@ pub struct Settings {
     pub ryarn: RyarnSettings,
     /// `None` unless deadlines and budgets are enabled.
     pub sla: Option<SlaSettings>,
+    /// `None` unless the port has an address.
+    pub grpc: Option<crate::GrpcSettings>,
 }
 
 /// Limits of the RPC servers.

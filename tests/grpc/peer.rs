@@ -56,7 +56,11 @@ impl Peer {
         let outcomes = self.outcomes(table.iter().map(|(call, ..)| call.clone()));
         for ((call, code, exception), outcome) in table.iter().zip(outcomes) {
             let class = outcome["exception"].as_str().unwrap_or_default();
-            assert!(outcome["code"] == *code && class.ends_with(exception), "{}: {outcome}", call.0);
+            assert!(
+                outcome["code"] == *code && class.ends_with(exception),
+                "{}: {outcome}",
+                call.0
+            );
         }
     }
 }

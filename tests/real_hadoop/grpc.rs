@@ -57,7 +57,10 @@ fn callers_are_known_and_refused_as_over_hadoop_ipc() {
 
     let nodes = Call::new::<m::GetClusterNodes>(Default::default());
     let kill = |application_id| {
-        Call::new::<m::ForceKillApplication>(KillApplicationRequestProto { application_id, diagnostics: None })
+        Call::new::<m::ForceKillApplication>(KillApplicationRequestProto {
+            application_id,
+            diagnostics: None,
+        })
     };
     let allocate = Call::new::<m::Allocate>(Default::default());
     let relayed = |application, node: &NodeIdProto| {
@@ -72,17 +75,26 @@ fn callers_are_known_and_refused_as_over_hadoop_ipc() {
     };
     let no_node = NodeIdProto::new("127.0.0.1", addresses.client.port().into());
     let client = |method: &str, request| {
-        Call::raw(&format!("/hadoop.yarn.ApplicationClientProtocolService/{method}"), request).by("bob")
+        Call::raw(&format!("/hadoop.yarn.ApplicationClientProtocolService/{method}"), request)
+            .by("bob")
     };
     peer.assert_outcomes(&[
         (nodes.clone(), "UNAUTHENTICATED", "SaslException"),
         (nodes.by("mallory"), "PERMISSION_DENIED", "AuthorizationException"),
         (nodes.by("bob").with("hadoop-real-user", "hue"), "OK", ""),
-        (nodes.by("admin").with("hadoop-real-user", "hue"), "PERMISSION_DENIED", "AuthorizationException"),
+        (
+            nodes.by("admin").with("hadoop-real-user", "hue"),
+            "PERMISSION_DENIED",
+            "AuthorizationException",
+        ),
         (nodes.by(&"b".repeat(1025)), "UNAUTHENTICATED", "SaslException"),
         (nodes.holding(&token), "UNAUTHENTICATED", "InvalidToken"),
         (kill(id).by("bob"), "PERMISSION_DENIED", "YarnException"),
-        (kill(ApplicationIdProto::new(1, 1)).by("bob"), "NOT_FOUND", "ApplicationNotFoundException"),
+        (
+            kill(ApplicationIdProto::new(1, 1)).by("bob"),
+            "NOT_FOUND",
+            "ApplicationNotFoundException",
+        ),
         (allocate.by("alice"), "UNAUTHENTICATED", "SaslException"),
         (allocate.holding(&forged), "UNAUTHENTICATED", "SaslException"),
         (allocate.holding(&token), "OK", ""),
@@ -90,7 +102,11 @@ fn callers_are_known_and_refused_as_over_hadoop_ipc() {
         (relayed(id, &no_node), "FAILED_PRECONDITION", "YarnException"),
         (client("getQueueInfo", b"\xff"), "INVALID_ARGUMENT", "InvalidProtocolBufferException"),
         (client("allocate", b""), "UNIMPLEMENTED", "RpcNoSuchMethodException"),
-        (Call::raw("/hadoop.yarn.ResourceTrackerService/nodeHeartbeat", b"").by("bob"), "UNIMPLEMENTED", ""),
+        (
+            Call::raw("/hadoop.yarn.ResourceTrackerService/nodeHeartbeat", b"").by("bob"),
+            "UNIMPLEMENTED",
+            "",
+        ),
     ]);
     let state = || user.observer.application(&id.to_string()).yarn_application_state();
     assert_eq!(state(), YarnApplicationStateProto::Running);
@@ -117,7 +133,8 @@ fn health_follows_a_failover() {
     let standby = ResourceManager::start(second);
     let seen = || {
         let health = Call::raw("/grpc.health.v1.Health/Check", b"");
-        let outcomes = peer.outcomes([health, Call::new::<m::GetClusterNodes>(Default::default()).by("bob")]);
+        let outcomes =
+            peer.outcomes([health, Call::new::<m::GetClusterNodes>(Default::default()).by("bob")]);
         format!("{} {}", outcomes[0]["response"], outcomes[1]["code"]).replace('"', "")
     };
     // The status is field 1: SERVING is 1, and NOT_SERVING is 2.

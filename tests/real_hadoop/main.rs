@@ -4,10 +4,14 @@ mod am_retry;
 mod cli;
 mod descriptors;
 mod gangs;
+mod engines;
+mod grpc;
+#[allow(dead_code, reason = "shared with the secure suite")]
+#[path = "../grpc/peer.rs"]
+mod grpc_peer;
 #[allow(dead_code, reason = "it is shared with the web suite")]
 #[path = "../web/http.rs"]
 mod http;
-mod engines;
 mod jobs;
 mod key_rolling;
 mod methods;

@@ -42,7 +42,8 @@ fn the_table_has_the_methods_in_hadoops_jars() {
     let files = FileDescriptorSet::decode(&hadoops_descriptors()[..]).unwrap().file;
     let mut theirs = BTreeSet::new();
     for service in files.iter().flat_map(|file| &file.service) {
-        if let Some(name) = service.name().strip_suffix("Service").filter(|n| PROTOCOLS.contains(n)) {
+        if let Some(name) = service.name().strip_suffix("Service").filter(|n| PROTOCOLS.contains(n))
+        {
             theirs.extend(service.method.iter().map(|it| (name.to_owned(), it.name().to_owned())));
         }
     }

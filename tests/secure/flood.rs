@@ -5,11 +5,15 @@ use std::io::Write;
 use std::net::{SocketAddr, TcpStream};
 use std::thread;
 
-use hadoop_proto::common::{IpcConnectionContextProto, RpcRequestHeaderProto, UserInformationProto};
+use hadoop_proto::common::{
+    IpcConnectionContextProto, RpcRequestHeaderProto, UserInformationProto,
+};
 use hadoop_proto::ipc::frame::{Framer, Side};
 use hadoop_proto::yarn::NodeStateProto;
 use rlimit::Resource;
-use ryarn_rig::{Cluster, Implementation, NodeSetup, ResourceManager, STEP_DEADLINE, Sandbox, Setup};
+use ryarn_rig::{
+    Cluster, Implementation, NodeSetup, ResourceManager, STEP_DEADLINE, Sandbox, Setup,
+};
 use ryarn_rig::{free_address, wait_until};
 
 use crate::pretend::Node;
@@ -61,7 +65,11 @@ fn callers_who_stall_in_large_requests_are_evicted() {
     let head = "POST /ws/v1/cluster/apps?user.name=a HTTP/1.1\r\nHost: localhost\r\n\
                 Content-Type: application/json\r\nContent-Length: 9000000\r\n\r\n";
     let in_body = [head.as_bytes(), &[b' '; 4 << 20]].concat();
-    let ports = [(addresses.tracker, &in_call[..]), (addresses.client, &in_call), (addresses.web, &in_body)];
+    let ports = [
+        (addresses.tracker, &in_call[..]),
+        (addresses.client, &in_call),
+        (addresses.web, &in_body),
+    ];
     thread::scope(|scope| {
         let flooding = scope.spawn(|| flood(ports, 150, false));
         let mut beat = || {
@@ -93,7 +101,9 @@ fn flood<'a>(
     };
     thread::scope(|scope| {
         let each = ports.into_iter().map(|(address, bytes)| {
-            scope.spawn(move || Vec::from_iter((0..count).map(|number| open(address, bytes, number))))
+            scope.spawn(move || {
+                Vec::from_iter((0..count).map(|number| open(address, bytes, number)))
+            })
         });
         each.collect::<Vec<_>>().into_iter().flat_map(|port| port.join().unwrap()).collect()
     })
@@ -104,7 +114,12 @@ fn most_of_a_frame(bytes: u32) -> Vec<u8> {
 }
 
 fn simple_handshake() -> Vec<u8> {
-    let header = RpcRequestHeaderProto { rpc_kind: Some(2), rpc_op: Some(0), call_id: -3, ..Default::default() };
+    let header = RpcRequestHeaderProto {
+        rpc_kind: Some(2),
+        rpc_op: Some(0),
+        call_id: -3,
+        ..Default::default()
+    };
     let user = UserInformationProto { effective_user: Some("alice".into()), real_user: None };
     let mut framer = Framer::new(Side::Client, 0);
     framer.send_unframed(b"hrpc\x09\x00\x00");
@@ -115,7 +130,10 @@ fn simple_handshake() -> Vec<u8> {
 /// Leaves this process enough for the flood, and the ResourceManager too few.
 fn limit_descriptors(setup: &mut Setup) {
     let needed = 7 * PER_PORT as u64;
-    assert!(rlimit::increase_nofile_limit(u64::MAX).unwrap() >= needed, "this needs {needed} open files");
+    assert!(
+        rlimit::increase_nofile_limit(u64::MAX).unwrap() >= needed,
+        "this needs {needed} open files"
+    );
     let start = format!("ulimit -n {DESCRIPTORS}; exec '{RYARN}' \"$@\"");
     setup.implementation = Implementation::Ryarn(setup.sandbox.script("ryarn.sh", &start));
 }

@@ -11,7 +11,8 @@ const PORT: u16 = 8034;
 
 pub(super) fn read(reader: &mut Reader<'_>, settings: &Settings) -> Option<GrpcSettings> {
     let address_at = |reader: &mut Reader<'_>, key: &str| {
-        reader.parse(key, |text| (!text.is_empty()).then(|| parse_address(text, PORT)).transpose())?
+        reader
+            .parse(key, |text| (!text.is_empty()).then(|| parse_address(text, PORT)).transpose())?
     };
     let mut chosen = address_at(reader, GrpcSettings::ADDRESS);
     // Every member's is judged, as they share the file.

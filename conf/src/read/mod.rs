@@ -7,6 +7,7 @@ mod credentials;
 mod delegation;
 mod fair;
 mod gangs;
+mod grpc;
 mod ha;
 mod hosts;
 mod http;
@@ -72,7 +73,9 @@ pub(crate) fn settings(configuration: &Configuration) -> (Settings, Vec<Problem>
         zookeeper: Default::default(),
         delegation: Default::default(),
         sla: None,
+        grpc: None,
     };
+    settings.grpc = grpc::read(reader, &settings);
     settings.sla = sla::read(reader, &settings);
     settings.delegation = delegation::read(reader, &settings);
     settings.recovery = recovery::read(reader, &settings);

@@ -65,6 +65,7 @@ const RULES: &[Rule] = &[
     notice("rm.zk-* hadoop.zk.*", OFF, "it counts only with recovery from ZooKeeper, or automatic failover"),
     notice("rm.store.class rm.state-store.* rm.epoch.range cs.application.fail-fast", OFF, "yarn.resourcemanager.recovery.enabled is not true"),
     notice("rm.work-preserving-recovery.enabled", &["true", "false"], "yarn.resourcemanager.recovery.enabled is not true"),
+    notice("ryarn.grpc.tls", BLANK, "ryarn.grpc.address is not set"),
     notice("ryarn.store.dir", BLANK, "it counts only with recovery on, and a store class that is not ZooKeeper's"),
     notice("rm.ha.*", OFF, "yarn.resourcemanager.ha.enabled is not true"),
     notice("yarn.node-attribute.fs-store.*", BLANK, "node attributes are kept in the state store, and those in stock's files are not read"),

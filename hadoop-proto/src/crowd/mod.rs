@@ -18,7 +18,8 @@ pub use self::stream::Guarded;
 
 /// A sound peer needs no longer than this for a handshake, however many come with it.
 const GRACE: Duration = Duration::from_millis(250);
-const WARNING_INTERVAL: Duration = Duration::from_secs(10);
+pub(crate) const ACCEPT_RETRY: Duration = Duration::from_millis(50);
+pub(crate) const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
 /// The connections that wait for their peers, in order of arrival.
 #[derive(Debug)]

@@ -1,12 +1,15 @@
 //! A place in a crowd for a connection whose buffers are another library's.
 
 use std::io::{self, IoSlice};
+use std::net::SocketAddr;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::{TcpListener, TcpStream};
 
-use super::Place;
+use super::{ACCEPT_RETRY, Crowd, Place};
 
 /// A stream that fails once it is evicted. What it has read since it last wrote counts as held,
 /// and each write sends it to the back of the crowd: the longest unanswered goes first.
@@ -17,15 +20,27 @@ pub struct Guarded<S> {
     unanswered_bytes: usize,
 }
 
-impl<S> Guarded<S> {
-    /// `stream`, which is in the crowd from its first read.
-    pub fn new(stream: S, place: Place) -> Self {
-        Self { stream, place, unanswered_bytes: 0 }
-    }
-
-    /// The stream inside.
-    pub fn get_ref(&self) -> &S {
-        &self.stream
+impl Crowd {
+    /// The next connection, which is in the crowd from its first read.
+    pub async fn accept(
+        self: &Arc<Self>,
+        listener: &TcpListener,
+    ) -> (Guarded<TcpStream>, SocketAddr) {
+        loop {
+            match listener.accept().await {
+                Ok((stream, peer)) => {
+                    let _ = stream.set_nodelay(true);
+                    return (Guarded { stream, place: self.place(), unanswered_bytes: 0 }, peer);
+                }
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                // Mostly a lack of file descriptors, which lasts until some connection ends.
+                Err(error) => {
+                    tracing::debug!("cannot take more {}: {error}", self.name);
+                    self.evict_oldest();
+                    tokio::time::sleep(ACCEPT_RETRY).await;
+                }
+            }
+        }
     }
 }
 

@@ -11,11 +11,11 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use hadoop_proto::common::TokenProto;
 use hadoop_proto::crowd::Crowd;
-use hadoop_proto::ipc::server::{Call, Caller, Service};
+use hadoop_proto::ipc::server::{Call, Service};
 use hadoop_proto::methods::{APPLICATION_CLIENT, APPLICATION_MASTER, CONTAINER_MANAGEMENT};
 use hadoop_proto::{Exception, Protocol, RemoteError};
-use ryarn_conf::Settings;
-use ryarn_server::{Serving, Stage};
+use ryarn_conf::IpcSettings;
+use ryarn_server::{ClientService, MasterService, Stage};
 use tokio::sync::watch;
 use tonic::Status;
 use tonic::metadata::MetadataMap;
@@ -36,7 +36,10 @@ pub(crate) struct Offered {
 pub(crate) static SERVICES: [Offered; 3] = [
     Offered { name: "hadoop.yarn.ApplicationClientProtocolService", protocol: APPLICATION_CLIENT },
     Offered { name: "hadoop.yarn.ApplicationMasterProtocolService", protocol: APPLICATION_MASTER },
-    Offered { name: "hadoop.yarn.ContainerManagementProtocolService", protocol: CONTAINER_MANAGEMENT },
+    Offered {
+        name: "hadoop.yarn.ContainerManagementProtocolService",
+        protocol: CONTAINER_MANAGEMENT,
+    },
 ];
 
 #[derive(Clone)]
@@ -48,24 +51,21 @@ struct Front {
 }
 
 /// Which of the active's services answers.
-#[derive(Clone)]
 enum Target {
-    Client,
-    Master,
+    Client(ClientService),
+    Master(MasterService),
     /// The NodeManager that this NM token is for.
-    Node(TokenProto),
+    Node(MasterService, TokenProto),
 }
 
 /// A call whose caller has been admitted, and whose request is still to come.
-#[derive(Clone)]
 struct Admitted {
-    serving: Serving,
-    target: Target,
+    target: Arc<Target>,
     call: Call,
 }
 
-pub(crate) fn routes(settings: &Settings, stages: watch::Receiver<Stage>) -> Router {
-    let (name, ipc) = ("unfinished gRPC requests".into(), &settings.ipc);
+pub(crate) fn routes(ipc: &IpcSettings, stages: watch::Receiver<Stage>) -> Router {
+    let name = "unfinished gRPC requests".into();
     let arriving = Crowd::new(name, usize::MAX, ipc.max_buffered_bytes, Arc::default());
     SERVICES.iter().fold(Router::new(), |routes, &Offered { name, protocol }| {
         let (stages, arriving) = (stages.clone(), Arc::clone(&arriving));
@@ -102,19 +102,22 @@ impl Front {
         let Stage { serving, users, .. } = self.stages.borrow().clone();
         let serving = serving.filter(|serving| serving.core.is_entitled());
         let serving = serving.ok_or_else(|| Exception::Standby.with("this one is not active"))?;
-        let claims = Claims { metadata, peer, login: &users.login };
-        let (caller, target): (Caller, _) = match self.protocol {
-            APPLICATION_CLIENT => (claims.admit(&serving.client, false).await?, Target::Client),
-            APPLICATION_MASTER => (claims.admit(&serving.master, true).await?, Target::Master),
-            _ => {
-                let missing = || Exception::InvalidToken.with(format!("{NM_TOKEN} is missing"));
-                let caller = claims.admit(&serving.master, true).await?;
-                (caller, Target::Node(claims.token(NM_TOKEN)?.ok_or_else(missing)?))
+        let claims = Claims { metadata, peer, users: &users };
+        let (caller, target) = if self.protocol == APPLICATION_CLIENT {
+            let service = serving.client_service(&users);
+            (claims.admit(&service, false).await?, Target::Client(service))
+        } else {
+            let service = serving.master_service(&users);
+            let caller = claims.admit(&service, true).await?;
+            let missing = || Exception::InvalidToken.with(format!("a call needs {NM_TOKEN}"));
+            match self.protocol {
+                APPLICATION_MASTER => (caller, Target::Master(service)),
+                _ => (caller, Target::Node(service, claims.token(NM_TOKEN)?.ok_or_else(missing)?)),
             }
         };
         let call = Call::by_name(Arc::new(caller), &self.protocol, method);
         let unknown = || Exception::RpcNoSuchMethod.with(format!("there is no method {method:?}"));
-        Ok(Admitted { serving, target, call: call.ok_or_else(unknown)? })
+        Ok(Admitted { target: Arc::new(target), call: call.ok_or_else(unknown)? })
     }
 }
 
@@ -123,14 +126,14 @@ impl UnaryService<Bytes> for Admitted {
     type Future = BoxFuture<'static, Result<tonic::Response<Vec<u8>>, Status>>;
 
     fn call(&mut self, request: tonic::Request<Bytes>) -> Self::Future {
-        let Self { serving, target, mut call } = self.clone();
+        let (target, mut call) = (Arc::clone(&self.target), self.call.clone());
         call.body = request.into_inner();
         // A task of its own, since a call runs to its end even if the caller goes away.
         let task = tokio::spawn(async move {
-            match target {
-                Target::Client => serving.client.call(call).await,
-                Target::Master => serving.master.call(call).await,
-                Target::Node(token) => serving.master.relay(call, token).await,
+            match &*target {
+                Target::Client(service) => service.call(call).await,
+                Target::Master(service) => service.call(call).await,
+                Target::Node(service, token) => service.relay(call, token.clone()).await,
             }
         });
         Box::pin(async {

@@ -40,7 +40,8 @@ pub(crate) async fn read(body: Body, most_bytes: usize, mut place: Place) -> Res
             Err(error) => Poll::Ready(Err(Status::resource_exhausted(error.to_string()))),
         }
     });
-    let late = |_| Status::deadline_exceeded(format!("the request took over {PATIENCE:?} to arrive"));
+    let late =
+        |_| Status::deadline_exceeded(format!("the request took over {PATIENCE:?} to arrive"));
     tokio::time::timeout(PATIENCE, read).await.map_err(late)??;
     if claimed(&whole) != whole.len() {
         return Err(Status::invalid_argument("the request is not one whole message"));

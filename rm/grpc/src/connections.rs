@@ -9,9 +9,10 @@ use hadoop_proto::crowd::{Crowd, Guarded};
 use hyper::server::conn::http2;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use ryarn_web::Tls;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 const MOST_CONNECTIONS: usize = 4096;
@@ -23,34 +24,22 @@ const MOST_METADATA_BYTES: u32 = 96 << 10;
 const WINDOW_BYTES: u32 = 256 << 10;
 /// For TLS's handshake, between pings, and for the answer to one.
 const PATIENCE: Duration = Duration::from_secs(60);
-const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
 /// Serves for ever. Each request gets its peer's `SocketAddr` as an extension.
-pub(crate) async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, routes: Router) {
+pub(crate) async fn serve(listener: TcpListener, tls: Option<Tls>, routes: Router) {
     let most = MOST_CONNECTIONS.min(ryarn_server::descriptors(1));
     let crowd = Crowd::new("gRPC connections".into(), most, MOST_UNANSWERED_BYTES, Arc::default());
     loop {
-        match listener.accept().await {
-            Ok((stream, peer)) => {
-                let _ = stream.set_nodelay(true);
-                let stream = Guarded::new(stream, crowd.place());
-                tokio::spawn(open(stream, peer, tls.clone(), routes.clone()));
-            }
-            Err(error) => {
-                // Mostly a lack of file descriptors, which lasts until some connection ends.
-                tracing::debug!("cannot take a gRPC connection: {error}");
-                crowd.evict_oldest();
-                sleep(ACCEPT_RETRY).await;
-            }
-        }
+        let (stream, peer) = crowd.accept(&listener).await;
+        tokio::spawn(open(stream, peer, tls.clone(), routes.clone()));
     }
 }
 
-async fn open(stream: Guarded<TcpStream>, peer: SocketAddr, tls: Option<TlsAcceptor>, routes: Router) {
+async fn open(stream: Guarded<TcpStream>, peer: SocketAddr, tls: Option<Tls>, routes: Router) {
     let routes = routes.layer(Extension(peer));
     let outcome = match tls {
         None => converse(stream, routes).await,
-        Some(tls) => match timeout(PATIENCE, tls.accept(stream)).await {
+        Some(tls) => match timeout(PATIENCE, acceptor(&tls).accept(stream)).await {
             Ok(Ok(stream)) => converse(stream, routes).await,
             Ok(Err(error)) => Err(error.to_string()),
             Err(elapsed) => Err(elapsed.to_string()),
@@ -59,6 +48,13 @@ async fn open(stream: Guarded<TcpStream>, peer: SocketAddr, tls: Option<TlsAccep
     if let Err(error) = outcome {
         tracing::debug!(%peer, "gRPC connection ended: {error}");
     }
+}
+
+/// With the keystore as it is now.
+fn acceptor(tls: &Tls) -> TlsAcceptor {
+    let mut config = Arc::unwrap_or_clone(tls.config());
+    config.alpn_protocols = vec![b"h2".into()];
+    Arc::new(config).into()
 }
 
 async fn converse(

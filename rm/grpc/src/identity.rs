@@ -25,7 +25,11 @@ pub(crate) struct Claims<'a> {
 
 impl Claims<'_> {
     /// The caller, whom `service` has admitted as it would a connection.
-    pub async fn admit(&self, service: &impl Service, needs_token: bool) -> Result<Caller, RemoteError> {
+    pub async fn admit(
+        &self,
+        service: &impl Service,
+        needs_token: bool,
+    ) -> Result<Caller, RemoteError> {
         let login = &self.users.login;
         let proved = match (self.token(TOKEN)?, login.negotiator()) {
             (Some(token), _) => {
@@ -44,8 +48,10 @@ impl Claims<'_> {
             (None, None) if self.metadata.contains_key(USER) => Proved::Nothing,
             (None, None) => return Err(unknown(format!("a call needs {USER} or {TOKEN}"))),
         };
-        let claimed =
-            UserInformationProto { effective_user: self.name(USER)?, real_user: self.name(REAL_USER)? };
+        let claimed = UserInformationProto {
+            effective_user: self.name(USER)?,
+            real_user: self.name(REAL_USER)?,
+        };
         let caller = identify(proved, claimed, &login.short_names(), self.peer).map_err(unknown)?;
         service.authorize(&caller).await?;
         Ok(caller)
@@ -62,7 +68,8 @@ impl Claims<'_> {
 
     fn ticket(&self) -> Result<Vec<u8>, RemoteError> {
         let text = self.metadata.get(KERBEROS).and_then(|value| value.to_str().ok());
-        let ticket = text.and_then(|text| BASE64_STANDARD.decode(text.strip_prefix("Negotiate ")?).ok());
+        let ticket =
+            text.and_then(|text| BASE64_STANDARD.decode(text.strip_prefix("Negotiate ")?).ok());
         ticket.ok_or_else(|| unknown(format!("a call needs {TOKEN}, or {KERBEROS}: Negotiate")))
     }
 

@@ -9,16 +9,11 @@ mod connections;
 mod identity;
 mod status;
 
-use std::net::SocketAddr;
-use std::sync::Arc;
-
-use axum::Router;
-use ryarn_conf::{GrpcSettings, Settings};
+use ryarn_conf::{GrpcSettings, IpcSettings, Problem, Settings};
 use ryarn_server::{Port, ServerError, Stage};
-use tokio::runtime::{Builder, Runtime};
+use ryarn_web::Tls;
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::watch;
-use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::ServerConfig;
 use tonic::service::Routes;
 use tonic_health::ServingStatus;
 use tonic_health::server::{HealthReporter, health_reporter};
@@ -31,50 +26,67 @@ const MOST_QUESTION_BYTES: usize = 4 << 10;
 /// The gRPC port, bound and not yet served.
 pub struct GrpcPort {
     port: Port,
-    runtime: Runtime,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Tls>,
+    ipc: IpcSettings,
+    grpc: Grpc,
 }
 
 /// The gRPC port, served until this is dropped.
 pub struct Grpc(Option<Runtime>);
 
+/// Why the port cannot be opened.
+#[derive(Debug, thiserror::Error)]
+pub enum GrpcError {
+    #[error("{0}")]
+    Keystore(Problem),
+    #[error(transparent)]
+    Server(#[from] ServerError),
+}
+
+/// What is wrong with the port's keystore, unless that is HTTP's too and is judged there.
+pub fn check(settings: &Settings, notices: &mut Vec<Problem>) -> Option<Problem> {
+    let own = settings.grpc.as_ref()?.tls.as_ref().filter(|_| settings.http.tls.is_none())?;
+    Tls::open(own, notices).err()
+}
+
 impl GrpcPort {
-    /// Binds the port, which speaks TLS if there is a configuration for that.
-    pub fn bind(settings: &GrpcSettings, tls: Option<ServerConfig>) -> Result<Self, ServerError> {
+    /// Binds the port, if it has an address.
+    pub fn bind(settings: &Settings) -> Result<Option<Self>, GrpcError> {
+        let Some(GrpcSettings { address, tls }) = &settings.grpc else {
+            return Ok(None);
+        };
+        let tls = tls.as_ref().map(|tls| Tls::open(tls, &mut Vec::new())).transpose();
+        let tls = tls.map_err(GrpcError::Keystore)?;
         let mut builder = Builder::new_multi_thread();
         let runtime = builder.worker_threads(1).thread_name("grpc").enable_all().build();
-        let runtime = runtime.map_err(ServerError::Thread)?;
-        let port = match Port::bind(GrpcSettings::ADDRESS, &settings.address, runtime.handle()) {
-            Ok(port) => port,
-            Err(error) => {
-                runtime.shutdown_background();
-                return Err(error);
-            }
-        };
-        let tls = tls.map(|mut config| {
-            config.alpn_protocols = vec![b"h2".into()];
-            TlsAcceptor::from(Arc::new(config))
-        });
-        Ok(Self { port, runtime, tls })
-    }
-
-    /// Where it listens.
-    pub fn address(&self) -> SocketAddr {
-        self.port.address
+        let grpc = Grpc(Some(runtime.map_err(ServerError::Thread)?));
+        let port = Port::bind(GrpcSettings::ADDRESS, address, grpc.handle())?;
+        Ok(Some(Self { port, tls, ipc: settings.ipc.clone(), grpc }))
     }
 
     /// Serves for the ResourceManager whose `stages` these are.
-    pub fn serve(self, settings: &Settings, stages: watch::Receiver<Stage>) -> Grpc {
+    pub fn serve(self, stages: watch::Receiver<Stage>) -> Grpc {
+        let Self { port, tls, ipc, grpc } = self;
+        tracing::info!(address = %port.address, tls = tls.is_some(), "gRPC is served");
         let (reporter, health) = health_reporter();
-        let routes = with_reflection(Routes::new(health.max_decoding_message_size(MOST_QUESTION_BYTES)));
-        let routes: Router = routes.into_axum_router().merge(calls::routes(settings, stages.clone()));
-        let (listener, tls) = (self.port.into_listener(), self.tls);
-        self.runtime.spawn(async move {
+        let routes = Routes::new(health.max_decoding_message_size(MOST_QUESTION_BYTES));
+        let routes = with_reflection(routes).into_axum_router();
+        let routes = routes.merge(calls::routes(&ipc, stages.clone()));
+        grpc.handle().spawn(async move {
             report_health(&reporter, &stages).await;
             tokio::spawn(follow_health(reporter, stages));
-            connections::serve(listener, tls, routes).await;
+            if let Some(tls) = tls.clone() {
+                tokio::spawn(tls.follow_changes());
+            }
+            connections::serve(port.into_listener(), tls, routes).await;
         });
-        Grpc(Some(self.runtime))
+        grpc
+    }
+}
+
+impl Grpc {
+    fn handle(&self) -> &Handle {
+        self.0.as_ref().expect("it is there until the drop").handle()
     }
 }
 
@@ -96,7 +108,8 @@ fn with_reflection(routes: Routes) -> Routes {
         names.fold(builder, |builder, name| builder.with_service_name(name))
     };
     let valid = "the descriptors are made by the build";
-    let (v1, v1alpha) = (builder().build_v1().expect(valid), builder().build_v1alpha().expect(valid));
+    let (v1, v1alpha) =
+        (builder().build_v1().expect(valid), builder().build_v1alpha().expect(valid));
     routes
         .add_service(v1.max_decoding_message_size(MOST_QUESTION_BYTES))
         .add_service(v1alpha.max_decoding_message_size(MOST_QUESTION_BYTES))

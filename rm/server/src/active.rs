@@ -47,6 +47,19 @@ pub struct Serving {
     pub wire: Wire,
 }
 
+impl Serving {
+    /// What answers clients, by whichever way they come.
+    pub fn client_service(&self, users: &Arc<Users>) -> ClientService {
+        let Self { core, wire, tokens, .. } = self.clone();
+        ClientService { core, wire, tokens, users: Arc::clone(users) }
+    }
+
+    /// The same for AMs.
+    pub fn master_service(&self, users: &Arc<Users>) -> MasterService {
+        MasterService { core: self.core.clone(), wire: self.wire.clone(), users: Arc::clone(users) }
+    }
+}
+
 impl Active {
     /// Recovers, then runs the core on the calling runtime and everything around it on `io`.
     pub async fn start(
@@ -106,14 +119,9 @@ impl Active {
             users: Arc::clone(&self.users),
         };
         tracker.serve(options(RESOURCE_TRACKER, &[login.method()]), service, vitals, tasks, io);
-        let service = MasterService {
-            core: core.clone(),
-            wire: wire.clone(),
-            users: Arc::clone(&self.users),
-        };
+        let service = self.serving.master_service(&self.users);
         master.serve(options(APPLICATION_MASTER, &[Token]), service, vitals, tasks, io);
-        let (tokens, users) = (self.serving.tokens.clone(), Arc::clone(&self.users));
-        let service = ClientService { core: core.clone(), wire, tokens, users };
+        let service = self.serving.client_service(&self.users);
         client.serve(
             options(APPLICATION_CLIENT, &[Token, login.method()]),
             service,

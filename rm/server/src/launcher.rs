@@ -5,11 +5,12 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
+use hadoop_proto::common::TokenProto;
 use hadoop_proto::ipc::client::{Auth, Client, ClientOptions, Error};
 use hadoop_proto::methods::{CONTAINER_MANAGEMENT, StartContainers, StopContainers};
 use hadoop_proto::yarn::{StartContainersResponseProto, StopContainersRequestProto};
 use hadoop_proto::{Exception, Message, Method};
-use ryarn_cluster::{AmContainer, AmLaunch, AttemptId, Event, NodeId};
+use ryarn_cluster::{AmContainer, AmLaunch, AttemptId, Event, NodeAddress, NodeId};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::task::{AbortHandle, JoinSet};
@@ -117,27 +118,7 @@ impl NodeCaller {
         request: &[u8],
     ) -> Result<bytes::Bytes, Error> {
         let _permit = self.permits_of(&am.container.node.id).acquire_owned().await;
-        let settings = &self.wire.settings.applications.launcher;
-        let protection = &self.wire.settings.security.protection;
-        let options = ClientOptions {
-            connect_timeout: Duration::from_millis(settings.connect_timeout_ms),
-            call_timeout: Some(Duration::from_millis(settings.call_timeout_ms))
-                .filter(|limit| !limit.is_zero()),
-            protection: protection.iter().copied().map(qop).collect(),
-            // Every NodeManager takes tokens, and a launch holds the application's secrets.
-            allow_simple_fallback: false,
-            ..ClientOptions::default()
-        };
-        let node = &am.container.node;
-        // The address that the node registered with, since look-ups of vanished nodes' names can
-        // take up every thread. The port was checked then.
-        let ip = node.token_service.parse().map(|known: SocketAddr| known.ip().to_string());
-        let host = ip.as_deref().unwrap_or(node.id.host.trim_matches(['[', ']']));
-        let address = (host, node.id.port as u16);
-        let auth = Auth::Token(self.wire.launcher_token(am));
-        Client::connect(address, CONTAINER_MANAGEMENT, auth, options)
-            .await?
-            .call_raw(method, request)
+        call_node(&self.wire, &am.container.node, self.wire.launcher_token(am), method, request)
             .await
     }
 
@@ -154,6 +135,37 @@ impl NodeCaller {
         all.insert(node.clone(), Arc::downgrade(&permits));
         permits
     }
+}
+
+/// One call to a NodeManager, on a connection of its own.
+pub(crate) async fn call_node(
+    wire: &Wire,
+    node: &NodeAddress,
+    nm_token: TokenProto,
+    method: &str,
+    request: &[u8],
+) -> Result<bytes::Bytes, Error> {
+    let settings = &wire.settings.applications.launcher;
+    let protection = &wire.settings.security.protection;
+    let options = ClientOptions {
+        connect_timeout: Duration::from_millis(settings.connect_timeout_ms),
+        call_timeout: Some(Duration::from_millis(settings.call_timeout_ms))
+            .filter(|limit| !limit.is_zero()),
+        protection: protection.iter().copied().map(qop).collect(),
+        // Every NodeManager takes tokens, and a launch holds the application's secrets.
+        allow_simple_fallback: false,
+        ..ClientOptions::default()
+    };
+    // The address that the node registered with, since look-ups of vanished nodes' names can
+    // take up every thread. The port was checked then.
+    let ip = node.token_service.parse().map(|known: SocketAddr| known.ip().to_string());
+    let host = ip.as_deref().unwrap_or(node.id.host.trim_matches(['[', ']']));
+    let address = (host, node.id.port as u16);
+    let auth = Auth::Token(nm_token);
+    Client::connect(address, CONTAINER_MANAGEMENT, auth, options)
+        .await?
+        .call_raw(method, request)
+        .await
 }
 
 fn is_passing(error: &Error) -> bool {

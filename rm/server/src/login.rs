@@ -22,6 +22,8 @@ pub struct Login {
 struct Kerberos {
     settings: KerberosSettings,
     acceptor: Acceptor,
+    /// The same keys, for tickets inside SPNEGO.
+    negotiator: Acceptor,
     initiator: Initiator,
     /// Our short name.
     user: String,
@@ -58,6 +60,8 @@ impl Login {
             login.kerberos = Some(Kerberos {
                 settings: own.clone(),
                 acceptor: Acceptor::new(&principal, &own.keytab).map_err(at(KEYTAB))?,
+                negotiator: Acceptor::for_http(Some(&principal), &own.keytab)
+                    .map_err(at(KEYTAB))?,
                 user: login.short_name(initiator.principal()).map_err(at(PRINCIPAL))?,
                 initiator,
             });
@@ -81,6 +85,17 @@ impl Login {
     /// Applies `hadoop.security.auth_to_local`.
     pub fn short_name(&self, name: &str) -> Result<String, String> {
         self.rules.short_name(name, &self.default_realm)
+    }
+
+    /// The same, as a port wants it.
+    pub fn short_names(self: &Arc<Self>) -> ShortNames {
+        let login = Arc::clone(self);
+        ShortNames::new(move |name| login.short_name(name))
+    }
+
+    /// Checks SPNEGO tokens for our principal, in a secure cluster.
+    pub fn negotiator(&self) -> Option<&Acceptor> {
+        self.kerberos.as_ref().map(|kerberos| &kerberos.negotiator)
     }
 
     /// Our way to tickets, in a secure cluster. It logs in again by itself.
@@ -109,14 +124,13 @@ impl Login {
 
     /// `options` with our keys, protection and names.
     pub(crate) fn secure(self: &Arc<Self>, options: ServerOptions) -> ServerOptions {
-        let login = Arc::clone(self);
         ServerOptions {
             protection: self.protection.clone(),
             kerberos: self.kerberos.as_ref().map(|kerberos| KerberosService {
                 principal: kerberos.initiator.principal().to_owned(),
                 acceptor: kerberos.acceptor.clone(),
             }),
-            short_names: ShortNames::new(move |name| login.short_name(name)),
+            short_names: self.short_names(),
             ..options
         }
     }

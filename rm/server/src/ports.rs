@@ -33,6 +33,11 @@ impl Port {
         bind().map_err(|cause| ServerError::Listen { key, address: address.clone(), cause })
     }
 
+    /// For a protocol other than Hadoop IPC.
+    pub fn into_listener(self) -> TcpListener {
+        self.listener
+    }
+
     /// Serves until `tasks` is dropped.
     pub fn serve(
         self,

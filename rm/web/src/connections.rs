@@ -3,6 +3,7 @@
 use std::io::{self, IoSlice};
 use std::net::SocketAddr;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use axum::body::{Body, HttpBody};
 use axum::extract::{ConnectInfo, Request};
 use axum::{BoxError, Router};
 use futures_util::{StreamExt, stream};
+use hadoop_proto::crowd::{Crowd, Guarded};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
@@ -17,19 +19,17 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
-use tokio::time::{Instant, Sleep, sleep, timeout};
+use tokio::time::{Sleep, sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use crate::Tls;
 
-/// Further connections are closed at once, so that HTTP leaves descriptors for nodes and AMs.
+/// Beyond either, the connection that has gone longest without an answer is closed.
 const MOST_CONNECTIONS: usize = 4096;
+const MOST_UNANSWERED_BYTES: usize = 64 << 20;
 /// Of a request's or a response's first line and headers together.
 pub(crate) const MOST_HEAD_BYTES: usize = 128 << 10;
 const LONGEST_HANDSHAKE: Duration = Duration::from_secs(10);
-const ACCEPT_RETRY: Duration = Duration::from_millis(50);
-const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Serves for ever. A peer has `patience` to send a request's head, each part of its body, and to
 /// read some more of the reply.
@@ -39,26 +39,11 @@ pub(crate) async fn serve(
     routes: Router,
     patience: Duration,
 ) {
-    let (mut connections, mut next_warning) = (JoinSet::new(), Instant::now());
+    let most = MOST_CONNECTIONS.min(ryarn_server::descriptors(2));
+    let crowd = Crowd::new("HTTP connections".into(), most, MOST_UNANSWERED_BYTES, Arc::default());
     loop {
-        let accepted = listener.accept().await;
-        while connections.try_join_next().is_some() {}
-        let problem = match accepted {
-            Ok((stream, peer)) if connections.len() < MOST_CONNECTIONS => {
-                connections.spawn(greet(stream, peer, tls.clone(), routes.clone(), patience));
-                continue;
-            }
-            Ok(_) => format!("{MOST_CONNECTIONS} are open, which is the limit"),
-            Err(error) => {
-                // Mostly a lack of file descriptors, which lasts until some connection ends.
-                sleep(ACCEPT_RETRY).await;
-                error.to_string()
-            }
-        };
-        if Instant::now() >= next_warning {
-            next_warning = Instant::now() + WARNING_INTERVAL;
-            tracing::warn!("cannot take an HTTP connection: {problem}");
-        }
+        let (stream, peer) = crowd.accept(&listener).await;
+        tokio::spawn(greet(stream, peer, tls.clone(), routes.clone(), patience));
     }
 }
 
@@ -75,13 +60,12 @@ pub(crate) fn watched(body: Incoming, patience: Duration, kept: impl Send + 'sta
 }
 
 async fn greet(
-    stream: TcpStream,
+    stream: Guarded<TcpStream>,
     peer: SocketAddr,
     tls: Option<Tls>,
     routes: Router,
     patience: Duration,
 ) {
-    let _ = stream.set_nodelay(true);
     let socket = Socket { stream, patience, stall: None };
     let Some(tls) = tls else {
         return converse(socket, peer, routes, patience).await;
@@ -119,7 +103,7 @@ async fn converse(
 
 /// A stream whose writes fail once the peer has read nothing for too long.
 struct Socket {
-    stream: TcpStream,
+    stream: Guarded<TcpStream>,
     patience: Duration,
     stall: Option<Pin<Box<Sleep>>>,
 }

@@ -133,6 +133,11 @@ impl Cluster {
         self.hadoop.java(self.conf_dir(), &self.jvm_flags, class)
     }
 
+    /// The same for a class in the jars of `lib`.
+    pub(crate) fn java_with(&self, lib: &Path, class: &str) -> Command {
+        self.hadoop.clone().with_jars(lib).java(self.conf_dir(), &self.jvm_flags, class)
+    }
+
     /// The live processes of a container.
     pub fn container_pids(&self, container_id: &str) -> Vec<u32> {
         let mut pids = self.sandbox.pids();

@@ -32,20 +32,25 @@ const APPLICATIONS: [&str; 2] =
 #[derive(Clone, Debug)]
 pub struct Hadoop {
     lib: PathBuf,
-    /// The jars of HDFS's servers, for those alone.
-    hdfs_lib: Option<PathBuf>,
+    /// The jars of a program that needs more than these, such as a NameNode.
+    more_lib: Option<PathBuf>,
 }
 
 impl Hadoop {
     /// Fetches a release, unless it is in the cache.
     pub fn fetch(version: &str) -> Self {
-        Self { lib: fetch_jars(&format!("hadoop-{version}"), &pom(version)), hdfs_lib: None }
+        Self { lib: fetch_jars(&format!("hadoop-{version}"), &pom(version)), more_lib: None }
     }
 
     /// Adds the NameNode and the DataNode of the reference release, for [`java`](Self::java).
     pub(crate) fn with_hdfs_servers(self) -> Self {
         let pom = project(&dependency(HADOOP, "hadoop-hdfs", REFERENCE_VERSION, ALONE));
-        Self { hdfs_lib: Some(fetch_jars(&format!("hdfs-{REFERENCE_VERSION}"), &pom)), ..self }
+        self.with_jars(&fetch_jars(&format!("hdfs-{REFERENCE_VERSION}"), &pom))
+    }
+
+    /// The same for any other jars.
+    pub(crate) fn with_jars(self, lib: &Path) -> Self {
+        Self { more_lib: Some(lib.to_owned()), ..self }
     }
 
     /// The class path entry for all the jars.
@@ -74,7 +79,7 @@ impl Hadoop {
     /// `java`, set up as Hadoop's own scripts would, to run `class`. The caller adds its arguments.
     pub fn java(&self, conf_dir: &Path, jvm_flags: &[String], class: &str) -> Command {
         let mut class_path = format!("{}:{}", conf_dir.display(), self.class_path());
-        class_path.extend(self.hdfs_lib.iter().map(|lib| format!(":{}/*", lib.display())));
+        class_path.extend(self.more_lib.iter().map(|lib| format!(":{}/*", lib.display())));
         if class.starts_with("ryarn.") {
             class_path += &format!(":{}", self.test_programs().display());
         }
@@ -90,7 +95,7 @@ impl Hadoop {
 }
 
 /// The folder with the jars that `pom` depends on.
-fn fetch_jars(name: &str, pom: &str) -> PathBuf {
+pub(crate) fn fetch_jars(name: &str, pom: &str) -> PathBuf {
     let entry = cache::entry(&format!("{name}-{}", cache::fingerprint(pom)), |dir| {
         write_file(&dir.join("pom.xml"), pom);
         let mut maven = Command::new("mvn");
@@ -110,14 +115,14 @@ fn pom(version: &str) -> String {
     project(&format!("{platform}{applications}{for_loopback_agent}"))
 }
 
-fn dependency(group: &str, artifact: &str, version: &str, more: &str) -> String {
+pub(crate) fn dependency(group: &str, artifact: &str, version: &str, more: &str) -> String {
     format!(
         "<dependency><groupId>{group}</groupId><artifactId>{artifact}</artifactId>\
          <version>{version}</version>{more}</dependency>\n"
     )
 }
 
-fn project(dependencies: &str) -> String {
+pub(crate) fn project(dependencies: &str) -> String {
     format!(
         "<project><modelVersion>4.0.0</modelVersion>\n\
          <groupId>ryarn</groupId><artifactId>rig</artifactId><version>1</version>\n\

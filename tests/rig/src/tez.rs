@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::hadoop::{copy_dependencies, dependency};
+use crate::hadoop::{dependency, fetch_jars, project};
 use crate::{Cluster, Process, Properties, Setup, cache, files_under, java};
 
 const VERSION: &str = "0.10.4";
@@ -21,16 +21,16 @@ impl Tez {
     pub fn fetch() -> Self {
         let artifacts = ["tez-dag", "tez-examples"];
         let dependencies = artifacts.map(|name| dependency("org.apache.tez", name, VERSION, ""));
-        let entry = cache::entry(&format!("tez-{VERSION}-{}", cache::fingerprint(KEPT)), |dir| {
-            copy_dependencies(dir, &dependencies.concat());
-            for jar in files_under(&dir.join("lib")) {
+        let all = fetch_jars(&format!("tez-all-{VERSION}"), &project(&dependencies.concat()));
+        let lib = cache::entry(&format!("tez-{VERSION}-{}", cache::fingerprint(KEPT)), |dir| {
+            for jar in files_under(&all) {
                 let name = jar.file_name().unwrap_or_default().to_string_lossy();
-                if !KEPT.iter().any(|start| name.starts_with(start)) {
-                    fs::remove_file(jar).expect("a file in the cache");
+                if KEPT.iter().any(|start| name.starts_with(start)) {
+                    fs::copy(&jar, dir.join(&*name)).expect("a file in the cache");
                 }
             }
         });
-        Self { lib: entry.join("lib") }
+        Self { lib }
     }
 
     /// Adds `tez-site.xml`. The cluster must then be started for MapReduce, for its shuffle service.

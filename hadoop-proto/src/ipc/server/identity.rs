@@ -28,8 +28,8 @@ type Rules = dyn Fn(&str) -> Result<String, String> + Send + Sync;
 #[derive(Clone, Default)]
 pub struct ShortNames(Option<Arc<Rules>>);
 
-/// The outcome of SASL.
-pub(super) enum Proved {
+/// The outcome of SASL, or of what stands in for it.
+pub enum Proved {
     Nothing,
     Token { user: String, real_user: Option<String>, identifier: Bytes },
     Kerberos { principal: String },
@@ -59,7 +59,7 @@ impl fmt::Debug for ShortNames {
 }
 
 /// The caller, or why there is none.
-pub(super) fn identify(
+pub fn identify(
     proved: Proved,
     claimed: UserInformationProto,
     short_names: &ShortNames,

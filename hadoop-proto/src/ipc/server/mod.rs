@@ -23,16 +23,14 @@ use tokio::time::Instant;
 
 use super::DEFAULT_MAX_FRAME_BYTES;
 use crate::Protocol;
-use crate::crowd::Crowd;
+use crate::crowd::{ACCEPT_RETRY, Crowd, WARNING_INTERVAL};
 pub use crate::sasl::{AuthMethod, Qop};
-pub use identity::{KerberosService, ShortNames};
+pub use identity::{KerberosService, Proved, ShortNames, identify};
 pub use service::{Call, Caller, Service, TokenGrant};
 pub use traffic::{Timings, Traffic};
 
 /// Thousands of NodeManagers connect in the same second after a restart.
 const BACKLOG: u32 = 8192;
-const ACCEPT_RETRY: Duration = Duration::from_millis(50);
-const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
 /// What a port offers, and its limits.
 #[derive(Clone, Debug)]

@@ -10,7 +10,7 @@ use prost::Message;
 use super::weight::{MAX_ITEMS, is_too_heavy};
 use crate::common::RpcCallerContextProto;
 use crate::sasl::AuthMethod;
-use crate::{Exception, Method, RemoteError};
+use crate::{Exception, Method, Protocol, RemoteError};
 
 /// The handler behind a port. Its futures run on the connection's task, so they must not block.
 pub trait Service: Send + Sync + 'static {
@@ -120,6 +120,13 @@ impl Call {
     /// A call of `M` that came by some other way than a port.
     pub fn new<M: Method>(caller: Arc<Caller>, body: Bytes) -> Self {
         Self { caller, body, protocol: M::PROTOCOL.name, method: M::NAME, caller_context: None }
+    }
+
+    /// The same with no request yet, if `protocol` has a method of this name.
+    pub fn by_name(caller: Arc<Caller>, protocol: &Protocol, name: &str) -> Option<Self> {
+        let method = protocol.methods.iter().find(|method| **method == name)?;
+        let (body, protocol) = (Bytes::new(), protocol.name);
+        Some(Self { caller, body, protocol, method, caller_context: None })
     }
 
     /// The protocol's name on the wire.

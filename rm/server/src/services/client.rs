@@ -9,12 +9,16 @@ use ryarn_cluster::{
     ApplicationFilter, GetApplication, GetAttempt, GetContainer, GetNewApplication, Kill,
     ListApplications, ListAttempts, ListContainers,
 };
+use tokio::sync::Semaphore;
 
 use super::{Response, unsupported};
 use crate::DelegationTokens;
 use crate::core_loop::Core;
 use crate::users::{Gate, Rules, Users, caller_as};
 use crate::wire::{Wire, application_filter, ids};
+
+/// A reply can be as large as the cluster, and counts against its port only once it is whole.
+static LISTINGS: Semaphore = Semaphore::const_new(8);
 
 pub struct ClientService {
     pub core: Core,
@@ -26,6 +30,13 @@ pub struct ClientService {
 impl Service for ClientService {
     async fn call(&self, call: Call) -> Response {
         let call = &call;
+        let _turn = match call.method() {
+            m::GetApplications::NAME
+            | m::GetClusterNodes::NAME
+            | m::GetContainers::NAME
+            | m::GetQueueInfo::NAME => LISTINGS.acquire().await.ok(),
+            _ => None,
+        };
         match call.method() {
             m::GetNewApplication::NAME => self.new_application(call).await,
             m::SubmitApplication::NAME => self.submit(call).await,

@@ -65,7 +65,7 @@ impl Service for MasterService {
 }
 
 /// The attempt and the key that a token names.
-fn claim(identifier: &[u8]) -> Result<FindAmKey, RemoteError> {
+pub(super) fn claim(identifier: &[u8]) -> Result<FindAmKey, RemoteError> {
     let claim = AmrmTokenIdentifierProto::decode(identifier).ok().and_then(|token| {
         Some(FindAmKey {
             attempt: ids::attempt(token.app_attempt_id).ok()?,

@@ -7,6 +7,7 @@ mod client;
 mod cluster;
 mod ha;
 mod master;
+mod relay;
 mod reservations;
 mod tokens;
 mod tracker;

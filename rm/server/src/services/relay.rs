@@ -24,7 +24,8 @@ impl MasterService {
     pub async fn relay(&self, call: Call, nm_token: TokenProto) -> Response {
         let attempt = claim(call.caller.token_identifier.as_deref().unwrap_or_default())?.attempt;
         let claimed = NmTokenIdentifierProto::decode(nm_token.identifier.clone());
-        let claimed = claimed.map_err(|_| Exception::InvalidToken.with("this is not an NM token"))?;
+        let claimed =
+            claimed.map_err(|_| Exception::InvalidToken.with("this is not an NM token"))?;
         if ids::attempt(claimed.app_attempt_id)?.application != attempt.application {
             return Err(Exception::AccessControl.with("the NM token is another application's"));
         }
@@ -32,11 +33,12 @@ impl MasterService {
         let id = ids::node(claimed.node_id)?;
         let caller = self.users.caller(&call, Rules::None).await?;
         let node = self.core.call(caller, GetNode { id: id.clone() }).await?;
-        let node = node.filter(|node| node.state.holds_containers()).map(|it| Arc::clone(&it.address));
+        let node =
+            node.filter(|node| node.state.holds_containers()).map(|it| Arc::clone(&it.address));
         let node = node.ok_or_else(|| Exception::Yarn.with(format!("{id} is not a live node")))?;
         let busy = |_| Exception::Retriable.with("too many calls are being passed on to nodes");
         let _turn = TURNS.try_acquire().map_err(busy)?;
-        let response = call_node(&self.wire, &self.users.login, &node, nm_token, call.method(), &call.body).await;
+        let response = call_node(&self.wire, &node, nm_token, call.method(), &call.body).await;
         response.map(Vec::from).map_err(|error| passed_on(&node.address, error))
     }
 }

@@ -38,14 +38,20 @@ pub(super) fn play(input: &[u8], policy: usize) -> Driver {
     driver
 }
 
-fn step(driver: &mut Driver, ids: &mut HashMap<String, i32>, kind: u32, bytes: &[u8]) -> Option<()> {
+fn step(
+    driver: &mut Driver,
+    ids: &mut HashMap<String, i32>,
+    kind: u32,
+    bytes: &[u8],
+) -> Option<()> {
     let wire = driver.wire.clone();
     let (number, kind) = if kind > FINISH_MASTER { (2, kind - 3) } else { (1, kind) };
     let attempt = application(number).attempt(1);
     let master = Caller::Master { attempt, key_id: 1 };
     match kind {
         REGISTER_NODE => {
-            let call = wire.registration(Message::decode(bytes).ok()?, None, "/rack".into()).ok()?;
+            let call =
+                wire.registration(Message::decode(bytes).ok()?, None, "/rack".into()).ok()?;
             ids.remove(&call.address.id.to_string());
             wire.registration_response(driver.call(Caller::Node, call)?);
         }
@@ -57,7 +63,10 @@ fn step(driver: &mut Driver, ids: &mut HashMap<String, i32>, kind: u32, bytes: &
             *id = wire.heartbeat_response(reply).response_id();
         }
         SUBMIT => {
-            driver.call(user(), wire.submit_context(Message::decode(bytes).ok()?, owner("alice")).ok()?)?;
+            driver.call(
+                user(),
+                wire.submit_context(Message::decode(bytes).ok()?, owner("alice")).ok()?,
+            )?;
         }
         REGISTER_MASTER => {
             let call = wire.register_master(Message::decode(bytes).ok()?).ok()?;
@@ -70,7 +79,9 @@ fn step(driver: &mut Driver, ids: &mut HashMap<String, i32>, kind: u32, bytes: &
             wire.allocate_response(&*driver.call(master, call)?);
             *id = next_response_id(*id);
         }
-        FINISH_MASTER => driver.call(master, wire.finish_master(Message::decode(bytes).ok()?).ok()?)?,
+        FINISH_MASTER => {
+            driver.call(master, wire.finish_master(Message::decode(bytes).ok()?).ok()?)?
+        }
         _ => driver.wait(60_000),
     }
     Some(())
@@ -140,11 +151,17 @@ pub fn seeds() -> Vec<Vec<u8>> {
         ..Default::default()
     };
     let asks = AllocateRequestProto {
-        ask: vec![ask(1, ExecutionTypeProto::Guaranteed), ask(2, ExecutionTypeProto::Opportunistic)],
+        ask: vec![
+            ask(1, ExecutionTypeProto::Guaranteed),
+            ask(2, ExecutionTypeProto::Opportunistic),
+        ],
         scheduling_requests: vec![SchedulingRequestProto {
             allocation_request_id: Some(5),
             allocation_tags: vec!["a".into()],
-            resource_sizing: Some(ResourceSizingProto { num_allocations: Some(2), resources: size(1024) }),
+            resource_sizing: Some(ResourceSizingProto {
+                num_allocations: Some(2),
+                resources: size(1024),
+            }),
             placement_constraint: Some(PlacementConstraintProto {
                 simple_constraint: Some(apart),
                 composite_constraint: None,
@@ -163,7 +180,13 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let changes = AllocateRequestProto {
         release: vec![container(3)],
         update_requests: (2..6)
-            .zip([ContainerUpdateTypeProto::IncreaseResource, ContainerUpdateTypeProto::PromoteExecutionType].repeat(2))
+            .zip(
+                [
+                    ContainerUpdateTypeProto::IncreaseResource,
+                    ContainerUpdateTypeProto::PromoteExecutionType,
+                ]
+                .repeat(2),
+            )
             .map(|(number, kind)| update(number, kind))
             .collect(),
         ..Default::default()

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use hadoop_proto::common::TokenProto;
-use hadoop_proto::token::{self, Credentials, Signer, take_token};
+use hadoop_proto::token::{self, Credentials, HdfsIdentifier, Signer, StoredKey, take_token};
 use hadoop_proto::yarn::AmrmTokenIdentifierProto;
 
 pub fn run(input: &[u8]) {
@@ -12,6 +12,11 @@ pub fn run(input: &[u8]) {
     }
     if let Ok(token) = take_token(&mut Bytes::copy_from_slice(input)) {
         examine(&token);
+    }
+    let bytes = Bytes::copy_from_slice(input);
+    let _ = (HdfsIdentifier::decode(&bytes), token::tokens_conf(&bytes));
+    if let Some(key) = StoredKey::decode(input) {
+        assert_eq!(StoredKey::decode(&key.encode()).map(|again| again.bytes), Some(key.bytes));
     }
     if let Ok(token) = token::from_url_text(&String::from_utf8_lossy(input)) {
         examine(&token);

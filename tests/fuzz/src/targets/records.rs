@@ -43,7 +43,8 @@ fn reservation() -> Key {
 
 pub fn run(input: &[u8]) {
     let (keys, settings) = (keys(), &SETTINGS[input.len() % 2]);
-    let entries = steps(input).filter_map(|(at, value)| Some((keys.get(at as usize - 1)?.clone(), value)));
+    let entries =
+        steps(input).filter_map(|(at, value)| Some((keys.get(at as usize - 1)?.clone(), value)));
     let entries = entries.collect::<BTreeMap<_, _>>().into_iter().collect();
     let wire = Wire::new(Arc::clone(settings), START_MS);
     let (records, bad) = wire.stored_records(entries, owner);

@@ -92,7 +92,9 @@ fn token() -> TokenProto {
 /// Each side of a sound negotiation, for each method and protection.
 pub fn seeds() -> Vec<Vec<u8>> {
     let mut seeds = Vec::new();
-    for (qop, side) in Qop::ALL.iter().flat_map(|&qop| [(qop, TO_TOKEN_CLIENT), (qop, TO_KERBEROS_CLIENT)]) {
+    for (qop, side) in
+        Qop::ALL.iter().flat_map(|&qop| [(qop, TO_TOKEN_CLIENT), (qop, TO_KERBEROS_CLIENT)])
+    {
         let start = if side == TO_TOKEN_CLIENT { token_client } else { SaslClient::start_kerberos };
         let ((mut client, first), mut server) = (start(&[qop]), server());
         let (mut requests, mut replies, mut turn) = (Vec::new(), Vec::new(), (Some(first), None));
@@ -102,7 +104,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
             replies.push((side, reply.encode_to_vec()));
             turn = client_turn(&mut client, reply).unwrap();
         }
-        requests.extend(turn.1.map(|mut layer| (TO_SERVER, layer.wrap(b"a frame").unwrap().into())));
+        requests
+            .extend(turn.1.map(|mut layer| (TO_SERVER, layer.wrap(b"a frame").unwrap().into())));
         seeds.extend([from_steps(requests), from_steps(replies)]);
     }
     seeds
