@@ -56,7 +56,8 @@ fn callers_are_known_and_refused_as_over_hadoop_ipc() {
     let forged = TokenProto { password: vec![0; 20].into(), ..token.clone() };
 
     let nodes = Call::new::<m::GetClusterNodes>(Default::default());
-    let kill = |application_id| {
+    let kill = |id| {
+        let application_id = Some(id);
         Call::new::<m::ForceKillApplication>(KillApplicationRequestProto {
             application_id,
             diagnostics: None,

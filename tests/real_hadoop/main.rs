@@ -3,8 +3,8 @@
 mod am_retry;
 mod cli;
 mod descriptors;
-mod gangs;
 mod engines;
+mod gangs;
 mod grpc;
 #[allow(dead_code, reason = "shared with the secure suite")]
 #[path = "../grpc/peer.rs"]

@@ -65,7 +65,7 @@ impl Driver {
     pub fn report(&mut self) {
         let all = ListApplications { filter: Arc::default(), from: None };
         for report in self.call(user(), all).iter().flat_map(|page| &page.rows) {
-            self.wire.application_report(report).encode_to_vec();
+            self.wire.application_report(report, "alice").encode_to_vec();
         }
         self.call(user(), GetTotals);
     }
