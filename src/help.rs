@@ -62,6 +62,7 @@ mod tests {
         let cli = Cli::command();
         for command in cli.get_subcommands().chain([&cli]) {
             let text = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let text = text.replace("\\\n", " ");
             let examples = text.lines().map(str::trim).filter(|line| line.starts_with("ryarn "));
             let examples: Vec<_> = examples.collect();
             assert!(!examples.is_empty(), "{} has no examples", command.get_name());

@@ -11,7 +11,11 @@ use ryarn_store::Write;
 pub const START_MS: i64 = 1_700_000_000_000;
 pub const FAIR: &str = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler";
 
-const FEATURES: [(&str, &str); 8] = [
+const FEATURES: [(&str, &str); 9] = [
+    (
+        "yarn.scheduler.capacity.resource-calculator",
+        "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator",
+    ),
     ("yarn.node-labels.enabled", "true"),
     ("yarn.resource-types", "gpu"),
     ("yarn.resourcemanager.opportunistic-container-allocation.enabled", "true"),
