@@ -51,8 +51,10 @@ fn callers_are_known_and_refused_as_over_hadoop_ipc() {
     let addresses = resource_manager.addresses();
     let (user, mut node) = (User::connect(addresses), Node::new(addresses, 1));
     node.register();
-    let [id, other] = [(); 2].map(|()| Master::registered(addresses, &user).application);
+    let master = Master::connect(addresses, &user, &user.new_application());
+    let (id, other) = (master.application, Master::registered(addresses, &user).application);
     let token = user.token(id);
+    master.register().unwrap();
     let forged = TokenProto { password: vec![0; 20].into(), ..token.clone() };
 
     let nodes = Call::new::<m::GetClusterNodes>(Default::default());

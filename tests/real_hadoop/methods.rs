@@ -60,7 +60,7 @@ fn each_method_is_served_or_refused_as_the_table_says() {
     resource_manager.wait_until_active();
     let addresses = resource_manager.addresses();
     let user = User::connect(addresses);
-    let token = user.token(Master::registered(addresses, &user).application);
+    let token = user.token(Master::connect(addresses, &user, &user.new_application()).application);
     let mut distributed = m::APPLICATION_MASTER;
     distributed.name = "org.apache.hadoop.yarn.server.api.DistributedSchedulingAMProtocolPB";
 
