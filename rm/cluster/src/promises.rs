@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ryarn_scheduler::{AppKey, Promise, SchedulerEvent};
+use ryarn_scheduler::{AppKey, NodeKey, Promise, SchedulerEvent};
 
 use crate::{ApplicationId, Cluster, NodeId};
 
@@ -27,6 +27,14 @@ impl Cluster {
     /// For the tick, since nodes may have registered.
     pub(crate) fn renew_promises(&mut self) {
         let ids: Vec<_> = self.promised_nodes.keys().copied().collect();
+        ids.into_iter().for_each(|id| self.renew_promise(id));
+    }
+
+    /// For a node that has just joined. Its first heartbeat comes before the next tick.
+    pub(crate) fn renew_promises_of(&mut self, node: NodeKey) {
+        let node = &self.nodes.table[node].address.id;
+        let promised = self.promised_nodes.iter().filter(|(_, (nodes, _))| nodes.contains(node));
+        let ids: Vec<_> = promised.map(|(&id, _)| id).collect();
         ids.into_iter().for_each(|id| self.renew_promise(id));
     }
 

@@ -149,6 +149,7 @@ impl Cluster {
         }
         if !before.holds_containers() {
             self.schedule(SchedulerEvent::NodeAdded { node: key, spec, containers });
+            self.renew_promises_of(key);
         }
         let is_draining = state == NodeState::Decommissioning;
         if is_draining || before == NodeState::Decommissioning {

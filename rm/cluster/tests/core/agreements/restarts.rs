@@ -54,6 +54,19 @@ fn promises_the_plan_and_the_books_outlast_a_restart() {
 }
 
 #[test]
+fn a_node_is_promised_again_from_its_first_heartbeat_after_a_restart() {
+    let mut w = World::durable(OWNED, 1);
+    w.agree(1, "deadline=1h");
+    w.await_start(&mut []);
+    w.restart(OWNED);
+    let mut other = w.start(unmanaged(2));
+    w.resync_all();
+    w.ask(&mut other, [anywhere(1)]);
+    w.rounds(1);
+    assert_eq!(w.pull(&mut other).grants.containers, []);
+}
+
+#[test]
 fn a_crash_between_any_two_writes_counts_an_ended_agreement_once() {
     for writes in 0..10 {
         let mut w = World::durable(OWNED, 1);
