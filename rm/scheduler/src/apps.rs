@@ -79,6 +79,7 @@ impl Scheduler {
             am_avoids: am.map(|am| am.avoid.to_vec()).unwrap_or_default(),
         });
         let leaf = app.queue;
+        self.note_kept_gang(key);
         self.count_attempt(key, true);
         self.release_if_allowed(key);
         self.update_asks(key, asks);

@@ -85,6 +85,14 @@ impl Scheduler {
         Some(self.gangs.note_start(app))
     }
 
+    /// An attempt that inherits containers will ask only for what it lacks, even if they end before
+    /// its first call.
+    pub(crate) fn note_kept_gang(&mut self, app: AppKey) {
+        if self.gangs.size_of(app).is_some() && self.holds_tasks(app) {
+            self.gangs.note_start(app);
+        }
+    }
+
     /// A container from before a restart shows that the gang was handed over then.
     pub(crate) fn note_gang_adoption(&mut self, app: AppKey) {
         if self.gangs.is_waiting(app) {

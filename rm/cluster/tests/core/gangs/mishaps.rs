@@ -156,3 +156,18 @@ fn the_next_attempt_has_a_gang_of_its_own() {
         assert_eq!(w.ask(&mut am, [anywhere(4)]).len(), 4);
     }
 }
+
+#[test]
+fn an_attempt_that_has_kept_containers_is_not_made_to_ask_for_the_size() {
+    let mut w = World::with_nodes(&capacity(&[]), 2, 8);
+    let keeping = Submission { keeps_containers: true, ..job(1) };
+    let mut am = w.start(tagged(keeping, "default", "gang=2"));
+    let tasks = w.ask(&mut am, [anywhere(2)]);
+    tasks.iter().for_each(|task| w.run(task));
+    w.exit(am.container(), 1);
+    let mut am = w.launch();
+    w.register_am(&am).unwrap();
+    tasks.iter().for_each(|task| drop(w.exit(task, 1)));
+    assert!(w.ask(&mut am, [anywhere(1)]).is_empty());
+    assert_eq!(w.pull(&mut am).grants.containers.len(), 1);
+}
