@@ -85,6 +85,12 @@ impl<Note> NodeManager<Note> {
         self.running.insert(grant.id, (Box::new(grant), note));
     }
 
+    /// Takes a container's new version. False if it has ended, or has a later one.
+    pub fn update(&mut self, grant: &Grant) -> bool {
+        let older = self.running.get_mut(&grant.id).filter(|(it, _)| it.version < grant.version);
+        older.map(|(older, _)| (**older).clone_from(grant)).is_some()
+    }
+
     /// Ends a container, if it runs.
     pub fn end(&mut self, id: ContainerId, exit_status: i32) -> Option<(Box<Grant>, Note)> {
         let ended = self.running.remove(&id)?;

@@ -75,11 +75,15 @@ pub struct Job {
     pub user: String,
     pub queue: String,
     pub is_in_reservation: bool,
+    pub gang: Option<Gang>,
+    pub agreement: Option<Agreement>,
     pub priority: i32,
     /// `None` for an unmanaged AM.
     pub am_size: Option<Resource>,
     pub max_attempts: u32,
     pub keeps_containers: bool,
+    /// Whether its AM makes some of its tasks larger, and some of those smaller again.
+    pub resizes: bool,
     pub lifetime_ms: Option<u64>,
     /// The hosts that its AM does not want.
     pub blacklist: Vec<String>,
@@ -89,6 +93,25 @@ pub struct Job {
     pub change: Option<(u64, Change)>,
     /// Whether nothing stands in its way, so that it must succeed.
     pub must_succeed: bool,
+}
+
+/// What a job's tags say of its gang.
+#[derive(Clone, Copy, Debug)]
+pub struct Gang {
+    pub size: Option<u32>,
+    pub timeout_ms: u64,
+    /// Whether it is small enough for every limit, so that it must never time out.
+    pub can_fit: bool,
+}
+
+/// What they say of its agreement.
+#[derive(Clone, Copy, Debug)]
+pub struct Agreement {
+    /// Whether its kind holds two nodes.
+    pub is_wide: bool,
+    /// From the submission.
+    pub deadline_ms: u64,
+    pub budget_micros: Option<u64>,
 }
 
 /// Tasks that are all alike.
@@ -107,6 +130,8 @@ pub enum Place {
     Near(usize),
     OnlyInRack(String),
     Labelled(String),
+    /// Each on a node of its own, by a placement constraint.
+    Apart,
 }
 
 /// What a client does to its application.
@@ -173,4 +198,11 @@ pub enum NodeTrouble {
     /// It cannot be reached, and carries on.
     CutOff,
     Unhealthy,
+}
+
+impl Job {
+    /// Whether it may have room that no limit binds, and that is taken back from others.
+    pub fn is_promised(&self) -> bool {
+        self.is_in_reservation || self.agreement.is_some()
+    }
 }

@@ -58,13 +58,19 @@ fn write_request(f: &mut Formatter<'_>, request: &Request) -> fmt::Result {
             list(f, "running", beat.running.ids())?;
             list(f, "ended", beat.completed.iter().map(end))
         }
-        Request::Allocate(Allocate { response_id, asks, releases, .. }) => {
+        Request::Allocate(Allocate { response_id, asks, requests, updates, releases, .. }) => {
             write!(f, "allocate #{response_id}")?;
             let asks = asks.iter().map(|ask| {
                 let place = ask.place.as_deref().unwrap_or("*");
                 format!("p{}:{place}:{}x{}MB", ask.key.priority, ask.count, ask.size.memory_mb())
             });
             list(f, "asks", asks)?;
+            list(
+                f,
+                "apart",
+                requests.iter().map(|it| format!("p{}:{}", it.key.priority, it.count)),
+            )?;
+            list(f, "updates", updates.iter().map(|it| format!("{}:{:?}", it.id, it.kind)))?;
             list(f, "releases", releases)
         }
         Request::Submit(call) => {
@@ -95,6 +101,8 @@ fn write_reply(f: &mut Formatter<'_>, reply: &Reply) -> fmt::Result {
                 format!("{}@{}:p{}", grant.id, grant.node.id.host, grant.key.priority)
             });
             list(f, "granted", grants)?;
+            let updated = allocation.updates.iter().flat_map(|answers| &answers.updated);
+            list(f, "updated", updated.map(|it| format!("{}:{:?}", it.container.id, it.kind)))?;
             list(f, "ended", completed.iter().map(end))
         }
         Reply::Application(report) => {
@@ -104,6 +112,13 @@ fn write_reply(f: &mut Formatter<'_>, reply: &Reply) -> fmt::Result {
             let [used, reserved] =
                 [queue.usage.used, queue.usage.reserved].map(|amount| amount.memory_mb());
             write!(f, " {used} MB used, {reserved} MB reserved")
+        }
+        Reply::Agreements(Some(books)) => {
+            let standings = books.agreements.iter().map(|report| {
+                let it = &report.agreement;
+                format!("{}:{}:{:?}", it.id, it.state.name(), it.booking)
+            });
+            list(f, "agreements", standings)
         }
         _ => f.write_str(" ok"),
     }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use ryarn_simulation::{Scenario, Tally, Traffic, check, check_seed};
+use ryarn_simulation::{Auditor, Gang, Job, Scenario, Tally, Traffic, check, check_seed, play};
 
 const SEEDS: u64 = 100;
 
@@ -14,9 +14,12 @@ fn the_promises_hold() {
             panic!("{violation}\nSee: cargo run -p ryarn-simulation -- --seed {seed} --trace")
         });
     }
-    let Tally { crashes, adoptions, preemptions, successes, .. } = tally;
+    let Tally {
+        crashes, adoptions, preemptions, successes, gangs, agreements_kept, increases, ..
+    } = tally;
     let is_busy = [crashes, adoptions, successes].iter().all(|&count| count > SEEDS);
-    assert!(is_busy && preemptions > 0, "the seeds exercise too little: {tally:?}");
+    let is_varied = [preemptions, gangs, agreements_kept, increases].iter().all(|&count| count > 0);
+    assert!(is_busy && is_varied, "the seeds exercise too little: {tally:?}");
 }
 
 #[test]
@@ -48,4 +51,16 @@ fn the_auditor_objects_to_work_that_never_ends() {
     let mut scenario = Scenario { limit_ms: 200_000, ..Scenario::from_seed(0) };
     scenario.jobs.last_mut().unwrap().tasks[0].duration_ms = 1_000_000;
     assert!(check(&scenario, ()).unwrap_err().fault.contains("never ends"));
+}
+
+#[test]
+fn the_auditor_objects_to_a_part_of_a_gang() {
+    let is_large = |job: &Job| job.must_succeed && job.tasks[0].count > 8 && job.gang.is_none();
+    let played = (0..).map(Scenario::from_seed).find(|it| it.jobs.iter().any(is_large)).unwrap();
+    // The auditor takes the last job for a gang, and the ResourceManager is not told.
+    let mut believed = played.clone();
+    let gang = Gang { size: Some(1000), timeout_ms: 0, can_fit: false };
+    believed.jobs.last_mut().unwrap().gang = Some(gang);
+    let violation = play(&played, &mut Auditor::new(&believed)).unwrap_err();
+    assert!(violation.fault.contains("of its gang of"), "{violation}");
 }

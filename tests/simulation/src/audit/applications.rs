@@ -12,7 +12,7 @@ use super::{Auditor, Verdict};
 pub(super) struct Application {
     /// Its job's index in the scenario.
     pub job: usize,
-    is_acknowledged: bool,
+    pub is_acknowledged: bool,
     /// The first that was reported.
     pub queue: Option<Arc<str>>,
     /// Whether a move was asked for, and the queue once that is acknowledged.
@@ -27,6 +27,12 @@ pub(super) struct Application {
     is_cleared: bool,
     outcome: Option<(ApplicationState, FinalStatus)>,
     last_diagnostics: Arc<str>,
+}
+
+impl Application {
+    pub fn final_status(&self) -> Option<FinalStatus> {
+        self.outcome.map(|(_, status)| status)
+    }
 }
 
 impl Auditor<'_> {
@@ -98,11 +104,11 @@ impl Auditor<'_> {
         }
     }
 
-    /// Whether the gainer that a victim is told of is in the advance reservation.
-    pub(super) fn is_for_reservation(&self, diagnostics: &str) -> bool {
+    /// Whether the gainer that a victim is told of was promised its room.
+    pub(super) fn is_for_promise(&self, diagnostics: &str) -> bool {
         let mut gainers =
             self.applications.iter().filter(|(id, _)| diagnostics.contains(&id.to_string()));
-        gainers.any(|(_, gainer)| self.scenario.jobs[gainer.job].is_in_reservation)
+        gainers.any(|(_, gainer)| self.scenario.jobs[gainer.job].is_promised())
     }
 
     pub(super) fn is_protected(&self, id: ApplicationId) -> bool {
@@ -177,6 +183,9 @@ impl Auditor<'_> {
                 .attempt
                 .as_ref()
                 .filter(|_| is_news && report.state == ApplicationState::Failed);
+            if failed.is_some() && self.check_timeout(report)? {
+                return Ok(());
+            }
             return failed.map_or(Ok(()), |attempt| self.check_failure(attempt.id));
         };
         Err(format!(

@@ -95,7 +95,7 @@ impl Auditor<'_> {
     }
 
     /// The traffic does not say when a move took effect, so those that may have moved are left out.
-    /// So are those in the reservation, which no limit binds.
+    /// So are those with a promise, which no limit binds.
     fn uses<'a>(&'a self, term: &'a Term, path: &str) -> Vec<Use<'a>> {
         let in_queue = term.held.iter().filter_map(|(&id, held)| {
             let (application, granted) =
@@ -103,7 +103,7 @@ impl Auditor<'_> {
             let below = application.queue.as_ref()?.strip_prefix(path)?;
             let is_counted = (below.is_empty() || below.starts_with('.'))
                 && application.moved.is_none()
-                && !self.scenario.jobs[application.job].is_in_reservation
+                && !self.scenario.jobs[application.job].is_promised()
                 && self.scenario.nodes[granted.node].label.is_none();
             let user = &self.scenario.jobs[application.job].user;
             is_counted.then(|| Use {

@@ -10,8 +10,10 @@ use ryarn_cluster::{
 use ryarn_conf::SchedulerKind;
 use ryarn_pretend::NODES_WORDS;
 
+use super::constraints::with_requests_as_asks;
+use super::gangs::Wanted;
 use super::{Auditor, Verdict};
-use crate::START_MS;
+use crate::{Job, START_MS};
 
 /// An attempt whose AM was launched.
 pub(super) struct Attempt {
@@ -33,6 +35,7 @@ pub(super) struct Session {
     asks: BTreeMap<AskKey, Ask>,
     /// For each key, the most containers that can be due.
     open: BTreeMap<AskKey, usize>,
+    pub least_wanted: Wanted,
     /// The racks and hosts that it has named.
     places: BTreeSet<(AskKey, String)>,
     blacklist: BTreeSet<String>,
@@ -68,7 +71,8 @@ impl Auditor<'_> {
             || self.now_ms - attempt.heard_ms >= self.settings().applications.am_expiry_ms
             || self.may_end(attempt.container)
             || self.site().preempts
-            || self.scenario.reservation.is_some();
+            || self.scenario.jobs.iter().any(Job::is_promised)
+            || self.may_block_a_gang(id);
         has_reason.then_some(()).ok_or_else(|| format!("{id} was given up for no reason"))
     }
 
@@ -105,7 +109,9 @@ impl Auditor<'_> {
             }
         }
         match (request, reply) {
-            (Request::Allocate(call), Reply::Allocation(reply)) => self.allocated(id, call, reply),
+            (Request::Allocate(call), Reply::Allocation(reply)) => {
+                self.allocated(id, &with_requests_as_asks(call), reply)
+            }
             _ => Ok(()),
         }
     }
@@ -143,6 +149,9 @@ impl Auditor<'_> {
         }
         session.last_reply = summary;
         session.note_request(call);
+        self.check_gang(id, call, reply)?;
+        self.note_update_requests(call);
+        self.check_increases(reply)?;
         for grant in &reply.grants.containers {
             self.check_wanted(id, grant)?;
             self.note_grant(grant, false)?;
@@ -207,7 +216,7 @@ impl Auditor<'_> {
             });
         let is_preempted = *exit_status == exit_status::PREEMPTED;
         self.tally.preemptions += u64::from(is_preempted);
-        let is_by_policy = is_preempted && !self.is_for_reservation(diagnostics);
+        let is_by_policy = is_preempted && !self.is_for_promise(diagnostics);
         let fault = if !self.term.sessions.entry(attempt).or_default().told.insert(*id) {
             "is reported to have ended twice"
         } else if diagnostics == NODES_WORDS && is_forgotten {

@@ -3,24 +3,32 @@
 //! It errs on the side of the ResourceManager: where the traffic leaves it open whether a container
 //! was still held or a node still counted, it assumes what makes the grant lawful.
 
+mod agreements;
 mod applications;
+mod constraints;
+mod gangs;
 mod limits;
 mod masters;
 mod nodes;
+mod resizing;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ryarn_cluster::{
     ApplicationId, AttemptId, CallError, Caller, ContainerId, Grant, HeartbeatReply, Reply,
-    Request, Resource,
+    Request, Resource, Tags,
 };
 use ryarn_conf::Settings;
+use ryarn_sla::{Account, Agreement, Booking};
 
+use self::agreements::Tenure;
 use self::applications::Application;
+use self::gangs::Gangs;
 use self::masters::{Attempt, Session};
 use self::nodes::Node;
-use crate::{Configuration, Observer, START_MS, Scenario, Traffic};
+use self::resizing::Growth;
+use crate::{Configuration, Job, Observer, START_MS, Scenario, Traffic};
 
 type Verdict = Result<(), String>;
 
@@ -32,6 +40,10 @@ pub struct Auditor<'a> {
     attempts: BTreeMap<AttemptId, Attempt>,
     /// Every container that was ever handed out.
     granted: BTreeMap<ContainerId, Granted>,
+    gangs: BTreeMap<ApplicationId, Gangs>,
+    /// Those of acknowledged applications, as they were last reported.
+    agreements: BTreeMap<ApplicationId, Agreement>,
+    accounts: Vec<Account>,
     term: Term,
     past_terms: Vec<Term>,
     /// When the labelling of the nodes was acknowledged.
@@ -52,11 +64,20 @@ pub struct Tally {
     /// Those that AMs were told of.
     pub preemptions: u64,
     pub successes: u64,
+    /// Those that were handed over.
+    pub gangs: u64,
+    pub gang_timeouts: u64,
+    pub increases: u64,
+    pub agreements_kept: u64,
 }
 
 struct Granted {
     node: usize,
     size: Resource,
+    /// That of an increase that is not granted yet.
+    asked_size: Option<Resource>,
+    growth: Option<Growth>,
+    tags: Option<Tags>,
     created_ms: u64,
     is_am: bool,
     first_seen_ms: Option<u64>,
@@ -76,6 +97,9 @@ struct Term {
     held: BTreeMap<ContainerId, Held>,
     /// The nodes of AMs that carried on from the term before. Nothing is granted without them.
     awaited: Vec<usize>,
+    /// When the agreements were last reported, and the bookings of those that ran.
+    booked: (u64, BTreeMap<ApplicationId, Booking>),
+    tenures: Vec<Tenure>,
 }
 
 /// A container that the term has granted or adopted.
@@ -120,6 +144,9 @@ impl<'a> Auditor<'a> {
             applications: BTreeMap::new(),
             attempts: BTreeMap::new(),
             granted: BTreeMap::new(),
+            gangs: BTreeMap::new(),
+            agreements: BTreeMap::new(),
+            accounts: Vec::new(),
             term: Term::default(),
             past_terms: Vec::new(),
             labelled_ms: None,
@@ -129,9 +156,14 @@ impl<'a> Auditor<'a> {
     }
 
     /// Checks what only the whole run shows: the limits, and that all was done and cleared away.
-    pub fn conclude(self) -> Result<Tally, String> {
-        self.past_terms.iter().chain([&self.term]).try_for_each(|term| self.check_limits(term))?;
+    pub fn conclude(mut self) -> Result<Tally, String> {
+        for term in self.past_terms.iter().chain([&self.term]) {
+            self.check_limits(term)?;
+            self.check_tenures(term)?;
+            self.check_apart(term)?;
+        }
         self.check_jobs_ended()?;
+        self.check_agreements_ended()?;
         self.check_nodes_clean()?;
         match self.leftovers {
             Some(leftovers) => Err(format!("every job has ended, but the cluster has {leftovers}")),
@@ -162,6 +194,7 @@ impl<'a> Auditor<'a> {
                 self.term.configurations.extend(index.map(|index| (self.now_ms, index)));
             }
             (Request::ReplaceLabels(_), Ok(_)) => _ = self.labelled_ms.get_or_insert(self.now_ms),
+            (_, Ok(Reply::Agreements(Some(books)))) => return self.agreements_listed(books),
             (_, Ok(Reply::Queue(Some(root)))) => {
                 let usage = &root.usage;
                 let is_idle = *usage == Default::default() && root.apps.live == 0;
@@ -184,6 +217,9 @@ impl<'a> Auditor<'a> {
         let granted = Granted {
             node,
             size: grant.size,
+            asked_size: None,
+            growth: None,
+            tags: grant.tags.clone(),
             created_ms,
             is_am,
             first_seen_ms: None,
@@ -207,6 +243,10 @@ impl<'a> Auditor<'a> {
             || self.is_silent(granted.node)
     }
 
+    fn job_of(&self, id: ApplicationId) -> &'a Job {
+        &self.scenario.jobs[self.applications[&id].job]
+    }
+
     /// For what no refresh changes.
     fn site(&self) -> &'a Configuration {
         &self.scenario.configurations[0]
@@ -225,5 +265,9 @@ impl std::ops::AddAssign for Tally {
         self.adoptions += other.adoptions;
         self.preemptions += other.preemptions;
         self.successes += other.successes;
+        self.increases += other.increases;
+        self.gangs += other.gangs;
+        self.gang_timeouts += other.gang_timeouts;
+        self.agreements_kept += other.agreements_kept;
     }
 }

@@ -50,6 +50,7 @@ impl Auditor<'_> {
             self.note_adoption(id);
         }
         self.note_running(&running);
+        self.note_reported_sizes(call, adopts);
         let node =
             self.term.nodes.entry(index).or_insert(Node { joined_ms: now_ms, ..Node::default() });
         // A node that was in good standing has had its orders, and their room may be granted.
@@ -93,6 +94,7 @@ impl Auditor<'_> {
         }
         node.running.clone_from(&running);
         self.note_running(&running);
+        self.note_increases(beat);
         self.let_end(index, |id| !beat.health.is_healthy || ended.contains(id));
         let held = |id: &&ContainerId| self.term.held.contains_key(id);
         reported.extend(ended.iter().chain(&orders.kill_containers).filter(held));
@@ -107,7 +109,8 @@ impl Auditor<'_> {
         let node =
             node.ok_or_else(|| format!("{id} is on {}, which has not registered", spec.host))?;
         node.occupants.insert(id);
-        let used: Resource = node.occupants.iter().map(|id| self.granted[id].size).sum();
+        let used: Resource =
+            node.occupants.iter().map(|id| self.granted[id].size_at(self.now_ms)).sum();
         if used.memory_mb() > spec.capability.memory_mb()
             || counts_vcores && !used.fits_in(spec.capability)
         {

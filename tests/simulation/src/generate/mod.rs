@@ -1,9 +1,11 @@
 //! The scenario of a seed.
 //!
 //! The sizes keep every job feasible: however the AMs are placed, some node has room for the
-//! largest task, and every queue and user may hold all the AMs and one task more.
+//! largest task, and every queue and user may hold all the AMs and one task more. A gang that may not
+//! fit has a short timeout.
 
 mod settings;
+mod terms;
 
 use fastrand::Rng;
 use ryarn_cluster::{Definition, Interpreter, Label, Resource, Stage};
@@ -41,6 +43,15 @@ impl Scenario {
             is_in_reservation: false,
             ..job(rng, &site, &nodes)
         });
+        for job in &mut jobs {
+            if site.agrees && !job.is_in_reservation && rng.bool() {
+                terms::make_agreement(rng, job);
+            }
+            // The nodes of an agreement may have no room for a whole gang beside its AM.
+            if site.has_gangs && !(job.must_succeed && job.agreement.is_some()) && rng.u8(..3) > 0 {
+                terms::make_gang(rng, job);
+            }
+        }
         let mut chance = || pick(rng, &[0.0, 0.0, 0.01, 0.05, 0.2]);
         let network = Network { loss: chance(), repeat: chance(), delay: chance() };
         Self {
@@ -101,10 +112,13 @@ fn job(rng: &mut Rng, site: &Site, nodes: &[NodeSpec]) -> Job {
         user: pick(rng, &["ann", "bob", "eve"]).into(),
         queue: if is_in_reservation { RESERVABLE.into() } else { site.any_queue(rng) },
         is_in_reservation,
+        gang: None,
+        agreement: None,
         priority: rng.i32(0..3),
         am_size: is_managed.then_some(Resource::new(1024, 1)),
         max_attempts: rng.u32(1..=4),
         keeps_containers: is_managed && rng.u8(..4) == 0,
+        resizes: rng.u8(..4) == 0,
         lifetime_ms: (rng.u8(..15) == 0).then(|| rng.u64(5000..60_000)),
         blacklist: Vec::from_iter(
             (!is_choosy && rng.u8(..6) == 0).then(|| format!("n{}", rng.u8(..4))),
@@ -121,6 +135,7 @@ fn tasks(rng: &mut Rng, site: &Site, nodes: &[NodeSpec]) -> Tasks {
         (0 | 1, _) => Place::Near(rng.usize(..4)),
         (2, _) => Place::OnlyInRack(pick(rng, &RACKS).into()),
         (3, Some(label)) => Place::Labelled(label),
+        (4, _) => Place::Apart,
         _ => Place::Anywhere,
     };
     let is_small = matches!(place, Place::OnlyInRack(_) | Place::Labelled(_));

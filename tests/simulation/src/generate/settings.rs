@@ -26,6 +26,9 @@ pub(super) struct Site {
     pub has_label: bool,
     /// Whether [`RESERVABLE`] is so.
     pub reserves: bool,
+    /// Whether agreements are enabled.
+    pub agrees: bool,
+    pub has_gangs: bool,
     keys: Keys,
 }
 
@@ -43,11 +46,17 @@ impl Site {
             protects: rng.u8(..3) == 0,
             has_label: rng.u8(..4) == 0,
             reserves: kind != Fifo && rng.u8(..4) == 0,
+            agrees: rng.u8(..4) == 0,
+            has_gangs: rng.u8(..3) == 0,
             keys: Keys::common(rng),
         };
         site.keys.set("yarn.node-labels.enabled", site.has_label);
         site.keys.rm("reservation-system.enable", site.reserves);
         site.keys.set("ryarn.scheduler.promise-grace-ms", pick(rng, &[0, 3000]));
+        site.keys.set("ryarn.gang.hold-time", pick(rng, &["5s", "5m"]));
+        if site.agrees {
+            site.keys.set_agreement_keys(rng);
+        }
         match kind {
             Capacity => site.set_capacity_keys(rng),
             Fair => site.set_fair_keys(rng),
@@ -260,12 +269,31 @@ impl Keys {
         for tokens in ["am-rm-tokens", "nm-tokens", "container-tokens"] {
             keys.rm(&format!("{tokens}.master-key-rolling-interval-secs"), 37);
         }
+        keys.rm("placement-constraints.handler", "scheduler");
         keys.rm("am.global.max-attempts", 4);
         keys.rm("am-scheduling.node-blacklisting-enabled", rng.bool());
         keys.set("yarn.cluster.max-application-priority", 2);
         keys.set("yarn.log-aggregation-enable", rng.bool());
         keys.set("ryarn.scheduler.pace", pick(rng, &["early", "early", "heartbeat"]));
         keys
+    }
+
+    /// The nodes without a label are booked for 30 s at a time, for 0.033 each.
+    fn set_agreement_keys(&mut self, rng: &mut Rng) {
+        for (key, value) in [
+            ("enabled", "true"),
+            ("time-zone", "UTC"),
+            ("planner", pick(rng, &["ilp", "greedy"])),
+            ("learning-runs", pick(rng, &["0", "20"])),
+            ("node-types", "own"),
+            ("node-type.own.price-per-hour", "3.6"),
+            ("job-kinds", "narrow,wide"),
+            ("job-kind.narrow.run-time", "30s"),
+            ("job-kind.wide.run-time", "30s"),
+            ("job-kind.wide.nodes", "2"),
+        ] {
+            self.set(&format!("ryarn.sla.{key}"), value);
+        }
     }
 
     fn set(&mut self, key: &str, value: impl ToString) {

@@ -17,6 +17,8 @@ pub(super) struct Admin {
     /// Each is made once the one before has succeeded.
     errands: VecDeque<Request>,
     pub wants_refresh: bool,
+    /// Whether it last looked at the agreements. It looks at them and at the queues in turn.
+    saw_agreements: bool,
 }
 
 impl Admin {
@@ -34,7 +36,7 @@ impl Admin {
         errands.extend(scenario.reservation.clone().map(|definition| {
             SubmitReservation { id: RESERVATION, queue: RESERVABLE.into(), definition }.into()
         }));
-        Self { errands, wants_refresh: false }
+        Self { errands, wants_refresh: false, saw_agreements: false }
     }
 }
 
@@ -42,7 +44,12 @@ impl World<'_> {
     pub(super) fn admin_acts(&mut self) {
         let request = self.admin.errands.pop_front().unwrap_or_else(|| {
             if !std::mem::take(&mut self.admin.wants_refresh) {
-                return GetQueue { name: "root".into(), depth: 0 }.into();
+                let has_agreements = self.scenario.configurations[0].settings.sla.is_some();
+                self.admin.saw_agreements ^= has_agreements;
+                return match self.admin.saw_agreements {
+                    true => GetAgreements::default().into(),
+                    false => GetQueue { name: "root".into(), depth: 0 }.into(),
+                };
             }
             let settings = &self.scenario.configurations[self.manager.configuration].settings;
             RefreshQueues { settings: Arc::clone(settings) }.into()

@@ -93,6 +93,7 @@ fn submit(id: ApplicationId, index: usize, job: &Job, owner: &Arc<Principal>) ->
     let submission = Submission {
         name: index.to_string(),
         priority: Some(job.priority),
+        tags: tags(job).collect(),
         max_attempts: Some(job.max_attempts),
         keeps_containers: job.keeps_containers,
         lifetime_ms: job.lifetime_ms,
@@ -100,4 +101,18 @@ fn submit(id: ApplicationId, index: usize, job: &Job, owner: &Arc<Principal>) ->
         ..ryarn_pretend::submission(id, owner, &job.queue, job.am_size)
     };
     Submit { submission: submission.into(), context: Default::default() }
+}
+
+fn tags(job: &Job) -> impl Iterator<Item = String> {
+    let mut tags = Vec::new();
+    if let Some(gang) = job.gang {
+        tags.push(format!("gang.timeout={}ms", gang.timeout_ms));
+        tags.extend(gang.size.map(|size| format!("gang={size}")));
+    }
+    if let Some(terms) = job.agreement {
+        tags.push(format!("sla.kind={}", if terms.is_wide { "wide" } else { "narrow" }));
+        tags.push(format!("sla.deadline={}s", terms.deadline_ms / 1000));
+        tags.extend(terms.budget_micros.map(|it| format!("sla.budget={}", it as f64 / 1e6)));
+    }
+    tags.into_iter()
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ryarn_cluster::{
     Activation, AmLaunch, CallId, Caller, Cluster, Effect, Event, FindAmKey, MasterKey, Record,
-    Recovery, Request, exit_status,
+    Recovery, Request, SlaAnswer, SlaWork, exit_status,
 };
 
 use super::network::{Envelope, Peer};
@@ -203,7 +203,11 @@ impl World<'_> {
                     }
                 }
                 Effect::Renewal(_) => unreachable!("no scenario has Kerberos"),
-                Effect::Sla(_) => unreachable!("no scenario enables agreements"),
+                Effect::Sla(work) => {
+                    let SlaWork::Solve(problem) = *work else { unreachable!("no node is rented") };
+                    let (ms, answer) = (self.rng.u64(..1500), SlaAnswer::Solved(problem.solve()));
+                    self.tell_manager(ms, epoch, Event::Sla(Box::new(answer)));
+                }
                 Effect::Notice(_) => {}
             }
         }

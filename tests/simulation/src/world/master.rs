@@ -14,7 +14,7 @@ use crate::{Place, Scenario, Tasks};
 const TASK_TIMEOUT_MS: u64 = 30_000;
 
 pub(super) struct Master {
-    job: usize,
+    pub job: usize,
     attempt: AttemptId,
     key_id: i32,
     /// Its node and its container, unless it is unmanaged.
@@ -26,8 +26,12 @@ pub(super) struct Master {
     asked: Vec<u32>,
     /// Each with its group, and the time at which it is given up.
     tasks: BTreeMap<ContainerId, (usize, u64)>,
+    /// Until it has, it asks for at least the size of its gang, however few tasks are left.
+    has_had_tasks: bool,
     /// Not yet sent.
     releases: Vec<ContainerId>,
+    /// Likewise.
+    pub updates: Vec<UpdateRequest>,
     /// Released, and not yet reported as ended. They are sent again after a restart.
     unconfirmed: BTreeSet<ContainerId>,
 }
@@ -49,7 +53,9 @@ impl World<'_> {
             response_id: None,
             asked: Vec::new(),
             tasks: BTreeMap::new(),
+            has_had_tasks: false,
             releases: Vec::new(),
+            updates: Vec::new(),
             unconfirmed: BTreeSet::new(),
         });
         let start_up_ms = self.rng.u64(..2000);
@@ -146,6 +152,7 @@ impl World<'_> {
             let duration_ms = self.scenario.jobs[master.job].tasks[group].duration_ms;
             let timeout_ms = self.now_ms + duration_ms + TASK_TIMEOUT_MS;
             master.tasks.entry(grant.id).or_insert((group, timeout_ms));
+            master.has_had_tasks = true;
         }
     }
 
@@ -166,6 +173,7 @@ impl World<'_> {
         for grant in &allocation.grants.containers {
             self.use_grant(index, grant, allocation.grants.token_expiry_ms);
         }
+        self.take_updates(index, allocation);
     }
 
     fn use_grant(&mut self, index: usize, grant: &Grant, token_expiry_ms: u64) {
@@ -174,6 +182,7 @@ impl World<'_> {
         let is_needed = master.wanted(group, &self.clients[master.job].tasks_left) > 0;
         // Its last count may have crossed this grant, so the next is sent in any case.
         master.asked[group] = u32::MAX;
+        master.has_had_tasks = true;
         master.tasks.insert(grant.id, (group, self.now_ms + duration_ms + TASK_TIMEOUT_MS));
         if !is_needed {
             return master.give_up(grant.id);
@@ -191,6 +200,7 @@ impl World<'_> {
         let Some(ms) = self.transit_ms(Peer::Node(node)) else {
             return self.masters[index].give_up(grant.id);
         };
+        self.plan_increase(index, grant);
         let process = Process::Task { master: index, duration_ms };
         self.after(
             ms,
@@ -222,17 +232,23 @@ impl Master {
     ) -> Allocate {
         let late = self.tasks.iter().filter(|(_, task)| task.1 <= now_ms).map(|(&id, _)| id);
         late.collect::<Vec<_>>().into_iter().for_each(|id| self.give_up(id));
-        let (job, mut asks) = (&scenario.jobs[self.job], Vec::new());
+        let (job, mut asks, mut requests) = (&scenario.jobs[self.job], Vec::new(), Vec::new());
+        let wanted: u32 = (0..job.tasks.len()).map(|group| self.wanted(group, left)).sum();
+        let least = job.gang.and_then(|gang| gang.size).filter(|_| !self.has_had_tasks);
+        let mut spare = least.unwrap_or(0).saturating_sub(wanted);
         for (group, tasks) in job.tasks.iter().enumerate() {
-            let count = self.wanted(group, left);
+            let count = self.wanted(group, left) + std::mem::take(&mut spare);
             if std::mem::replace(&mut self.asked[group], count) != count {
                 asks.extend(rows(scenario, tasks, group, count));
+                requests.extend((tasks.place == Place::Apart).then(|| apart(tasks, group, count)));
             }
         }
         let blacklist = job.blacklist.iter().filter(|_| response_id == 0);
         Allocate {
             response_id,
             asks,
+            requests,
+            updates: std::mem::take(&mut self.updates),
             releases: std::mem::take(&mut self.releases),
             blacklist_additions: blacklist.map(|host| host.as_str().into()).collect(),
             ..Allocate::default()
@@ -251,5 +267,20 @@ fn rows(scenario: &Scenario, tasks: &Tasks, group: usize, count: u32) -> Vec<Ask
         }
         Place::OnlyInRack(rack) => vec![at(rack), Ask { relax_locality: false, ..any }],
         Place::Labelled(label) => vec![Ask { label: Some(label.clone()), ..any }],
+        Place::Apart => Vec::new(),
+    }
+}
+
+fn apart(tasks: &Tasks, group: usize, count: u32) -> SchedulingRequest {
+    let tags = BTreeSet::from([format!("group{group}")]);
+    let (scope, namespace) = (Scope::Node, Namespace::Own);
+    let bounds = Cardinality { scope, namespace, tags: tags.clone(), least: 0, most: 0 };
+    SchedulingRequest {
+        key: AskKey { priority: group as i32 + 1, request_id: 0 },
+        size: tasks.size,
+        count: count as i32,
+        tags: tags.into(),
+        constraint: Constraint::Cardinality(bounds),
+        encoded: [].into(),
     }
 }

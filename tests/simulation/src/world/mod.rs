@@ -6,6 +6,7 @@ mod manager;
 mod master;
 mod network;
 mod node;
+mod resizing;
 mod store;
 
 use std::collections::BTreeMap;
@@ -20,6 +21,7 @@ use self::manager::{Input, Manager};
 use self::master::Master;
 use self::network::{Peer, Turn};
 use self::node::{Node, Start};
+use self::resizing::Increase;
 use crate::{Fault, Observer, START_MS, Scenario, Traffic, Violation};
 
 /// How long a run goes on after its last job, for the nodes to be cleaned up.
@@ -84,6 +86,7 @@ enum Step {
     },
     Activate,
     Start(Box<Start>),
+    Increase(Box<Increase>),
     Exit {
         node: usize,
         id: ContainerId,
@@ -131,6 +134,7 @@ impl<'a> World<'a> {
             Step::Manager { epoch, input } => self.reach_manager(epoch, input),
             Step::Activate => self.activate(),
             Step::Start(start) => self.start_container(*start),
+            Step::Increase(increase) => self.increase_container(*increase),
             Step::Exit { node, id, exit_status } => self.end_container(node, id, exit_status),
             Step::Fault(fault) => self.inflict(fault),
             Step::NodeBack(node) => self.node_back(node),

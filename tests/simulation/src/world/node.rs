@@ -5,6 +5,7 @@ use ryarn_pretend::NodeManager;
 
 use super::manager::epoch_of;
 use super::network::Peer;
+use super::resizing::Increase;
 use super::{Answer, Step, World};
 use crate::{NodeSpec, NodeTrouble};
 
@@ -15,6 +16,8 @@ pub(super) struct Node {
     trouble: Option<NodeTrouble>,
     /// The activation whose tokens it accepts.
     epoch: Option<i64>,
+    /// The new sizes that no answered heartbeat has carried.
+    increased: Vec<(ContainerId, Resource)>,
 }
 
 /// A request to start a container.
@@ -39,7 +42,7 @@ impl World<'_> {
     pub(super) fn node_acts(&mut self, index: usize) {
         let node = &mut self.nodes[index];
         node.books.is_healthy = node.trouble != Some(NodeTrouble::Unhealthy);
-        let request = node.books.request();
+        let request = node.request();
         self.call(Peer::Node(index), Caller::Node, request);
     }
 
@@ -56,6 +59,9 @@ impl World<'_> {
                 0
             }
             (Request::Heartbeat(beat), Ok(Reply::Heartbeat(HeartbeatReply::Normal(reply)))) => {
+                if let Some(news) = &beat.container_news {
+                    node.increased.retain(|it| !news.increased.contains(it));
+                }
                 node.books.answered(&reply, |id| beat.completed.iter().any(|end| end.id == *id));
                 reply.orders.inspect(|orders| self.obey(index, orders));
                 HEARTBEAT_MS
@@ -102,6 +108,19 @@ impl World<'_> {
         }
     }
 
+    pub(super) fn increase_container(
+        &mut self,
+        Increase { node, grant, token_expiry_ms }: Increase,
+    ) {
+        let (wall_ms, node) = (self.wall_ms(), &mut self.nodes[node]);
+        if node.epoch == Some(grant.id.epoch())
+            && wall_ms <= token_expiry_ms
+            && node.books.update(&grant)
+        {
+            node.increased.push((grant.id, grant.size));
+        }
+    }
+
     pub(super) fn end_container(&mut self, index: usize, id: ContainerId, exit_status: i32) {
         if self.nodes[index].books.end(id, exit_status).is_some() {
             self.container_gone(id);
@@ -138,6 +157,9 @@ impl World<'_> {
     }
 
     fn obey(&mut self, index: usize, orders: &Orders) {
+        for order in orders.news.iter().flat_map(|news| &news.updates) {
+            self.nodes[index].books.update(&order.container);
+        }
         for id in self.nodes[index].books.doomed(orders) {
             self.end_container(index, id, exit_status::KILLED_BY_RESOURCE_MANAGER);
         }
@@ -153,10 +175,21 @@ impl World<'_> {
 impl Node {
     pub fn new(spec: &NodeSpec) -> Self {
         let books = NodeManager::new(&spec.host, &spec.rack, spec.capability);
-        Self { books, trouble: None, epoch: None }
+        Self { books, trouble: None, epoch: None, increased: Vec::new() }
     }
 
     pub fn is_cut_off(&self) -> bool {
         self.trouble == Some(NodeTrouble::CutOff)
+    }
+
+    fn request(&self) -> Request {
+        let mut request = self.books.request();
+        if let Request::Heartbeat(beat) = &mut request
+            && !self.increased.is_empty()
+        {
+            let news = ContainerNews { increased: self.increased.clone(), queue: None };
+            beat.container_news = Some(Box::new(news));
+        }
+        request
     }
 }

@@ -23,6 +23,7 @@ enum Key {
     KnownNodes,
     Reservation(ReservationId),
     QueueConf,
+    Sla(String),
 }
 
 impl Store {
@@ -45,7 +46,10 @@ impl Store {
             Record::AmRmKeys { .. } => Key::AmRmKeys,
             Record::Labels(_) => Key::Labels,
             Record::Attributes(_) => Key::Attributes,
-            Record::Sla(_) => unreachable!("no scenario enables agreements"),
+            Record::Sla(record) if record.entry.is_none() => {
+                return drop(self.durable.remove(&Key::Sla(record.name.clone())));
+            }
+            Record::Sla(record) => Key::Sla(record.name.clone()),
             Record::Delegation(_) => unreachable!("no scenario has delegation tokens"),
             Record::QueueConf(_) => Key::QueueConf,
             Record::KnownNodes(_) => Key::KnownNodes,
