@@ -61,7 +61,8 @@ pub fn guard(setup: &mut Setup, kdc: &Kdc) {
         .set("yarn.node-labels.fs-store.root-dir", setup.sandbox.dir("labels").display())
         .set("yarn.node-attribute.fs-store.root-dir", setup.sandbox.dir("attributes").display())
         .set("yarn.cluster.max-application-priority", 10)
-        .set("yarn.acl.reservation-enable", true)
+        // With this on, stock refuses every submission to a queue that is not reservable.
+        .set("yarn.acl.reservation-enable", setup.implementation != Implementation::Stock)
         .set("yarn.resourcemanager.reservation-system.enable", true);
     for (key, value) in [
         ("queues", "default,other,booked"),

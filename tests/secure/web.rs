@@ -65,7 +65,7 @@ fn callers_come_by_https_with_tickets_cookies_and_tokens() {
     assert_eq!(json(alice.call(USER_INFO, &[]))["rmLoginUser"], "rm");
     let challenge = nobody.call("/cluster?user.name=alice", &[]).expect(401);
     assert_eq!(challenge.header("WWW-Authenticate"), "Negotiate");
-    nobody.call("/isActive", &[]).expect(200);
+    assert!(nobody.call("/isActive", &[]).body.contains(" Active!"));
     nobody.call("/cluster", &["-H", "Authorization: Negotiate AAAA"]).expect(403);
     let greeting = alice.call("/cluster", &[]).expect(200);
     assert!(greeting.header("WWW-Authenticate").starts_with("Negotiate "), "{greeting:?}");

@@ -1,5 +1,5 @@
 //! Each RPC method and each HTTP route, tried by each kind of caller who must not get through.
-//! With `RYARN_TEST_RM=stock` the same tables hold for stock, but for the rows that say otherwise.
+//! `RYARN_TEST_RM=stock` runs the same tables against stock; some rows have its own answer.
 
 mod http;
 mod rpc;

@@ -23,6 +23,8 @@ const PROTOCOLS: [Protocol; 5] = [
 const ANSWERED: &str = "an answer";
 /// The port offers no way to authenticate with what the caller has.
 const NO_WAY_IN: &str = "no way in";
+/// On stock the ACLs of reservations are off, so mallory would change something.
+const NOT_TRIED: &str = "";
 const YARN: &str = "YarnException";
 const ACCESS: &str = "AccessControlException";
 const AUTHORIZATION: &str = "AuthorizationException";
@@ -72,6 +74,7 @@ pub fn refuse(trial: &mut Trial) {
             }
             _ => ("another attempt's token", Auth::Token(trial.other.clone()), with_token),
         });
+        callers.retain(|&(_, _, expected)| expected != NOT_TRIED);
         for (caller, auth, expected) in callers {
             let found = outcome(trial, row, auth);
             trial.expect(format!("{} with {caller}", row.method), found, expected);
@@ -177,15 +180,14 @@ fn reservations(trial: &Trial) -> Vec<Row> {
     let new = trial.scene.alice.rpc.call::<m::GetNewReservation>(&Default::default());
     let reservation_definition = booking(trial.reservation, 1).reservation_definition;
     let update = ReservationUpdateRequestProto { reservation_definition, reservation_id };
-    vec![
-        plain::<m::GetNewReservation>(),
-        open::<m::SubmitReservation>(booking(new.unwrap().reservation_id.unwrap(), 2))
-            .only("alice", YARN),
-        open::<m::ListReservations>(listing()).only("alice", YARN),
-        open::<m::UpdateReservation>(update).only("alice", YARN),
-        open::<m::DeleteReservation>(ReservationDeleteRequestProto { reservation_id })
-            .only("alice", YARN),
-    ]
+    let owners = [
+        open::<m::SubmitReservation>(booking(new.unwrap().reservation_id.unwrap(), 2)),
+        open::<m::ListReservations>(listing()),
+        open::<m::UpdateReservation>(update),
+        open::<m::DeleteReservation>(ReservationDeleteRequestProto { reservation_id }),
+    ];
+    let owners = owners.map(|row| Row { on_stock: Some(NOT_TRIED), ..row.only("alice", YARN) });
+    owners.into_iter().chain([plain::<m::GetNewReservation>()]).collect()
 }
 
 fn application(trial: &Trial) -> Vec<Row> {
