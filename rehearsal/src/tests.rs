@@ -203,6 +203,20 @@ fn a_job_whose_am_is_preempted_begins_anew() {
 }
 
 #[test]
+fn a_queue_of_gangs_starts_a_job_only_when_all_of_it_fits() {
+    let site = Site::new();
+    let first = "queues = ['b']\nmaps = 6\nreduces = 0";
+    let second = "queues = ['a']\nmaps = 4\nreduces = 0\nstart = '10s'";
+    site.write("w.toml", format!("[[apps]]\n{first}\n[[apps]]\n{second}"));
+    let flags = "--kind mapreduce --task-time 1m --nodes 1 --node-memory-mb 8192";
+    let report =
+        site.rehearse(&format!("@/w.toml {flags} --change ryarn.gang.queue.root.a.enabled=true"));
+    let [alone, as_gang] =
+        [0, 1].map(|run| report.runs[run].result.applications[1].start_s.unwrap());
+    assert!(alone < 20.0 && as_gang > 60.0, "{report}");
+}
+
+#[test]
 fn a_seed_gives_one_report_with_or_without_the_short_cuts() {
     let site = Site::new();
     site.write("w.toml", LATECOMERS).write("fair-scheduler.xml", "<allocations/>");

@@ -1,17 +1,18 @@
 //! The settings that decide who gets which container when, and no others.
 
 use super::reader::Reader;
-use super::{capacity, fair, resource_types, scheduler, security, server, unsupported};
+use super::{capacity, fair, gangs, resource_types, scheduler, security, server, unsupported};
 use crate::{Configuration, Origin, Problem, SchedulerKind, Settings};
 
 const QUEUE_STORE: &str = "yarn.scheduler.configuration.store.class";
 /// What is said about an unread key is passed on only if it has one of these.
-const PREFIXES: [&str; 5] = [
+const PREFIXES: [&str; 6] = [
     "yarn.scheduler.",
     "yarn.resource-types.",
     "yarn.resourcemanager.scheduler.monitor.",
     "yarn.resourcemanager.monitor.",
     "ryarn.scheduler.",
+    "ryarn.gang.",
 ];
 
 /// The settings, the errors and the notices. No file but the queues' is opened, no name is looked
@@ -40,6 +41,7 @@ pub(crate) fn settings(configuration: &Configuration) -> (Settings, Vec<Problem>
         }
         _ => {}
     }
+    settings.ryarn.gangs = gangs::read(reader, &settings.scheduler);
     if reader.string(QUEUE_STORE).is_some_and(|store| store != "file") {
         reader.notice(QUEUE_STORE, "the queues are taken from the files, not from this store");
     }
