@@ -218,6 +218,7 @@ impl Tally {
             start_wait: counts.start_waits.times(),
             run_time: counts.run_times.times(),
             still_waiting: queue.waiting.level as u64,
+            mean_waiting: mean(&queue.waiting),
             guarantee: limit(|partition| partition.guarantee),
             maximum: limit(|partition| partition.maximum),
             mean_share: mean(&queue.memory_mb) / memory_mb,

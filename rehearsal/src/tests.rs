@@ -139,7 +139,8 @@ fn shares_and_waits_follow_a_change_of_capacities() {
         assert_near(result.all.mean_share, large.mean_share + small.mean_share, 1e-9);
         // Of 60 containers, 30 run for a minute each, so the other 30 wait for as long.
         assert_near(large.container_wait.as_ref().unwrap().mean_s, 60.0, 6.0);
-        assert!(small.container_wait.as_ref().unwrap().mean_s > 90.0);
+        assert_near(large.mean_waiting, 30.0, 2.0);
+        assert_near(small.mean_waiting, 50.0, 2.0);
         assert_near(result.all.still_waiting as f64, 80.0, 4.0);
         assert_eq!(large.timeline.share.len(), result.timeline_s.len());
     }
@@ -179,24 +180,18 @@ fn preemption_shortens_one_wait_at_the_cost_of_lost_work() {
 
 #[test]
 fn a_job_whose_am_is_preempted_begins_anew() {
-    // The latecomer needs the whole node, and doing the job again takes two hours.
-    let first =
-        "kind = 'mapreduce'\nqueues = ['b']\nmanaged = true\nmaps = 6\nreduces = 0\nwave = 1";
-    let second = "kind = 'mapreduce'\nqueues = ['a']\nstart = '115m'\nmaps = 1\nreduces = 0";
+    // The latecomer needs both nodes whole, and doing the first job again takes two hours.
+    let first = "queues = ['b']\nmanaged = true\nmaps = 6\nwave = 1";
+    let second = "queues = ['a']\nstart = '115m'\nmaps = 2";
     let site = Site::new();
-    let nodes = "nodes = 1\nnode-memory-mb = 8192\nheartbeat = '10s'\npoll = '10s'";
-    site.write(
-        "w.toml",
-        format!("{nodes}\n[[apps]]\n{first}\n[[apps]]\n{second}\nmemory-mb = 8192"),
-    );
-    let changes = [
-        "yarn.resourcemanager.scheduler.monitor.enable=true".into(),
-        format!("{CS}.root.a.capacity=100"),
-        format!("{CS}.root.b.capacity=0"),
-        format!("{CS}.root.b.user-limit-factor=-1"),
-    ];
-    let report =
-        site.rehearse(&format!("@/w.toml --task-time 20m --change {}", changes.join(" --change ")));
+    site.write("w.toml", format!("[[apps]]\n{first}\n[[apps]]\n{second}"));
+    let nodes = "--nodes 2 --node-memory-mb 8192 --heartbeat 10s --poll 10s";
+    let jobs = "--kind mapreduce --reduces 0 --memory-mb 8192 --task-time 20m";
+    let keys =
+        ["a.capacity=100", "b.capacity=0", "b.user-limit-factor=-1", "b.maximum-applications=9"];
+    let changes = keys.map(|key| format!("--change {CS}.root.{key}")).join(" ");
+    let preempts = "--change yarn.resourcemanager.scheduler.monitor.enable=true";
+    let report = site.rehearse(&format!("@/w.toml {nodes} {jobs} {changes} {preempts}"));
     let result = &report.runs[1].result;
     assert_eq!(result.all.applications.finished, 2, "{report}");
     assert!(result.applications[0].end_s.unwrap() > (115.0 + 120.0) * 60.0, "{report}");

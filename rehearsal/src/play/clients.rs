@@ -9,11 +9,11 @@ use ryarn_conf::Principal;
 use super::masters::Master;
 use super::nodes::resource;
 use super::{Step, World, millis};
+use crate::report::RUNNING;
 use crate::tally::QueueIndex;
 use crate::{ApplicationResult, Outcome};
 
 const NOT_DUE: &str = "the run ended before it was due";
-const RUNNING: &str = "it was running when the run ended";
 
 /// What is known of an application that has been submitted.
 pub struct Client {

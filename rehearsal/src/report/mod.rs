@@ -8,6 +8,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+/// The reason of an unfinished application that waits for nothing.
+pub(crate) const RUNNING: &str = "it was running when the run ended";
+
 /// All that a rehearsal has found. `Display` gives its tables.
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -92,6 +95,8 @@ pub struct Figures {
     pub run_time: Option<Times>,
     /// The containers that were asked for, and not granted by the end.
     pub still_waiting: u64,
+    /// The containers that were waited for, as a mean over time.
+    pub mean_waiting: f64,
     /// These two are as at the end, and `None` if there was no such queue then.
     pub guarantee: Option<f64>,
     pub maximum: Option<f64>,

@@ -19,13 +19,16 @@ impl Report {
             @if !findings.is_empty() {
                 div.findings { @for finding in findings { p { (finding) } } }
             }
+            @if self.runs.len() > 1 { p { "A figure of B is in colour where it differs from A's." } }
             div.tiles { @for table in self.tables() { (self.table(&table)) } }
             h2 { "In all" }
             div.tiles {
                 (self.queue_plots(None))
-                (self.over_time("Containers preempted so far", None, |it| {
-                    it.preempted.iter().map(|&count| count as f64).collect()
-                }))
+                @if self.runs.iter().any(|run| run.result.all.preempted_containers > 0) {
+                    (self.over_time("Containers preempted so far", None, |it| {
+                        it.preempted.iter().map(|&count| count as f64).collect()
+                    }))
+                }
                 (self.by_percentile("Wait for a container, s", |it| &it.container_wait))
                 (self.by_percentile("From submission to start, s", |it| &it.start_wait))
                 (self.by_percentile("From submission to finish, s", |it| &it.run_time))

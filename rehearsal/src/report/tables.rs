@@ -36,6 +36,7 @@ const TABLES: [(&str, &[Measure]); 5] = [
     ]),
     ("Containers", &[
         ("granted", |it| Some(whole(it.container_wait.as_ref().map_or(0, |times| times.count)))),
+        ("waiting, mean", |it| Some(figure(it.mean_waiting))),
         ("preempted", |it| Some(whole(it.preempted_containers))),
         ("GB-hours lost", |it| Some(figure(it.preempted_gb_hours))),
     ]),

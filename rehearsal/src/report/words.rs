@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ryarn_bench::report::figure;
 
-use super::{ApplicationResult, Ending, Outcome, Report, Run};
+use super::{ApplicationResult, Ending, Outcome, RUNNING, Report, Run};
 
 /// The most kinds of trouble that are spelt out for a run.
 const MOST_TROUBLES: usize = 20;
@@ -66,25 +66,27 @@ impl Run {
         }
     }
 
-    /// A line for each outcome in each queue, with the reason of the application that fared worst.
+    /// A line for each outcome in each queue, with the first reason. Those that were merely
+    /// running at the end are left to the table.
     fn troubles(&self) -> Vec<String> {
         let mut groups: BTreeMap<_, Vec<&ApplicationResult>> = BTreeMap::new();
-        for it in self.result.applications.iter().filter(|it| it.outcome != Outcome::Finished) {
+        let is_troubled =
+            |it: &&ApplicationResult| it.reason.as_ref().is_some_and(|why| why != RUNNING);
+        for it in self.result.applications.iter().filter(is_troubled) {
             let queue = if it.outcome == Outcome::NotDue { "" } else { &it.queue };
             groups.entry((it.outcome, queue)).or_default().push(it);
         }
         let name = self.configuration.name;
         let line = |(&(outcome, queue), alike): (&(Outcome, &str), &Vec<&ApplicationResult>)| {
-            let example = alike.iter().find(|it| it.start_s.is_none()).unwrap_or(&alike[0]);
             let what = match outcome {
                 Outcome::Rejected => format!("rejected in {queue}"),
                 Outcome::Failed => format!("failed in {queue}"),
                 Outcome::NotDue => "not submitted".into(),
-                _ => format!("unfinished in {queue}"),
+                _ => format!("left waiting in {queue}"),
             };
             let such_as = if alike.len() > 1 { ", such as" } else { "," };
-            let (count, reason) = (whole(alike.len() as u64), example.reason.as_deref());
-            format!("{name}: {count} {what}{such_as} {:?}: {}", example.name, reason.unwrap_or(""))
+            let (count, reason) = (whole(alike.len() as u64), alike[0].reason.as_deref());
+            format!("{name}: {count} {what}{such_as} {:?}: {}", alike[0].name, reason.unwrap_or(""))
         };
         let mut lines: Vec<_> = groups.iter().take(MOST_TROUBLES).map(line).collect();
         let others: usize = groups.values().skip(MOST_TROUBLES).map(Vec::len).sum();
