@@ -102,6 +102,8 @@ impl<'a> World<'a> {
         // Nobody dies here, so nobody may be taken for dead, however seldom they call.
         let mut patient = settings.clone();
         let expiry_ms = interval_ms.max(poll_ms).saturating_mul(3).max(PATIENCE_MS);
+        // A node that seems to miss heartbeats would get no early offer, and be spared preemption.
+        patient.nodes.heartbeat_interval_ms = interval_ms.max(settings.nodes.heartbeat_interval_ms);
         patient.nodes.expiry_ms = expiry_ms;
         patient.applications.am_expiry_ms = expiry_ms;
         patient.applications.container_expiry_ms = expiry_ms;
