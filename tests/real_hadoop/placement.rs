@@ -48,12 +48,13 @@ fn check(setup: Setup, handler: &str) {
     let nodes = run(&cluster, "placed", &["-placement_spec", spec], [2, 5]);
     assert_eq!(nodes.each_ref().map(tags), ["job=1 zk=1", "db=1 web=3 zk=1"]);
 
-    // DistributedShell overrides a profile's memory and vcores, so only another type shows.
-    let args = ["-container_resource_profile", "licensed", "-num_containers", "3"];
-    let [first, _] = run(&cluster, "licensed", &args, [3, 0]);
+    // DistributedShell overrides a profile's memory and vcores, so only another type shows. It asks
+    // for one container, since with more its client can ask twice for those that are on their way.
+    let args = ["-container_resource_profile", "licensed", "-num_containers", "1"];
+    let [first, _] = run(&cluster, "licensed", &args, [1, 0]);
     let used = first["usedResource"]["resourceInformations"]["resourceInformation"].as_array();
     let licences = used.unwrap().iter().find(|it| it["name"] == "licences").unwrap();
-    assert_eq!(licences["value"], 6);
+    assert_eq!(licences["value"], 2);
 }
 
 fn start(mut setup: Setup, handler: &str) -> Cluster {

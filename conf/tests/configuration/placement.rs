@@ -10,6 +10,7 @@ const DEFAULT: &str = r#""default": {"memory-mb": 1024.0, "vcores": 1}"#;
 fn with_profiles(file: impl AsRef<[u8]>) -> Result<Loaded, String> {
     let site = xml(&[
         (PROFILES_ENABLED, "true"),
+        crate::FAIR,
         ("yarn.resource-types", "disk"),
         ("yarn.resource-types.disk.units", "M"),
     ]);
