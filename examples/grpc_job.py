@@ -62,7 +62,7 @@ def submit(client: Service, queue: str) -> Any:
     }
     client.call("submitApplication", application_submission_context=context)
     while True:
-        report = client.call("getApplicationReport", applicationId=new).application_report
+        report = client.call("getApplicationReport", application_id=new).application_report
         if report.HasField("am_rm_token"):
             return report
         if report.finishTime:
@@ -115,7 +115,9 @@ def main() -> int:
     args = parser.parse_args()
 
     channel = grpc.insecure_channel(args.address)
-    client = Service(channel, "ApplicationClient", [("hadoop-user", args.user or getpass.getuser())])
+    client = Service(
+        channel, "ApplicationClient", [("hadoop-user", args.user or getpass.getuser())]
+    )
     report = submit(client, args.queue)
     print(f"application_{report.applicationId.cluster_timestamp}_{report.applicationId.id:04}")
 
