@@ -1,8 +1,10 @@
 //! The renewer with a real HDFS. The default run has it in `jobs`.
 
-use hadoop_proto::yarn::{LogAggregationStatusProto, YarnApplicationStateProto as State};
+use std::time::Duration;
+
+use hadoop_proto::yarn::YarnApplicationStateProto as State;
 use ryarn_rig::{Cluster, Hdfs, JOB_DEADLINE, NodeSetup, Properties, ResourceManager};
-use ryarn_rig::{STEP_DEADLINE, Sandbox, wait_until, wait_up_to};
+use ryarn_rig::{Sandbox, wait_until};
 
 use super::client::Client;
 use crate::support::secure;
@@ -29,44 +31,31 @@ fn a_token_is_renewed_and_cancelled_at_the_second_of_a_pair_of_name_nodes() {
     assert!(report.diagnostics().contains("Failed to renew token"), "{}", report.diagnostics());
 }
 
+/// Log aggregation would show it too, but with Kerberos that needs Hadoop's native library.
 #[test]
 #[ignore = "long: it waits for the end of a token's life"]
-fn a_node_aggregates_logs_with_a_new_token_after_the_jobs_own_has_ended() {
+fn a_node_localizes_with_a_new_token_after_the_jobs_own_has_ended() {
+    const LIFETIME: Duration = Duration::from_secs(60);
     let (kdc, mut setup) = secure(&Sandbox::exclusive("token-replacement"));
     setup.conf.core.set("hadoop.proxyuser.rm.hosts", "*").set("hadoop.proxyuser.rm.users", "*");
-    setup
-        .conf
-        .yarn
-        .set("yarn.resourcemanager.proxy-user-privileges.enabled", true)
-        .set("yarn.log-aggregation-enable", true)
-        .set("yarn.nodemanager.remote-app-log-dir", "/logs");
+    setup.conf.yarn.set("yarn.resourcemanager.proxy-user-privileges.enabled", true);
     let mut site = Properties::default();
-    site.set("dfs.namenode.delegation.token.renew-interval", 50_000)
-        .set("dfs.namenode.delegation.token.max-lifetime", 70_000);
+    site.set("dfs.namenode.delegation.token.renew-interval", LIFETIME.as_millis() / 2)
+        .set("dfs.namenode.delegation.token.max-lifetime", LIFETIME.as_millis());
     let mut hdfs = Hdfs::spawn(&mut setup, &kdc, site);
     hdfs.wait_until_ready();
-    let cluster = Cluster::start(setup, &[NodeSetup::default()]);
-    let body = "until [ -e gate ]; do sleep 0.2; done; echo outlived its token";
-    let task = cluster.sandbox().script("task.sh", body);
-    let mut job =
-        cluster.distributed_shell(&["-appname", "long", "-shell_command", task.to_str().unwrap()]);
-    // The second comes after 90 s.
-    wait_up_to(JOB_DEADLINE, "two replacements", || {
-        job.assert_running();
-        let count = hdfs.log().lines().filter(|line| is_replacement(line)).count();
-        (count >= 2).then_some(()).ok_or(count.to_string())
-    });
-    cluster.sandbox().file("gate", "");
+    let mut cluster = Cluster::start(setup, &[]);
+    let mut job = cluster.distributed_shell(&["-shell_command", "true"]);
+    wait_until("the job's renewal", || hdfs.log(), |log| log.contains("Token renewal for"));
+    // The AM's jar is in HDFS, and there is no node to fetch it while the job's token lasts.
+    std::thread::sleep(LIFETIME);
+    cluster.add_nodes(&[NodeSetup::default()]);
     job.succeed(JOB_DEADLINE);
 
-    let observer = cluster.observer();
-    let id = observer.wait_for_application_named("long");
-    let status = || observer.application(&id).log_aggregation_status();
-    wait_until("log aggregation", status, |it| *it == LogAggregationStatusProto::LogSucceeded);
-    let logs = cluster.yarn(&["logs", "-applicationId", &id]).succeed(STEP_DEADLINE).stdout;
-    assert!(logs.contains("outlived its token"), "{logs}");
-}
-
-fn is_replacement(line: &str) -> bool {
-    line.contains("Creating password for") && line.contains("realUser=rm/localhost")
+    let is_fetch = |line: &str| {
+        ["alice (auth:PROXY) via rm/localhost", "cmd=open", "AppMaster.jar"]
+            .iter()
+            .all(|part| line.contains(part))
+    };
+    assert!(hdfs.log().lines().any(is_fetch), "the jar was not read with a token of ours");
 }

@@ -83,7 +83,7 @@ pub fn start(
     let (keep_alive, keep_alives) = mpsc::channel(WAITING_KEEP_ALIVES);
     let (publisher, credentials) = watch::channel(SystemCredentials::new(wire.rm_identifier));
     let thread = Thread {
-        schedule: Schedule::new(settings.clone()),
+        schedule: Schedule::new(settings.clone(), 2 * wire.settings.nodes.heartbeat_interval_ms),
         hdfs: settings.hdfs.clone(),
         issuers: Arc::new(issuers),
         calls: JoinSet::new(),

@@ -59,6 +59,8 @@ pub enum FailureKind {
 
 pub struct Schedule {
     settings: RenewalSettings,
+    /// How long it takes until every node has what was published.
+    handover_ms: u64,
     apps: BTreeMap<ApplicationId, App>,
     tokens: BTreeMap<TokenId, Tracked>,
     /// By the whole token: one that lacks the password must not pass for the real one.
@@ -78,6 +80,9 @@ struct App {
     obtained: Option<TokenId>,
     /// While we try to get one, how often that has failed.
     obtaining: Option<u32>,
+    /// Whether nodes may still lack that token. An AM can be launched ahead of a heartbeat, and
+    /// could then not be localized.
+    is_handing_over: bool,
     /// Once it has ended, when it lets go of its tokens.
     release_ms: Option<u64>,
 }
@@ -101,13 +106,15 @@ struct Tracked {
 enum Timer {
     Token(TokenId),
     Obtain(ApplicationId),
+    HandedOver(ApplicationId),
     Release(ApplicationId),
 }
 
 impl Schedule {
-    pub fn new(settings: RenewalSettings) -> Self {
+    pub fn new(settings: RenewalSettings, handover_ms: u64) -> Self {
         Self {
             settings,
+            handover_ms,
             apps: BTreeMap::new(),
             tokens: BTreeMap::new(),
             ids: HashMap::new(),
@@ -145,6 +152,7 @@ impl Schedule {
             awaited: is_new.then(BTreeSet::new),
             obtained: None,
             obtaining: None,
+            is_handing_over: false,
             release_ms: None,
         };
         self.apps.insert(id, app);
@@ -189,6 +197,12 @@ impl Schedule {
             match timer {
                 Timer::Token(id) => self.token_due(now_ms, id),
                 Timer::Release(id) => self.release(id, true),
+                Timer::HandedOver(id) => {
+                    if let Some(app) = self.apps.get_mut(&id) {
+                        app.is_handing_over = false;
+                        self.accept_if_ready(id);
+                    }
+                }
                 Timer::Obtain(application) => {
                     let app = self.apps.get(&application).filter(|app| app.obtaining.is_some());
                     let user = app.map(|app| Arc::clone(&app.user));
@@ -233,6 +247,10 @@ impl Schedule {
         match result {
             Ok(token) => {
                 if let Some(token) = token.map(Arc::new) {
+                    if app.awaited.is_some() {
+                        app.is_handing_over = true;
+                        self.timers.insert((now_ms + self.handover_ms, Timer::HandedOver(id)));
+                    }
                     self.steps.push(Step::Publish(id, Some(Arc::clone(&token))));
                     self.app(id).obtained = Some(self.attach(id, token));
                 }
@@ -335,7 +353,8 @@ impl Schedule {
 
     fn accept_if_ready(&mut self, id: ApplicationId) {
         let app = self.app(id);
-        if app.obtaining.is_none() && app.awaited.take_if(|awaited| awaited.is_empty()).is_some() {
+        let is_served = app.obtaining.is_none() && !app.is_handing_over;
+        if is_served && app.awaited.take_if(|awaited| awaited.is_empty()).is_some() {
             self.steps.push(Step::Verdict(id, Ok(())));
         }
     }

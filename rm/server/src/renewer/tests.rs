@@ -54,7 +54,13 @@ impl World {
         let mut settings =
             RenewalSettings { retry_interval_ms: 3000, max_attempts: 3, ..Default::default() };
         change(&mut settings);
-        Self { schedule: Schedule::new(settings), now_ms: 0, fault: None, issued: 0, lines: vec![] }
+        Self {
+            schedule: Schedule::new(settings, 2000),
+            now_ms: 0,
+            fault: None,
+            issued: 0,
+            lines: vec![],
+        }
     }
 
     fn begin(&mut self, number: i32, holdings: Holdings, is_new: bool) {
@@ -218,14 +224,15 @@ fn a_recovered_application_runs_on_and_an_unproven_token_is_never_cancelled() {
 fn with_privileges_an_application_without_a_token_gets_one_or_is_rejected() {
     let mut w = World::new(with_privileges);
     w.begin(1, holdings(&[]), true);
+    w.pass_to(5);
     w.end(1);
     assert_eq!(
         w.log(),
-        "0 obtain u1, 0 publish 1 new1, 0 renew new1, 0 accept 1, 0 withdraw 1, 0 cancel new1"
+        "0 obtain u1, 0 publish 1 new1, 0 renew new1, 2 accept 1, 5 withdraw 1, 5 cancel new1"
     );
     w.fault = Some(FailureKind::Refused);
     w.begin(2, holdings(&[]), true);
-    assert_eq!(w.log(), "0 obtain u2, 0 reject 2");
+    assert_eq!(w.log(), "5 obtain u2, 5 reject 2");
 }
 
 #[test]
@@ -242,7 +249,8 @@ fn near_its_end_a_token_is_replaced_for_each_user_and_still_renewed() {
          900 publish 1 new1, 900 renew new1, 900 publish 2 new2, 900 renew new2"
     );
     w.begin(3, holdings(&["a"]), true);
-    assert_eq!(w.log(), "900 obtain u3, 900 publish 3 new3, 900 renew new3, 900 accept 3");
+    w.pass_to(902);
+    assert_eq!(w.log(), "900 obtain u3, 900 publish 3 new3, 900 renew new3, 902 accept 3");
     w.pass_to(1100);
     w.log();
     w.begin(4, holdings(&["a"]), false);
