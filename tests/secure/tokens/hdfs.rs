@@ -53,7 +53,7 @@ fn a_node_localizes_with_a_new_token_after_the_jobs_own_has_ended() {
     job.succeed(JOB_DEADLINE);
 
     let is_fetch = |line: &str| {
-        ["alice (auth:PROXY) via rm/localhost", "cmd=open", "AppMaster.jar"]
+        ["alice (auth:TOKEN) via rm/localhost", "cmd=open", "AppMaster.jar"]
             .iter()
             .all(|part| line.contains(part))
     };
