@@ -11,6 +11,8 @@ use ryarn_rig::{Addresses, Observer, Rpc, free_address_on, wait_for, wait_until}
 pub struct User {
     pub rpc: Rpc,
     pub observer: Observer,
+    /// Reads the tokens of unmanaged AMs in place of `rpc`.
+    pub proxy: Option<Rpc>,
 }
 
 pub struct Master {
@@ -38,6 +40,7 @@ impl User {
         Self {
             rpc: Rpc::connect(addresses.client, methods::APPLICATION_CLIENT, user).unwrap(),
             observer: Observer::connect_as(addresses.client, observer),
+            proxy: None,
         }
     }
 
@@ -67,7 +70,8 @@ impl User {
     pub fn token(&self, application: ApplicationIdProto) -> TokenProto {
         let request = GetApplicationReportRequestProto { application_id: Some(application) };
         wait_for("the AM's token", || {
-            let reply = self.rpc.call::<methods::GetApplicationReport>(&request).unwrap();
+            let rpc = self.proxy.as_ref().unwrap_or(&self.rpc);
+            let reply = rpc.call::<methods::GetApplicationReport>(&request).unwrap();
             let report = reply.application_report.unwrap();
             report.am_rm_token.clone().ok_or_else(|| format!("{report:?}"))
         })

@@ -54,7 +54,9 @@ pub fn guard(setup: &mut Setup, kdc: &Kdc) {
     policy.set("security.service.authorization.default.acl.blocked", "eve");
     setup.conf.files.insert("hadoop-policy.xml".into(), policy.to_xml());
     let groups = "alice=;admin=;mallory=;eve=;dr.who=;nm=;rm=";
-    setup.conf.core.set("hadoop.user.group.static.mapping.overrides", groups);
+    (setup.conf.core.set("hadoop.user.group.static.mapping.overrides", groups))
+        .set("hadoop.proxyuser.gateway.hosts", "*")
+        .set("hadoop.proxyuser.gateway.users", "alice");
     (setup.conf.yarn.set("yarn.acl.enable", true))
         .set("yarn.admin.acl", "admin")
         .set("yarn.node-labels.enabled", true)
@@ -91,7 +93,12 @@ impl Scene {
         let addresses = rm.addresses();
         let mut node = Node::new_as(addresses, 1, kdc.auth("nm/localhost"));
         node.register();
-        let alice = User::connect_as(addresses, kdc.auth("alice"), kdc.auth("admin"));
+        let mut alice = User::connect_as(addresses, kdc.auth("alice"), kdc.auth("admin"));
+        if rm.setup().implementation == Implementation::Stock {
+            // Stock gives an unmanaged AM's token only to a caller without a realm in their name.
+            let auth = kdc.auth("gateway").acting_for("alice");
+            alice.proxy = Rpc::connect(addresses.client, m::APPLICATION_CLIENT, auth).ok();
+        }
         let mut context = alice.new_application();
         prepare(&mut context);
         let mut master = Master::connect(addresses, &alice, &context);
