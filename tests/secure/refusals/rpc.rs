@@ -292,7 +292,8 @@ fn daemons(trial: &Trial) -> Vec<Row> {
         open::<m::ReplaceLabelsOnNodes>(relabel),
         open::<m::RemoveFromClusterNodeLabels>(removal),
         open::<m::MapAttributesToNodes>(attributes),
-        open::<m::GetGroupsForUser>(GetGroupsForUserRequestProto { user: "alice".into() }),
+        open::<m::GetGroupsForUser>(GetGroupsForUserRequestProto { user: "alice".into() })
+            .on_stock("IOException"),
         plain::<m::CheckForDecommissioningNodes>(),
         plain::<m::RefreshQueues>(),
         plain::<m::RefreshNodes>(),
@@ -320,14 +321,15 @@ fn daemons(trial: &Trial) -> Vec<Row> {
     let ha = [
         plain::<m::GetServiceStatus>().only("admin", ACCESS),
         plain::<m::MonitorHealth>().only("admin", ACCESS),
-        plain::<m::TransitionToActive>().only("admin", ACCESS),
+        // An active stock ResourceManager has nothing to do, and so does not look at who asks.
+        plain::<m::TransitionToActive>().only("admin", ACCESS).on_stock(ANSWERED),
         // Nobody can make a ResourceManager an observer, so stock does not look at who asks.
         Row {
             stranger: ACCESS,
             on_stock: Some("ServiceFailedException"),
             ..plain::<m::TransitionToObserver>()
         },
-        plain::<m::TransitionToStandby>().only("admin", ACCESS),
+        plain::<m::TransitionToStandby>().only("admin", ACCESS).on_stock("ServiceFailedException"),
     ];
     let administration = administration.map(|row| row.only("admin", YARN));
     let tracker = tracker.map(|row| row.only("nm/localhost", AUTHORIZATION));
@@ -372,6 +374,10 @@ fn on_new_token<M: Method>(request: fn(TokenProto) -> M::Request) -> Row {
 }
 
 impl Row {
+    fn on_stock(self, stranger: &'static str) -> Self {
+        Self { on_stock: Some(stranger), ..self }
+    }
+
     fn only(self, entitled: &'static str, refusal: &'static str) -> Self {
         Self { entitled: Some(entitled), stranger: refusal, ..self }
     }
