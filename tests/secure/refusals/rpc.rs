@@ -280,6 +280,7 @@ fn daemons(trial: &Trial) -> Vec<Row> {
             node: node.id.host.clone(),
             node_attributes: vec![attribute],
         }],
+        operation: Some(AttributeMappingOperationTypeProto::Replace.into()),
         ..Default::default()
     };
     let removal = RemoveFromClusterNodeLabelsRequestProto {
