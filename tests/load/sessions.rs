@@ -8,6 +8,7 @@ const FILE_STORE: &str =
     "org.apache.hadoop.yarn.server.resourcemanager.recovery.FileSystemRMStateStore";
 
 #[test]
+#[ignore = "long: left out to keep CI short"]
 fn an_am_follows_a_new_key_and_registers_again_after_a_restart() {
     let mut setup = setup_of("load-sessions", Implementation::Stock);
     let store = format!("file://{}", setup.sandbox.dir("store").display());

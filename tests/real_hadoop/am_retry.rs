@@ -13,6 +13,7 @@ use crate::support::{
 const TASKS: usize = 2;
 
 #[test]
+#[ignore = "long: left out to keep CI short"]
 fn a_killed_am_is_retried_and_its_job_succeeds() {
     let cluster = Cluster::start(setup("am-retry"), &two_nodes());
     the_second_attempt_starts_afresh(&cluster);

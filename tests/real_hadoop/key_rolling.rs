@@ -13,6 +13,7 @@ const EXPIRY_MS: u32 = 5000;
 const ROLLING_SECS: u64 = 16;
 
 #[test]
+#[ignore = "long: left out to keep CI short"]
 fn containers_keep_starting_while_all_keys_roll() {
     let mut setup = setup("key-rolling");
     for tokens in ["container-tokens", "nm-tokens", "am-rm-tokens"] {

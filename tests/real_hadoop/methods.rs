@@ -56,6 +56,10 @@ fn each_method_is_served_or_refused_as_the_table_says() {
     let mut setup = Setup::new(&Sandbox::new("methods"), ryarn);
     let zookeeper = ZooKeeper::start(&setup.sandbox);
     setup.make_highly_available(&zookeeper);
+    (setup.conf.yarn.set("yarn.resourcemanager.resource-profiles.enabled", true))
+        .set("yarn.resourcemanager.reservation-system.enable", true);
+    let profiles = r#"{"default": {"memory-mb": 1024, "vcores": 1}}"#;
+    setup.conf.files.insert("resource-profiles.json".into(), profiles.into());
     let resource_manager = ResourceManager::start(setup);
     resource_manager.wait_until_active();
     let addresses = resource_manager.addresses();
@@ -64,6 +68,7 @@ fn each_method_is_served_or_refused_as_the_table_says() {
     let mut distributed = m::APPLICATION_MASTER;
     distributed.name = "org.apache.hadoop.yarn.server.api.DistributedSchedulingAMProtocolPB";
 
+    let mut faults = Vec::new();
     for ((name, method), is_served) in table() {
         let (address, protocol) = match &*name {
             "ApplicationClientProtocol" => (addresses.client, m::APPLICATION_CLIENT),
@@ -77,12 +82,14 @@ fn each_method_is_served_or_refused_as_the_table_says() {
         let is_am = address == addresses.scheduler;
         let auth = if is_am { Auth::Token(token.clone()) } else { Auth::simple("admin") };
         let outcome = Rpc::connect(address, protocol, auth).unwrap().call_raw(&method, b"\xff");
-        assert_eq!(is_decoded(&outcome), is_served, "{name}.{method}: {outcome:?}");
+        if is_decoded(&outcome) != Some(is_served) {
+            faults.push(format!("{name}.{method}: {outcome:?}"));
+        }
     }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
-/// The request is garbage, which only a method that is served looks at.
-fn is_decoded(outcome: &Result<Vec<u8>, Error>) -> bool {
-    let error = outcome.as_ref().expect_err("no method takes garbage");
-    error.exception() == Some(Exception::InvalidProtocolBuffer)
+/// The request is garbage, which only a method that is served looks at, and none may take.
+fn is_decoded(outcome: &Result<Vec<u8>, Error>) -> Option<bool> {
+    Some(outcome.as_ref().err()?.exception() == Some(Exception::InvalidProtocolBuffer))
 }

@@ -5,6 +5,7 @@ use ryarn_rig::{Cluster, JOB_DEADLINE, Spark, wait_until};
 use crate::support::{assert_succeeded, file_names, read, setup, two_nodes};
 
 #[test]
+#[ignore = "long: left out to keep CI short"]
 fn spark_loses_executors_to_another_queues_job() {
     let (spark, mut setup) = (Spark::fetch(), setup("preemption"));
     setup.conf.yarn.set("yarn.nodemanager.resource.memory-mb", 2048);

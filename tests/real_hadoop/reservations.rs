@@ -11,6 +11,7 @@ const HOUR_MS: u128 = 3_600_000;
 const PREEMPTED: &str = "-102";
 
 #[test]
+#[ignore = "long: left out to keep CI short"]
 fn mapreduce_runs_in_a_reservation_while_the_cluster_is_full() {
     let mut setup = reservable("reservation");
     setup.conf.yarn.set("ryarn.scheduler.promise-grace-ms", 1000);

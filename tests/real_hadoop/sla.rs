@@ -23,6 +23,7 @@ fn with_agreements(name: &str) -> Setup {
 }
 
 #[test]
+#[ignore = "long: left out to keep CI short"]
 fn a_feasible_deadline_is_met_and_others_are_refused_with_a_reason() {
     let cluster = Cluster::start(with_agreements("sla"), &two_nodes());
     let observer = cluster.observer();

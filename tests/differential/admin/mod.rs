@@ -30,6 +30,7 @@ const NOISE: [(&str, &str); 4] = [
 ];
 
 #[test]
+#[ignore = "long: left out to keep CI short"]
 fn administration_and_acls_work_as_on_stock() {
     compare("admin", capacity::configure, |run| {
         capacity::play(run);

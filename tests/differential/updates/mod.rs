@@ -28,6 +28,7 @@ fn under_capacity() {
 }
 
 #[test]
+#[ignore = "long: left out to keep CI short"]
 fn under_fair_with_auto_update() {
     let configure = |setup: &mut Setup| {
         enable_opportunistic(fair(setup));

@@ -76,6 +76,7 @@ impl Service for ClientService {
                 Ok(GetAllResourceTypeInfoResponseProto { resource_type_info }.encode_to_vec())
             }
             m::GetResourceProfiles::NAME => {
+                call.decode::<m::GetResourceProfiles>()?;
                 let resource_profiles = self.wire.resource_profiles()?;
                 Ok(GetAllResourceProfilesResponseProto { resource_profiles }.encode_to_vec())
             }
