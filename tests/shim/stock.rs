@@ -40,7 +40,8 @@ fn a_simulated_heartbeat_has_the_fields_of_a_real_one() {
         .set("yarn.resourcemanager.resource-tracker.address", tracker.address)
         .set("yarn.nodemanager.resource-monitor.interval-ms", 100)
         .set("yarn.nodemanager.vmem-check-enabled", false)
-        .set("yarn.nodemanager.disk-health-checker.enable", false);
+        .set("yarn.nodemanager.disk-health-checker.enable", false)
+        .set("yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage", 100);
     setup.conf.write(&setup.conf_dir());
     let hadoop = Hadoop::fetch(REFERENCE_VERSION);
     let (conf_dir, flags) = (setup.conf_dir(), &setup.stock_jvm_flags);

@@ -107,14 +107,17 @@ pub fn seeds() -> Vec<Vec<u8>> {
         ..Default::default()
     };
     let heartbeat = |number, state: ContainerStateProto| {
-        let status = ContainerStatusProto {
+        let status = |number, state: ContainerStateProto| ContainerStatusProto {
             container_id: Some(container(number)),
             state: Some(state.into()),
             ..Default::default()
         };
         let node_status = Some(NodeStatusProto {
             node_id: Some(NodeIdProto::new("node", 1)),
-            containers_statuses: vec![status],
+            containers_statuses: vec![
+                status(1, ContainerStateProto::CRunning),
+                status(number, state),
+            ],
             ..Default::default()
         });
         (HEARTBEAT, NodeHeartbeatRequestProto { node_status, ..Default::default() }.encode_to_vec())
