@@ -34,7 +34,7 @@ async fn a_replayed_allocate_has_the_same_bytes_with_or_without_io_threads() {
 }
 
 #[tokio::test]
-async fn what_is_not_supported_fails_and_says_so() {
+async fn a_scheduling_request_without_a_size_fails_and_says_so() {
     let rm = Rm::start(&[]).await;
     let request = AllocateRequestProto {
         scheduling_requests: vec![Default::default()],
@@ -43,7 +43,7 @@ async fn what_is_not_supported_fails_and_says_so() {
     assert_refused(
         rm.am().await.call::<m::Allocate>(&request).await,
         Exception::Yarn,
-        "does not support scheduling requests",
+        "needs a ResourceSizing",
     );
 }
 
