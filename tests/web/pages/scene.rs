@@ -118,7 +118,7 @@ pub fn register_many(addresses: Addresses, numbers: Range<u32>) {
 
 pub fn connect(addresses: Addresses, user: &str) -> User {
     let rpc = Rpc::connect(addresses.client, methods::APPLICATION_CLIENT, Auth::simple(user));
-    User { rpc: rpc.unwrap(), observer: Observer::connect(addresses.client) }
+    User { rpc: rpc.unwrap(), observer: Observer::connect(addresses.client), proxy: None }
 }
 
 pub fn named(user: &User, name: &str, queue: &str) -> ApplicationSubmissionContextProto {
