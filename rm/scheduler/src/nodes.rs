@@ -99,9 +99,11 @@ impl Scheduler {
         self.ledger.prefetch_reported(key, launched, completed);
         for &id in launched {
             match self.ledger.nodes[key].containers.find(id, &self.ledger.containers) {
-                Some(container) => {
-                    self.ledger.containers[container].state = ContainerState::Running
-                }
+                Some(container) => match &mut self.ledger.containers[container].state {
+                    // Nobody has its token yet, so the report is false.
+                    ContainerState::Allocated(_) => {}
+                    state => *state = ContainerState::Running,
+                },
                 None => self.decisions.push(Decision::Stray { node: key, id }),
             }
         }

@@ -91,9 +91,27 @@ pub(super) fn application(number: i32) -> ApplicationId {
     ApplicationId { cluster_timestamp: START_MS, number }
 }
 
+fn container(number: i64) -> ContainerIdProto {
+    ids::container_proto(application(1).attempt(1).container(number))
+}
+
+/// The first node's, with the first AM and one more container.
+fn heartbeat(number: i64, state: ContainerStateProto) -> (u32, Vec<u8>) {
+    let status = |number, state: ContainerStateProto| ContainerStatusProto {
+        container_id: Some(container(number)),
+        state: Some(state.into()),
+        ..Default::default()
+    };
+    let node_status = Some(NodeStatusProto {
+        node_id: Some(NodeIdProto::new("node", 1)),
+        containers_statuses: vec![status(1, ContainerStateProto::CRunning), status(number, state)],
+        ..Default::default()
+    });
+    (HEARTBEAT, NodeHeartbeatRequestProto { node_status, ..Default::default() }.encode_to_vec())
+}
+
 pub fn seeds() -> Vec<Vec<u8>> {
     let size = |memory_mb| Some(hadoop_proto::resource(memory_mb, 1));
-    let container = |number| ids::container_proto(application(1).attempt(1).container(number));
     let register = |port| RegisterNodeManagerRequestProto {
         node_id: Some(NodeIdProto::new("node", port)),
         resource: Some(hadoop_proto::resource(8192, 8)),
@@ -105,22 +123,6 @@ pub fn seeds() -> Vec<Vec<u8>> {
             ..Default::default()
         })),
         ..Default::default()
-    };
-    let heartbeat = |number, state: ContainerStateProto| {
-        let status = |number, state: ContainerStateProto| ContainerStatusProto {
-            container_id: Some(container(number)),
-            state: Some(state.into()),
-            ..Default::default()
-        };
-        let node_status = Some(NodeStatusProto {
-            node_id: Some(NodeIdProto::new("node", 1)),
-            containers_statuses: vec![
-                status(1, ContainerStateProto::CRunning),
-                status(number, state),
-            ],
-            ..Default::default()
-        });
-        (HEARTBEAT, NodeHeartbeatRequestProto { node_status, ..Default::default() }.encode_to_vec())
     };
     let submit = |number, tags: &[&str]| ApplicationSubmissionContextProto {
         application_id: Some(ids::application_proto(application(number))),
@@ -216,11 +218,34 @@ pub fn seeds() -> Vec<Vec<u8>> {
 }
 
 #[cfg(test)]
-#[test]
-fn a_seed_gets_containers_under_each_policy() {
-    for policy in 0..2 {
-        let mut driver = play(&seeds()[0], policy);
-        let list = ryarn_cluster::ListContainers { attempt: application(1).attempt(1), from: None };
-        assert!(driver.call(user(), list).unwrap().rows.len() > 1);
+mod tests {
+    use ryarn_cluster::ListContainers;
+
+    use super::*;
+
+    fn containers(driver: &mut Driver) -> usize {
+        let list = ListContainers { attempt: application(1).attempt(1), from: None };
+        driver.call(user(), list).unwrap().rows.len()
+    }
+
+    #[test]
+    fn a_seed_gets_containers_under_each_policy() {
+        for policy in 0..2 {
+            assert!(containers(&mut play(&seeds()[0], policy)) > 1);
+        }
+    }
+
+    /// The audit after each call would find that the AM has been given part of its gang.
+    #[test]
+    fn a_node_cannot_start_a_member_that_its_am_has_not_been_given() {
+        let story: Vec<_> = steps(&seeds()[1]).collect();
+        let second_node = story.iter().rfind(|(kind, _)| *kind == REGISTER_NODE).unwrap().clone();
+        // The gang needs two nodes, so it gets its members only after the AM's last call.
+        let mut input: Vec<_> =
+            story.into_iter().take_while(|(kind, _)| *kind != ALLOCATE + 3).collect();
+        input.extend([(ALLOCATE, Vec::new()), second_node]);
+        let running = |number| heartbeat(number, ContainerStateProto::CRunning);
+        input.extend([1, 1, 1].into_iter().chain(2..8).map(running));
+        assert!(containers(&mut play(&from_steps(input), 0)) > 1);
     }
 }
