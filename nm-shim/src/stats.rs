@@ -24,6 +24,8 @@ pub struct Stats {
     pub heartbeats_skipped: u64,
     /// RESYNC orders.
     pub resyncs: u64,
+    /// [Reboots](crate::Reboot) that have begun.
+    pub reboots: u64,
     /// Calls that failed.
     pub errors: u64,
     /// How the latest of them failed.
@@ -65,6 +67,7 @@ impl Stats {
             heartbeat_bytes: count(|s| s.heartbeat_bytes),
             heartbeats_skipped: count(|s| s.heartbeats_skipped),
             resyncs: count(|s| s.resyncs),
+            reboots: count(|s| s.reboots),
             errors: count(|s| s.errors),
             last_error: self.last_error.clone(),
             containers_running: self.containers_running,
@@ -89,6 +92,7 @@ impl Default for Stats {
             heartbeat_bytes: 0,
             heartbeats_skipped: 0,
             resyncs: 0,
+            reboots: 0,
             errors: 0,
             last_error: None,
             containers_running: 0,

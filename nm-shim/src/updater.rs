@@ -10,12 +10,12 @@ use hadoop_proto::yarn::{
     UnRegisterNodeManagerRequestProto,
 };
 use hadoop_proto::{Message, Method};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::Error;
 use crate::node::Node;
 use crate::stats::{Beat, Recorder};
 use crate::tracker::Tracker;
+use crate::{Error, Reboot};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
@@ -42,6 +42,14 @@ pub(crate) struct Updater {
     pub pace: Pace,
 }
 
+/// Why a node stops sending heartbeats.
+enum Break {
+    Resync,
+    Reboot(Reboot),
+    /// With the diagnostics.
+    Shutdown(String),
+}
+
 impl Updater {
     /// Runs until the ResourceManager orders a shutdown.
     pub async fn run(self) {
@@ -53,14 +61,14 @@ impl Updater {
                 break diagnostics;
             }
             self.node.recorder.calls().stats.nodes_registered += 1;
-            let (action, diagnostics) = self.heartbeat(&mut interval, is_resync).await;
-            let stats = &mut self.node.recorder.calls().stats;
-            stats.nodes_registered -= 1;
-            if action == NodeActionProto::Shutdown {
-                break diagnostics;
+            let cause = self.heartbeat(&mut interval, is_resync).await;
+            self.node.recorder.calls().stats.nodes_registered -= 1;
+            is_resync = matches!(cause, Break::Resync);
+            match cause {
+                Break::Resync => self.node.recorder.calls().stats.resyncs += 1,
+                Break::Reboot(reboot) => Box::pin(self.stay_away(reboot)).await,
+                Break::Shutdown(diagnostics) => break diagnostics,
             }
-            stats.resyncs += 1;
-            is_resync = true;
         };
         self.node.close();
         let mut calls = self.node.recorder.calls();
@@ -68,7 +76,17 @@ impl Updater {
         calls.last_shutdown = Some((self.node.address.clone(), diagnostics));
     }
 
-    /// Takes the node out of the cluster. The task of [`Self::run`] must have ended.
+    async fn stay_away(&self, reboot: Reboot) {
+        self.node.recorder.calls().stats.reboots += 1;
+        if reboot.unregisters
+            && let Err(error) = self.unregister().await
+        {
+            self.failed(&error);
+        }
+        sleep(reboot.time).await;
+    }
+
+    /// Takes the node out of the cluster. It must have stopped sending heartbeats.
     pub async fn unregister(&self) -> Result<(), client::Error> {
         let node_id = Some(self.node.id.clone());
         let request = UnRegisterNodeManagerRequestProto { node_id };
@@ -99,13 +117,8 @@ impl Updater {
         Ok(())
     }
 
-    /// Sends heartbeats until one is answered with RESYNC or SHUTDOWN. The first goes `at_once`,
-    /// or at the node's point of the interval.
-    async fn heartbeat(
-        &self,
-        interval: &mut Duration,
-        mut at_once: bool,
-    ) -> (NodeActionProto, String) {
+    /// Sends heartbeats. The first goes `at_once`, or at the node's point of the interval.
+    async fn heartbeat(&self, interval: &mut Duration, mut at_once: bool) -> Break {
         let mut backoff = self.pace.backoff(*interval);
         loop {
             let now = Instant::now();
@@ -115,11 +128,14 @@ impl Updater {
                 () = sleep_until(due) => due,
                 () = self.node.news() => Instant::now(),
             };
+            if let Some(reboot) = self.node.begin_reboot() {
+                return Break::Reboot(reboot);
+            }
             let request = self.node.heartbeat(Instant::now());
             let sent = Instant::now();
             let reply = self.link.call_raw(NodeHeartbeat::NAME, &request).await.and_then(decode);
             at_once = reply.is_err();
-            let mut reply = match reply {
+            let reply = match reply {
                 Ok(reply) => reply,
                 Err(error) => {
                     self.node.heartbeat_failed();
@@ -144,7 +160,10 @@ impl Updater {
                     }
                     self.node.obey(reply);
                 }
-                action => return (action, reply.diagnostics_message.take().unwrap_or_default()),
+                NodeActionProto::Resync => return Break::Resync,
+                NodeActionProto::Shutdown => {
+                    return Break::Shutdown(reply.diagnostics_message.unwrap_or_default());
+                }
             }
         }
     }

@@ -99,6 +99,7 @@ impl Lively {
             threads: 1,
             retry_interval: Duration::from_secs(1),
             audit: false,
+            reboots: None,
         };
         let nodes = self.workload.nodes;
         screen.step(

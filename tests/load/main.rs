@@ -6,4 +6,5 @@ mod kills;
 mod refusals;
 mod rehearsal;
 mod sessions;
+mod soak;
 mod support;

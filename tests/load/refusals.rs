@@ -51,6 +51,8 @@ fn bad_input_is_named_before_anything_is_called() {
         ("bad.json", "bad.json:3: \"soon\" is not a whole number"),
         ("stedy", "stedy is neither a preset"),
         ("--html missing/report.html", "cannot write missing/"),
+        ("--reboot-every 1s --managed", "managed AMs would be lost"),
+        ("--reboot-every 1s --nodes 20", "up to 30 of the 20 nodes would be away"),
         ("steady", "cannot ask the ResourceManager at 127.0.0.1:"),
     ] {
         assert_refused(Load::start(&setup, arguments), cause);

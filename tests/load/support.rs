@@ -35,12 +35,17 @@ pub fn setup_of(name: &str, implementation: Implementation) -> Setup {
 }
 
 impl Load {
-    /// Runs in the sandbox's directory, on the setup's configuration.
+    /// With AMs that call every 100 ms.
     pub fn start(setup: &Setup, arguments: &str) -> Self {
+        Self::start_as_written(setup, &format!("--poll 100ms {arguments}"))
+    }
+
+    /// Runs in the sandbox's directory, on the setup's configuration.
+    pub fn start_as_written(setup: &Setup, arguments: &str) -> Self {
         let json = setup.sandbox.path("report.json");
         let mut command = Command::new(RYARN);
         command.args(["load", "--conf"]).arg(setup.conf_dir());
-        command.args(["--poll", "100ms", "--json"]).arg(&json);
+        command.arg("--json").arg(&json);
         let process = (setup.sandbox).spawn("load", command.args(arguments.split_whitespace()));
         Self { process, json }
     }

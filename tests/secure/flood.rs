@@ -141,20 +141,14 @@ fn limit_descriptors(setup: &mut Setup) {
 /// Beyond the cap an allocation fails, which ends the process.
 fn cap_memory(resource_manager: &ResourceManager) -> u32 {
     let pid = resource_manager.pid();
-    let cap = (status_mb(pid, "VmData:") + MORE_MB) << 20;
+    let cap = (memory_mb(pid, "VmData") as u64 + MORE_MB) << 20;
     rlimit::prlimit(pid as i32, Resource::DATA, Some((cap, cap)), None).unwrap();
     pid
 }
 
 #[track_caller]
 fn assert_stayed_small(pid: u32) {
-    let peak_mb = status_mb(pid, "VmHWM:");
+    let peak_mb = memory_mb(pid, "VmHWM") as u64;
     println!("at most {peak_mb} MB were resident");
     assert!(peak_mb < MOST_RESIDENT_MB, "{peak_mb} MB were resident");
-}
-
-fn status_mb(pid: u32, name: &str) -> u64 {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix(name)).expect("it has ended");
-    line.trim_end_matches("kB").trim().parse::<u64>().unwrap() >> 10
 }

@@ -106,6 +106,7 @@ impl Bench<'_> {
             threads: self.args.threads.into(),
             retry_interval: RETRY_INTERVAL,
             audit: false,
+            reboots: None,
         }
     }
 

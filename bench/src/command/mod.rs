@@ -12,7 +12,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
-use crate::load::{self, Options, Target};
+use crate::load::{self, Options, Reboots, Target};
 use crate::report::{Outcome, Report};
 use crate::workload::{Flags, Interval, Span, Workload};
 pub use progress::Progress;
@@ -34,6 +34,12 @@ pub struct LoadArgs {
     /// The generator's threads
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
     threads: u8,
+    /// Reboot a random node this often. It loses its containers
+    #[arg(long, value_name = "TIME")]
+    reboot_every: Option<Interval>,
+    /// The longest that a reboot takes
+    #[arg(long, value_name = "TIME", default_value = "30s", requires = "reboot_every")]
+    reboot_time: Span,
 
     /// The ResourceManager's host, with the usual ports. This and the addresses replace --conf
     #[arg(long, help_heading = "Target")]
@@ -79,6 +85,8 @@ impl LoadArgs {
             threads: self.threads.into(),
             retry_interval: self.retry_interval.0,
             audit: self.audit,
+            reboots: (self.reboot_every)
+                .map(|every| Reboots { every: every.0, longest: self.reboot_time.0 }),
         };
         let mut progress = Progress::new(&workload);
         let report = runtime(options.threads)?.block_on(async {

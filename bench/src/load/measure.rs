@@ -193,6 +193,7 @@ impl Snapshot {
             heartbeats_skipped: nodes.heartbeats_skipped,
             node_errors: nodes.errors,
             node_resyncs: nodes.resyncs,
+            node_reboots: nodes.reboots,
             grants_per_s: mean(counts.grants as f64),
             completions_per_s: mean(counts.completions as f64),
             heartbeats_per_s: mean(nodes.heartbeats as f64),
@@ -239,6 +240,7 @@ impl Snapshot {
             format!("nodes refused to start {count} containers; the last: {reason}")
         });
         let events = [
+            (nodes.reboots, "nodes were rebooted"),
             (nodes.resyncs, "nodes were told to register again"),
             (nodes.nodes_shut_down, "nodes were told to shut down"),
             (counts.reregistrations, "AMs had to register again"),

@@ -4,6 +4,7 @@ mod driver;
 mod measure;
 mod metrics;
 mod prepare;
+mod reboots;
 mod session;
 mod steered;
 mod submit;
@@ -29,6 +30,7 @@ use crate::workload::{Plan, Workload};
 use measure::Measurement;
 pub use measure::Unwatched;
 use metrics::Recorder;
+pub use reboots::Reboots;
 pub use steered::Steered;
 use submit::Submitter;
 pub use target::Target;
@@ -49,6 +51,8 @@ pub struct Options {
     pub retry_interval: Duration,
     /// Look for lost submissions, container ids that are granted twice, and overfull nodes.
     pub audit: bool,
+    /// Nodes that go away and come back.
+    pub reboots: Option<Reboots>,
 }
 
 /// Follows a run. The calls come from the runtime, and must be quick.
@@ -107,6 +111,7 @@ pub async fn run(
         () = measurement.run(watcher) => Outcome::Completed,
         _ = &mut applications => Outcome::Completed,
         () = interrupt => Outcome::Interrupted,
+        never = reboots::run(options.reboots, &context.cluster, workload.seed) => match never {},
         error = context.cluster.resource_manager_lost(options.patience) => {
             Outcome::ResourceManagerLost(error.to_string())
         }
@@ -179,6 +184,7 @@ impl Context {
         watcher: &mut impl Watcher,
         interrupt: &mut (impl Future + Unpin),
     ) -> Result<(Arc<Self>, Vec<Plan>)> {
+        options.reboots.map_or(Ok(()), |reboots| reboots.check(workload))?;
         let survey = prepare::survey(target, workload, options);
         let (foreign_hosts, leaves) = unless(&mut *interrupt, survey).await?;
         watcher.phase(Phase::Registering);

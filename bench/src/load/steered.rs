@@ -23,7 +23,8 @@ pub struct Steered {
 }
 
 impl Steered {
-    /// Registers the nodes and starts to submit. The workload's warm-up and duration are not used.
+    /// Registers the nodes and starts to submit. The workload's warm-up and duration, and the
+    /// options' reboots, are not used.
     pub async fn start(target: &Target, workload: &Workload, options: &Options) -> Result<Self> {
         let never = &mut std::future::pending::<()>();
         let prepared = Context::prepare(target, workload, options, &mut Unwatched, never).await;

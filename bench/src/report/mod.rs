@@ -80,6 +80,7 @@ pub struct Window {
     pub heartbeats_skipped: u64,
     pub node_errors: u64,
     pub node_resyncs: u64,
+    pub node_reboots: u64,
     pub grants_per_s: f64,
     pub completions_per_s: f64,
     pub heartbeats_per_s: f64,

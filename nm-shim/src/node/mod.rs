@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 use tokio::sync::{Notify, mpsc};
 
 use crate::stats::Recorder;
-use crate::{Order, exit_status};
+use crate::{Order, Reboot, exit_status};
 use container::{Container, Key};
 use keys::Keys;
 pub(crate) use reports::HTTP_PORT;
@@ -64,6 +64,7 @@ struct State {
     increased: Vec<ContainerProto>,
     /// The containers started over RPC, each with its token's expiry.
     started: FxHashMap<Key, i64>,
+    next_reboot: Option<Reboot>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -160,6 +161,19 @@ impl Node {
         for key in state.running.keys().copied().collect::<Vec<_>>() {
             self.kill(&mut state, key, WITH_NODE);
         }
+    }
+
+    pub fn order_reboot(&self, reboot: Reboot) {
+        self.state().next_reboot = Some(reboot);
+    }
+
+    /// If a reboot has been ordered, forgets all but the node's size.
+    pub fn begin_reboot(&self) -> Option<Reboot> {
+        let mut state = self.state();
+        let reboot = state.next_reboot?;
+        state.running.values().for_each(|_| self.recorder.completed.add_one());
+        *state = State { capability: state.capability.clone(), ..State::default() };
+        Some(reboot)
     }
 
     pub fn has_processes(&self) -> bool {

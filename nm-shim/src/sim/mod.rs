@@ -52,6 +52,15 @@ pub struct Run {
     pub exit_status: i32,
 }
 
+/// How a simulated node goes away and comes back. Its containers are gone without a report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reboot {
+    /// Whether it takes leave, or just falls silent.
+    pub unregisters: bool,
+    /// How long it takes to register again.
+    pub time: Duration,
+}
+
 impl Run {
     /// Runs until it is stopped, finished or cleaned up.
     pub const UNTIL_STOPPED: Self = Self { time: None, exit_status: 0 };
@@ -180,6 +189,13 @@ impl SimulatedCluster {
     ) -> bool {
         let node = self.node(node);
         node.is_some_and(|node| node.finish(id, exit_status, ""))
+    }
+
+    /// Reboots a node when its next heartbeat is due.
+    pub fn reboot(&self, node: &NodeIdProto, reboot: Reboot) {
+        if let Some(node) = self.node(node) {
+            node.order_reboot(reboot);
+        }
     }
 
     /// The counts and times so far. [`Stats::since`] makes a window of two of them.

@@ -60,7 +60,7 @@ pub use node_manager::{NodeManager, NodeSetup};
 pub use observer::Observer;
 pub use ports::{free_address, free_address_on};
 pub use process::{Outcome, Process, kill, kill_tree};
-pub use procfs::{command_line, is_alive, listening_addresses};
+pub use procfs::{command_line, is_alive, listening_addresses, memory_mb, open_files};
 pub use python::python_packages;
 pub use resource_manager::{
     Addresses, Implementation, ResourceManager, Setup, wait_until_listening,

@@ -34,6 +34,19 @@ pub fn command_line(pid: u32) -> Vec<String> {
     nul_separated(pid, "cmdline")
 }
 
+/// One of the process's sizes, such as `VmRSS`.
+pub fn memory_mb(pid: u32, field: &str) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+    let kb = value.and_then(|value| value.trim_end_matches("kB").trim().parse::<f64>().ok());
+    kb.unwrap_or_else(|| panic!("process {pid} has no {field}")) / 1024.0
+}
+
+/// How many files the process has open.
+pub fn open_files(pid: u32) -> usize {
+    fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().count()
+}
+
 pub(crate) fn has_variable(pid: u32, name: &str, value: &str) -> bool {
     nul_separated(pid, "environ").contains(&format!("{name}={value}"))
 }
