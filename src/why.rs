@@ -14,6 +14,7 @@ use hadoop_proto::yarn::{
     ApplicationIdProto, ApplicationReportProto, GetApplicationReportRequestProto,
     YarnApplicationStateProto as State,
 };
+use ryarn_conf::text::printable;
 use ryarn_conf::{ClientSecurity, Configuration, HostPort};
 
 use crate::conf_args::ConfArgs;
@@ -119,18 +120,4 @@ fn describe(report: &ApplicationReportProto) -> String {
     let reason: String = reason.lines().map(|line| printable(line) + "\n").collect();
     let queue = printable(report.queue());
     format!("State: {}\nQueue: {queue}\n{reason}", state.as_str_name())
-}
-
-/// Escapes what could drive a terminal, or reorder the text around it.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::new();
-    for c in text.chars() {
-        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders || c.is_control() && c != '\t' {
-            shown.extend(c.escape_default());
-        } else {
-            shown.push(c);
-        }
-    }
-    shown
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::{Captures, Regex, RegexBuilder};
 
-use crate::problem::quote;
+use crate::text::quote;
 
 const MAX_RULES: usize = 10_000;
 const MAX_RULE_BYTES: usize = 4096;

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use quick_xml::events::Event;
 
-use crate::problem::{Origin, Problem, quote};
+use crate::problem::{Origin, Problem};
+use crate::text::quote;
 
 const MAX_TOTAL_BYTES: u64 = 64 << 20;
 const MAX_FILES: usize = 1000;

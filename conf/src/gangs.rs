@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::problem::quote;
 use crate::read::parse_gang_time_ms;
+use crate::text::quote;
 
 /// The most containers in one gang.
 pub const MOST_GANG_MEMBERS: u32 = 100_000;

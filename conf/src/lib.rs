@@ -4,6 +4,7 @@
 //! Whatever it leaves unread is looked up in the table of `unsupported`.
 
 mod addresses;
+mod applications;
 mod auth_to_local;
 mod capacity;
 mod configuration;
@@ -20,6 +21,7 @@ mod kerberos;
 mod logs;
 mod mapping;
 mod mutable_queues;
+mod nodes;
 mod placement;
 mod preemption;
 mod problem;
@@ -33,6 +35,7 @@ mod rest;
 mod security;
 mod settings;
 mod sla;
+pub mod text;
 mod tls;
 mod variables;
 mod xml;
@@ -40,6 +43,7 @@ mod xml;
 use std::path::Path;
 
 pub use addresses::*;
+pub use applications::*;
 pub use auth_to_local::AuthToLocal;
 pub use capacity::*;
 pub use configuration::{Configuration, Property};
@@ -53,6 +57,7 @@ pub use kerberos::*;
 pub use logs::*;
 pub use mapping::*;
 pub use mutable_queues::*;
+pub use nodes::*;
 pub use placement::*;
 pub use preemption::*;
 pub use problem::{Errors, Keyed, Origin, Problem};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::configuration::{CAPACITY_PREFIX, has_site_prefix, is_capacity_key};
-use crate::problem::quote;
+use crate::text::quote;
 
 /// Of all keys and values together.
 const MOST_BYTES: usize = 64 << 20;

@@ -4,9 +4,6 @@ use std::fmt::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-/// Keys and values are cut to this in messages.
-const SHOWN_CHARS: usize = 200;
-
 /// Where a value comes from.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Origin {
@@ -115,16 +112,4 @@ impl std::error::Error for Errors {}
 pub(crate) fn sort(problems: &mut Vec<Problem>) {
     problems.sort();
     problems.dedup();
-}
-
-/// Text from a file, as a message shows it.
-pub(crate) fn quote(text: &str) -> String {
-    format!("{:?}", shorten(text))
-}
-
-pub(crate) fn shorten(text: &str) -> String {
-    match text.char_indices().nth(SHOWN_CHARS) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text.to_owned(),
-    }
 }

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use crate::files::{Files, local_path};
-use crate::problem::{Origin, Problem, quote};
+use crate::problem::{Origin, Problem};
+use crate::text::quote;
 use crate::xml::{self, Element, Handler};
 
 /// One `<property>`.

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use crate::{Addresses, CapacitySettings, FairSettings, Resource, ResourceTypes, SecuritySettings};
+use crate::{ApplicationSettings, LauncherSettings, NodeLabelSettings, NodeSettings, Topology};
 use crate::{
     HaSettings, LogSettings, MutableQueues, RecoverySettings, RestSettings, SlaSettings,
     ZooKeeperSettings,
 };
 
-const MINUTE_MS: u64 = 60_000;
+pub(crate) const MINUTE_MS: u64 = 60_000;
 const DAY_MS: u64 = 24 * 60 * MINUTE_MS;
 
 /// Everything that the ResourceManager is configured with.
@@ -78,182 +79,6 @@ impl Default for IpcSettings {
     }
 }
 
-/// Which NodeManagers may join, and how they are watched.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct NodeSettings {
-    /// The silence after which a node is LOST.
-    pub expiry_ms: u64,
-    pub heartbeat_interval_ms: u64,
-    pub minimum_version: MinimumVersion,
-    /// Whether a node whose host name does not resolve is refused.
-    pub ip_hostname_check: bool,
-    /// The names and addresses that may join; if empty, all may.
-    pub include: BTreeSet<String>,
-    /// Those that may not, each with its own decommissioning timeout in seconds, if it has one.
-    pub exclude: BTreeMap<String, Option<i32>>,
-    /// The exclude file, if one is named and is not there.
-    pub missing_exclude_file: Option<PathBuf>,
-    /// How long a graceful decommission may take, unless the request or the host's entry says.
-    /// Negative is for ever.
-    pub decommission_timeout_s: i32,
-    /// How long an inactive node that neither list names is remembered.
-    pub untracked_timeout_ms: u64,
-    /// Whether that holds without an include list too.
-    pub untracked_without_include: bool,
-    /// The sizes of `dynamic-resources.xml`, by host and port.
-    pub sizes: BTreeMap<(String, u16), NodeSize>,
-}
-
-/// What a node counts as having, whatever it says itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct NodeSize {
-    pub memory_mb: i64,
-    pub vcores: i64,
-    /// After this long, containers that no longer fit are killed; `None` is never.
-    pub overcommit_timeout_ms: Option<u64>,
-}
-
-impl NodeSettings {
-    /// Whether the host lists admit the node `host`, whose address is `ip`.
-    pub fn allows(&self, host: &str, ip: Option<&str>) -> bool {
-        let names = || std::iter::once(host).chain(ip);
-        (self.include.is_empty() || names().any(|name| self.include.contains(name)))
-            && !names().any(|name| self.exclude.contains_key(name))
-    }
-
-    /// Whether the lists are meant to name every node, and lack this one.
-    pub fn is_untracked(&self, host: &str, ip: Option<&str>) -> bool {
-        let is_named = |name| self.include.contains(name) || self.exclude.contains_key(name);
-        (!self.include.is_empty() || self.untracked_without_include)
-            && !std::iter::once(host).chain(ip).any(is_named)
-    }
-}
-
-impl Default for NodeSettings {
-    fn default() -> Self {
-        Self {
-            expiry_ms: 10 * MINUTE_MS,
-            heartbeat_interval_ms: 1000,
-            minimum_version: MinimumVersion::None,
-            ip_hostname_check: false,
-            include: BTreeSet::new(),
-            exclude: BTreeMap::new(),
-            missing_exclude_file: None,
-            decommission_timeout_s: 3600,
-            untracked_timeout_ms: MINUTE_MS,
-            untracked_without_include: false,
-            sizes: BTreeMap::new(),
-        }
-    }
-}
-
-/// The oldest NodeManager that may register.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum MinimumVersion {
-    None,
-    EqualToRm,
-    Version(String),
-}
-
-/// Limits and timers in an application's life.
-#[derive(Clone, Debug, PartialEq)]
-pub struct ApplicationSettings {
-    /// The silence after which an AM has failed.
-    pub am_expiry_ms: u64,
-    /// How long a container that an AM has pulled may stay unlaunched.
-    pub container_expiry_ms: u64,
-    /// The attempts of an application that asks for no number.
-    pub max_attempts: u32,
-    /// The most attempts that any application gets.
-    pub global_max_attempts: u32,
-    /// How many ended applications are remembered.
-    pub max_completed: usize,
-    /// The characters of diagnostics kept for an attempt.
-    pub diagnostics_limit_chars: usize,
-    pub max_tags: usize,
-    pub max_tag_length: usize,
-    /// Whether a retried AM avoids the nodes on which it failed.
-    pub am_blacklisting: bool,
-    /// The fraction of the hosts at which that blacklist is ignored.
-    pub am_blacklisting_disable_threshold: f32,
-    /// Higher application priorities are cut to this.
-    pub cluster_max_priority: i32,
-    /// The upper 24 bits of container ids.
-    pub epoch: u64,
-    /// The users who may have an application placed as the user in its `userid=` tag.
-    /// It is empty while tag-based placement is off.
-    pub tag_placement_users: BTreeSet<String>,
-    /// What starts the tag that names an application's workflow.
-    pub workflow_tag_prefix: String,
-    pub log_aggregation: LogAggregationSettings,
-    pub launcher: LauncherSettings,
-}
-
-impl Default for ApplicationSettings {
-    fn default() -> Self {
-        Self {
-            am_expiry_ms: 15 * MINUTE_MS,
-            container_expiry_ms: 10 * MINUTE_MS,
-            max_attempts: 2,
-            global_max_attempts: 2,
-            max_completed: 1000,
-            diagnostics_limit_chars: 64 * 1024,
-            max_tags: 10,
-            max_tag_length: 100,
-            am_blacklisting: false,
-            am_blacklisting_disable_threshold: 0.2,
-            cluster_max_priority: 0,
-            epoch: 0,
-            tag_placement_users: BTreeSet::new(),
-            workflow_tag_prefix: "workflowid:".to_owned(),
-            log_aggregation: LogAggregationSettings::default(),
-            launcher: LauncherSettings::default(),
-        }
-    }
-}
-
-/// How the status of log aggregation is followed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LogAggregationSettings {
-    pub enabled: bool,
-    /// How long after an application's end a node may take to report.
-    pub status_timeout_ms: u64,
-    /// The diagnostics kept for each application and node.
-    pub kept_diagnostics: usize,
-}
-
-impl Default for LogAggregationSettings {
-    fn default() -> Self {
-        Self { enabled: false, status_timeout_ms: 10 * MINUTE_MS, kept_diagnostics: 10 }
-    }
-}
-
-/// How AMs are started and stopped on NodeManagers.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LauncherSettings {
-    /// The calls under way at once to one node.
-    pub thread_count: usize,
-    /// For how long a NodeManager that cannot be reached is tried; `None` is for ever.
-    pub connect_max_wait_ms: Option<u64>,
-    pub connect_retry_interval_ms: u64,
-    /// How long one try to connect may take.
-    pub connect_timeout_ms: u64,
-    /// How long one call may take.
-    pub call_timeout_ms: u64,
-}
-
-impl Default for LauncherSettings {
-    fn default() -> Self {
-        Self {
-            thread_count: 50,
-            connect_max_wait_ms: Some(3 * MINUTE_MS),
-            connect_retry_interval_ms: 10_000,
-            connect_timeout_ms: 20_000,
-            call_timeout_ms: MINUTE_MS,
-        }
-    }
-}
-
 /// How tokens are made. A new key is activated 1.5 expiries (the AM's or the node's) later.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TokenSettings {
@@ -273,18 +98,6 @@ impl Default for TokenSettings {
             service_use_ip: true,
         }
     }
-}
-
-/// How a host's rack is found.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Topology {
-    /// Every host is in `/default-rack`.
-    #[default]
-    SingleRack,
-    /// A program that takes up to `max_args` hosts and prints their racks.
-    Script { path: PathBuf, max_args: usize },
-    /// Racks by host name or address.
-    Table(BTreeMap<String, String>),
 }
 
 /// What every scheduling policy shares, and the policy's own settings.
@@ -336,20 +149,6 @@ impl Default for SchedulerSettings {
             fair: FairSettings::default(),
         }
     }
-}
-
-/// Node labels, whichever the policy.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct NodeLabelSettings {
-    pub enabled: bool,
-    /// Whether nodes report their own labels, in place of administrators giving them.
-    pub is_distributed: bool,
-    /// Partitions that serve only, and all of, the applications submitted with their label.
-    pub exclusive_enforced_partitions: BTreeSet<String>,
-    /// The label of an AM request that has none.
-    pub am_default_label: Option<String>,
-    /// Whether an AM may borrow a node of a non-exclusive partition.
-    pub am_may_borrow: bool,
 }
 
 /// The `ryarn.*` keys.

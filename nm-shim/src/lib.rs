@@ -16,5 +16,5 @@ mod updater;
 pub use error::Error;
 pub use launch::{LaunchedContainer, Order};
 pub use real::{NodeOptions, RealNode};
-pub use sim::{Reboot, Run, SimNode, SimOptions, SimulatedCluster, raise_descriptor_limit};
+pub use sim::{Reboot, Run, SimNode, SimOptions, SimulatedCluster};
 pub use stats::Stats;

@@ -22,25 +22,8 @@ pub fn submission(
         label: None,
     };
     Submission {
-        id,
-        user: Arc::clone(&owner.name),
-        real_user: None,
-        owner: Arc::clone(owner),
-        name: String::new(),
         kind: "SIMULATED".into(),
-        queue: queue.into(),
-        priority: None,
-        tags: Default::default(),
         am_asks: am_size.map(|size| vec![am_ask(size)]),
-        label: None,
-        max_attempts: None,
-        failure_window_ms: None,
-        keeps_containers: false,
-        lifetime_ms: None,
-        view_acl: None,
-        modify_acl: None,
-        log_aggregation_context: None,
-        reservation: None,
-        caller_context: None,
+        ..Submission::plain(id, Arc::clone(owner), queue)
     }
 }

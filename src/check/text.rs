@@ -2,6 +2,7 @@
 
 use super::shares::{Cell, Row, Tree};
 use super::{Report, policy_name};
+use ryarn_conf::text::{counted, printable};
 
 pub fn report(report: &Report) -> String {
     let mut lines = Vec::new();
@@ -23,10 +24,10 @@ pub fn report(report: &Report) -> String {
     lines.extend(takeover(report));
     let verdict = if report.errors.is_empty() { "would start" } else { "would not start" };
     let (errors, notices) =
-        (count(report.errors.len(), "error"), count(report.notices.len(), "notice"));
+        (counted(report.errors.len(), "error"), counted(report.notices.len(), "notice"));
     let warnings = match report.warnings.len() {
         0 => String::new(),
-        number => format!(", {}", count(number, "warning")),
+        number => format!(", {}", counted(number, "warning")),
     };
     lines.push(format!("ryarn {verdict}: {errors}, {notices}{warnings}.\n"));
     lines.join("\n")
@@ -36,12 +37,12 @@ fn takeover(report: &Report) -> Vec<String> {
     let Some(blockers) = &report.blockers else { return Vec::new() };
     let mut lines: Vec<_> = blockers.iter().map(|problem| format!("takeover: {problem}")).collect();
     let stored = report.stored.iter().flat_map(|stored| &stored.blockers);
-    lines.extend(stored.map(|cause| format!("takeover: {}", crate::why::printable(cause))));
+    lines.extend(stored.map(|cause| format!("takeover: {}", printable(cause))));
     lines.push(match &report.stored {
         _ if report.blocks_takeover() => "A takeover with jobs running is blocked.".to_owned(),
         Some(stored) => format!(
             "Nothing blocks a takeover of {}, {} of them running.",
-            count(stored.applications, "application"),
+            counted(stored.applications, "application"),
             stored.running
         ),
         None => {
@@ -76,8 +77,4 @@ fn cells(row: &Row) -> Vec<String> {
         Cell::Fraction(None) => "-".to_owned(),
     });
     std::iter::once(indent + name).chain(cells).collect()
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

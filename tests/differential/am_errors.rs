@@ -2,10 +2,10 @@
 
 use hadoop_proto::methods;
 use hadoop_proto::yarn::*;
+use ryarn_peers::pretend::{Master, Node, User, ask, size};
 use ryarn_rig::{Addresses, wait_until};
 
 use crate::compare::{Transcript, compare};
-use crate::pretend::{Master, Node, User, ask, size};
 
 #[test]
 fn ams_get_the_same_exceptions() {

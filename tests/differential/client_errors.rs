@@ -2,10 +2,10 @@
 
 use hadoop_proto::yarn::*;
 use hadoop_proto::{methods, resource};
+use ryarn_peers::pretend::{User, ask, first_attempt};
 use ryarn_rig::{Setup, wait_until};
 
 use crate::compare::{Transcript, compare};
-use crate::pretend::{User, ask, first_attempt};
 
 type Submission = ApplicationSubmissionContextProto;
 

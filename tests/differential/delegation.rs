@@ -4,10 +4,10 @@ use hadoop_proto::common::*;
 use hadoop_proto::ipc::client::{Auth, Error};
 use hadoop_proto::yarn::*;
 use hadoop_proto::{Message, methods as m};
+use ryarn_peers::pretend::User;
 use ryarn_rig::{Addresses, Rpc};
 
 use crate::compare::Transcript;
-use crate::pretend::User;
 
 /// It shares the servers of the test of AMRM tokens.
 pub fn note_all(addresses: Addresses, transcript: &mut Transcript) {

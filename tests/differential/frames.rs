@@ -9,10 +9,10 @@ use hadoop_proto::ipc::DEFAULT_MAX_FRAME_BYTES;
 use hadoop_proto::ipc::client::Auth;
 use hadoop_proto::yarn::NodeHeartbeatRequestProto;
 use hadoop_proto::{Message, methods};
+use ryarn_peers::pretend::{Node, User, registration};
 use ryarn_rig::{Addresses, Rpc};
 
 use crate::compare::{Transcript, compare};
-use crate::pretend::{Node, User, registration};
 use crate::wire::*;
 
 const ADMIN_PROTOCOL: &str =

@@ -2,10 +2,10 @@
 
 use hadoop_proto::resource;
 use hadoop_proto::yarn::*;
+use ryarn_peers::pretend::{Node, first_attempt};
 use ryarn_rig::{Addresses, Observer, Setup, wait_until};
 
 use crate::compare::{Transcript, compare};
-use crate::pretend::{Node, first_attempt};
 
 const EXCLUDED: u8 = 99;
 

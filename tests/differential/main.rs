@@ -8,11 +8,7 @@ mod compare;
 mod delegation;
 mod frames;
 mod heartbeats;
-#[allow(dead_code, reason = "it is shared with the web suite")]
-#[path = "../web/http.rs"]
-mod http;
 mod placement;
-mod pretend;
 mod tokens;
 mod updates;
 mod wire;

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 
 use hadoop_proto::yarn::*;
 use hadoop_proto::{Message, methods, resource};
+use ryarn_peers::http::Http;
+use ryarn_peers::pretend::{Master, Node, User, size};
 use ryarn_rig::{Addresses, Setup, constraint, wait_until};
 
 use crate::compare::{Transcript, compare};
-use crate::http::Http;
-use crate::pretend::{Master, Node, User, size};
 
 const HANDLER: &str = "yarn.resourcemanager.placement-constraints.handler";
 const PROFILES: &str = r#"{

@@ -3,11 +3,11 @@
 use hadoop_proto::Message;
 use hadoop_proto::common::TokenProto;
 use hadoop_proto::yarn::{AmrmTokenIdentifierProto, ApplicationIdProto};
+use ryarn_peers::pretend::{User, first_attempt};
 use ryarn_rig::wait_until;
 
 use crate::compare::compare;
 use crate::frames::Port;
-use crate::pretend::{User, first_attempt};
 use crate::wire::{Wire, context_frame};
 
 #[test]

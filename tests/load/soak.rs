@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use hadoop_proto::Method;
 use hadoop_proto::methods::{RefreshNodes, RefreshQueues};
 use hadoop_proto::yarn::NodeStateProto::{NsLost, NsShutdown};
-use ryarn_rig::{Implementation, Observer, ResourceManager, Rpc, STEP_DEADLINE, Setup};
+use ryarn_peers::http::Http;
+use ryarn_rig::{Implementation, Observer, ResourceManager, Rpc, Setup};
 use ryarn_rig::{memory_mb, open_files};
-use serde_json::Value;
 
 use crate::support::{Load, RYARN, count, setup_of};
 
@@ -72,6 +72,7 @@ impl Soak {
         load.wait_until_running();
 
         let observer = Observer::connect(setup.addresses.client);
+        let http = Http::new(setup.addresses.web);
         let admin = Rpc::simple(setup.addresses.admin, RefreshQueues::PROTOCOL, "yarn");
         let (began, mut samples, mut node_states) = (Instant::now(), Vec::new(), BTreeSet::new());
         while began.elapsed() < self.time {
@@ -83,7 +84,7 @@ impl Soak {
                 admin.call::<RefreshQueues>(&Default::default()).unwrap();
                 admin.call::<RefreshNodes>(&Default::default()).unwrap();
             }
-            POLLED.iter().for_each(|path| drop(get(&setup, path)));
+            POLLED.iter().for_each(|path| drop(http.get(path).expect(200)));
             node_states.extend(observer.nodes().iter().map(|node| node.node_state()));
             samples.push(Holdings {
                 resident_mb: memory_mb(manager.pid(), "VmRSS"),
@@ -95,9 +96,7 @@ impl Soak {
         load.process.terminate();
         let report = load.report();
         let (totals, reboots) = (&report["totals"], count(&report["window"]["node_reboots"]));
-        let scheduler = get(&setup, "/metrics");
-        let preempted: Vec<_> = scheduler.lines().filter(|it| it.contains("preempt")).collect();
-        println!("{} rounds of polls, {reboots} reboots: {totals}\n{preempted:#?}", samples.len());
+        println!("{} rounds of polls, {reboots} reboots: {totals}", samples.len());
         for faults in ["violations", "failures"] {
             assert_eq!(report[faults].as_array().unwrap().len(), 0, "{:#}", report[faults]);
         }
@@ -105,8 +104,7 @@ impl Soak {
         assert!(reboots > 0 && node_states.is_superset(&[NsLost, NsShutdown].into()));
         assert!(count(&totals["lost"]) > 0 && count(&totals["applications_finished"]) > 0);
         observer.wait_until_idle();
-        let metrics: Value = serde_json::from_str(&get(&setup, "/ws/v1/cluster/metrics")).unwrap();
-        let metrics = &metrics["clusterMetrics"];
+        let metrics = &http.json("/ws/v1/cluster/metrics")["clusterMetrics"];
         assert_eq!(metrics["appsSubmitted"], totals["applications_submitted"], "{metrics:#}");
         assert_eq!([&metrics["activeNodes"], &metrics["totalMB"]], [0, 0], "{metrics:#}");
         let log = manager.log();
@@ -181,13 +179,4 @@ fn set_queues(setup: &mut Setup, revision: usize) {
     ] {
         setup.conf.capacity.set(&format!("yarn.scheduler.capacity.{key}"), value);
     }
-}
-
-/// Panics unless the status is a success.
-fn get(setup: &Setup, path: &str) -> String {
-    let config = ureq::Agent::config_builder().proxy(None).timeout_global(Some(STEP_DEADLINE));
-    let url = format!("http://{}{path}", setup.addresses.web);
-    let reply = ureq::Agent::from(config.build()).get(url).call();
-    let body = reply.and_then(|reply| reply.into_body().read_to_string());
-    body.unwrap_or_else(|error| panic!("{path}: {error}"))
 }

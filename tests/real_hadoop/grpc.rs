@@ -4,13 +4,13 @@ use hadoop_proto::common::TokenProto;
 use hadoop_proto::token::Signer;
 use hadoop_proto::yarn::*;
 use hadoop_proto::{Message, methods as m};
+use ryarn_peers::grpc::{Call, Peer, python};
+use ryarn_peers::pretend::{Master, Node, User, first_attempt};
 use ryarn_rig::{
     Cluster, Implementation, JOB_DEADLINE, NodeSetup, ResourceManager, Sandbox, Setup, ZooKeeper,
     listening_addresses,
 };
 
-use crate::grpc_peer::{Call, Peer, hex, python};
-use crate::pretend::{Master, Node, User, first_attempt};
 use crate::support::{assert_succeeded, file_names};
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/grpc_job.py");
@@ -74,7 +74,7 @@ fn callers_are_known_and_refused_as_over_hadoop_ipc() {
         };
         let nm_token = Signer::new(b"key").nm_token(&identifier, "").encode_to_vec();
         let stop = Call::new::<m::StopContainers>(Default::default());
-        stop.holding(&token).with("hadoop-nm-token-bin", &hex(&nm_token))
+        stop.holding(&token).with("hadoop-nm-token-bin", &hex::encode(&nm_token))
     };
     let no_node = NodeIdProto::new("127.0.0.1", addresses.client.port().into());
     let client = |method: &str, request| {

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use hadoop_proto::ipc::client::{Auth, Error};
 use hadoop_proto::{Exception, Message, methods as m};
 use prost_types::FileDescriptorSet;
+use ryarn_peers::pretend::{Master, User};
 use ryarn_rig::{Implementation, ResourceManager, Rpc, Sandbox, Setup, ZooKeeper};
 
 use crate::descriptors::hadoops_descriptors;
-use crate::pretend::{Master, User};
 
 const PAGE: &str = include_str!("../../docs/compatibility.md");
 

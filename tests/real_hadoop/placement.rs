@@ -1,9 +1,9 @@
 //! DistributedShell with placement constraints and with a resource profile.
 
+use ryarn_peers::http::Http;
 use ryarn_rig::{Cluster, JOB_DEADLINE, NodeSetup, Properties, STEP_DEADLINE, Setup, wait_up_to};
 use serde_json::Value;
 
-use crate::http::Http;
 use crate::support::{assert_succeeded, file_names, read, setup};
 
 const FAIR: &str = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler";

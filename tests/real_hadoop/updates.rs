@@ -1,11 +1,11 @@
 //! Containers change their size and their execution type on a real NodeManager.
 
 use hadoop_proto::yarn::ExecutionTypeProto;
+use ryarn_peers::http::Http;
 use ryarn_rig::{Cluster, Driver, Implementation, JOB_DEADLINE, NodeSetup, Setup, files_under};
 use ryarn_rig::{wait_until, wait_up_to};
 use serde_json::Value;
 
-use crate::http::Http;
 use crate::support::{FOREVER, assert_succeeded, file_names, read, running_pids, setup};
 
 #[test]

@@ -6,9 +6,9 @@ use hadoop_proto::common::HaRequestSource::{RequestByUser, RequestByUserForced, 
 use hadoop_proto::common::HaServiceStateProto;
 use hadoop_proto::yarn::*;
 use hadoop_proto::{Exception, methods};
+use ryarn_peers::pretend::{User, ask};
 use ryarn_rig::{ResourceManager, Rpc, STEP_DEADLINE, wait_until};
 
-use crate::pretend::{User, ask};
 use crate::support::{Job, RYARN, admin, pair_setup, start_pair, transition, wait_for_log};
 
 const CURATOR: &str = "yarn.resourcemanager.ha.curator-leader-elector.enabled";

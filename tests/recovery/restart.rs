@@ -3,10 +3,10 @@
 use hadoop_proto::methods;
 use hadoop_proto::yarn::*;
 use rlimit::{INFINITY, Resource, prlimit};
+use ryarn_peers::pretend::User;
 use ryarn_rig::{Implementation, ResourceManager, STEP_DEADLINE, Setup, ZooKeeper, wait_for};
 use ryarn_store::{EmbeddedStore, Epochs, Key, Write};
 
-use crate::pretend::User;
 use crate::support::{Job, RYARN, setup, wait_for_log};
 use crate::tokens::Tokens;
 

@@ -3,11 +3,10 @@
 use hadoop_proto::ipc::client::{Auth, Error};
 use hadoop_proto::yarn::*;
 use hadoop_proto::{Method, common, methods};
+use ryarn_peers::pretend::{Master, Node, User, ask};
 use ryarn_rig::{
     Addresses, Implementation, ResourceManager, Rpc, Sandbox, Setup, ZooKeeper, wait_until,
 };
-
-use crate::pretend::{Master, Node, User, ask};
 
 pub const RYARN: &str = env!("CARGO_BIN_EXE_ryarn");
 

@@ -4,9 +4,9 @@ use std::process::Command;
 
 use hadoop_proto::methods;
 use hadoop_proto::yarn::*;
+use ryarn_peers::pretend::User;
 use ryarn_rig::{Implementation, Outcome, ResourceManager, STEP_DEADLINE};
 
-use crate::pretend::User;
 use crate::support::{Job, RYARN, admin, pair_setup, wait_for_log};
 use crate::tokens::Tokens;
 

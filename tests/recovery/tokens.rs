@@ -4,9 +4,8 @@ use hadoop_proto::common::*;
 use hadoop_proto::ipc::client::Auth;
 use hadoop_proto::yarn::YarnDelegationTokenIdentifierProto;
 use hadoop_proto::{Exception, Message, methods as m};
+use ryarn_peers::pretend::User;
 use ryarn_rig::{Addresses, Rpc};
-
-use crate::pretend::User;
 
 pub struct Tokens {
     /// Its owner, alice, is also its renewer.

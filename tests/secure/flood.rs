@@ -1,6 +1,5 @@
 //! Thousands of stalled connections, with a cap on memory.
 
-use std::fs;
 use std::io::Write;
 use std::net::{SocketAddr, TcpStream};
 use std::thread;
@@ -11,12 +10,13 @@ use hadoop_proto::common::{
 use hadoop_proto::ipc::frame::{Framer, Side};
 use hadoop_proto::yarn::NodeStateProto;
 use rlimit::Resource;
+use ryarn_peers::pretend::Node;
+use ryarn_rig::memory_mb;
 use ryarn_rig::{
     Cluster, Implementation, NodeSetup, ResourceManager, STEP_DEADLINE, Sandbox, Setup,
 };
 use ryarn_rig::{free_address, wait_until};
 
-use crate::pretend::Node;
 use crate::support::{RYARN, secure};
 
 const PER_PORT: usize = 2000;

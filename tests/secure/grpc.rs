@@ -5,9 +5,9 @@ use std::process::Command;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hadoop_proto::common::*;
 use hadoop_proto::methods as m;
+use ryarn_peers::grpc::{Call, Peer};
 use ryarn_rig::{Implementation, KeyStore, ResourceManager, Sandbox};
 
-use crate::grpc_peer::{Call, Peer};
 use crate::support::{RYARN, secure};
 
 #[test]

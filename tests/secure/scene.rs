@@ -8,10 +8,10 @@ use hadoop_proto::common::*;
 use hadoop_proto::ipc::client::Error;
 use hadoop_proto::yarn::*;
 use hadoop_proto::{Protocol, methods as m};
+use ryarn_peers::http::Http;
+use ryarn_peers::pretend::{Master, Node, User, ask};
 use ryarn_rig::{Addresses, Implementation, Kdc, Properties, ResourceManager, Rpc, Sandbox, Setup};
 
-use crate::http::Http;
-use crate::pretend::{Master, Node, User, ask};
 use crate::support::under_test;
 
 /// alice owns the application, admin is in `yarn.admin.acl`, and eve is kept from every protocol.

@@ -10,11 +10,11 @@ use hadoop_proto::ipc::client::Auth;
 use hadoop_proto::methods as m;
 use hadoop_proto::token::{Credentials, Signer, url_text};
 use hadoop_proto::yarn::*;
+use ryarn_peers::pretend::{Master, first_attempt};
 use ryarn_rig::{Curl, Implementation, Kdc, KeyStore, ResourceManager, Rpc, Sandbox, Setup};
 use ryarn_rig::{ZooKeeper, files_under};
 use ryarn_store::{EmbeddedStore, Epochs};
 
-use crate::pretend::{Master, first_attempt};
 use crate::scene::{Scene, guard};
 use crate::support::RYARN;
 
@@ -75,12 +75,12 @@ fn zookeepers_digest_is_neither_logged_nor_served() {
     setup.ready_when_listening.push(setup.addresses.web);
     let (mut rm, mut search) = (ResourceManager::start(setup), Search::default());
     search.add("ZooKeeper's digest", DIGEST);
-    let user = crate::pretend::User::connect(rm.addresses());
+    let user = ryarn_peers::pretend::User::connect(rm.addresses());
     let mut context = user.new_application();
     search.add_credentials(&mut context);
     user.submit(&context).unwrap();
     for path in ["/conf", "/jmx", "/cluster/cluster", "/ws/v1/cluster/info"] {
-        let page = crate::http::Http::new(rm.addresses().web).get(path).expect(200).body;
+        let page = ryarn_peers::http::Http::new(rm.addresses().web).get(path).expect(200).body;
         search.texts.push((path.into(), page));
     }
     rm.restart();
@@ -139,7 +139,7 @@ impl Search {
         let mut master = Master::connect(addresses, alice, &context);
         let am_token = alice.token(master.application);
         self.add("a client-to-AM key", master.register().unwrap().client_to_am_token_master_key());
-        let mut granted = master.obtain(&mut scene.node, crate::pretend::ask(1024, 1));
+        let mut granted = master.obtain(&mut scene.node, ryarn_peers::pretend::ask(1024, 1));
         let request = GetApplicationReportRequestProto { application_id: Some(master.application) };
         let report =
             alice.rpc.call::<m::GetApplicationReport>(&request).unwrap().application_report;
@@ -229,7 +229,7 @@ impl Search {
 
 /// Raw, as `Debug` shows bytes, in hex, and in Base64 at each offset within something longer.
 fn forms(secret: &[u8]) -> Vec<String> {
-    let hex = String::from_iter(secret.iter().map(|byte| format!("{byte:02x}")));
+    let hex = hex::encode(secret);
     let bytes = format!(
         "{:?}",
         TokenProto { password: secret.to_vec().into(), ..Default::default() }.password

@@ -6,10 +6,9 @@ use std::process::Command;
 
 use hadoop_proto::methods;
 use hadoop_proto::yarn::RegisterApplicationMasterRequestProto;
+use ryarn_peers::pretend::{Master, User, registration};
 use ryarn_rig::{Addresses, Curl, Implementation, KeyStore, ResourceManager, STEP_DEADLINE};
 use ryarn_rig::{Sandbox, Setup, wait_until};
-
-use crate::pretend::{Master, User, registration};
 
 const RYARN: &str = env!("CARGO_BIN_EXE_ryarn");
 

@@ -4,10 +4,10 @@ use std::fs::read_to_string;
 
 use hadoop_proto::methods::{APPLICATION_CLIENT, ForceKillApplication};
 use hadoop_proto::yarn::KillApplicationRequestProto;
+use ryarn_peers::http::Http;
+use ryarn_peers::pretend::{Master, Node, User, ask};
 use ryarn_rig::{Rpc, wait_until};
 
-use crate::http::Http;
-use crate::pretend::{Master, Node, User, ask};
 use crate::start;
 
 const FORGERY: &str = "x\tRESULT=SUCCESS,state=FINISHED\r\nUSER=root\u{2028}\\";

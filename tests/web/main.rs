@@ -2,15 +2,11 @@
 
 mod differential;
 mod fixture;
-mod http;
 mod https;
 mod logs;
 mod monitoring;
 mod pages;
 mod port;
-#[allow(dead_code, reason = "it is shared with the differential suite")]
-#[path = "../differential/pretend.rs"]
-mod pretend;
 mod proxy;
 mod reservations;
 mod rest;

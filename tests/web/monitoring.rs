@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hadoop_proto::yarn::*;
 use regex::Regex;
+use ryarn_peers::http::Http;
+use ryarn_peers::pretend::{Master, Node, User, ask};
 use ryarn_rig::{ResourceManager, wait_until};
 use serde_json::Value;
-
-use crate::http::Http;
-use crate::pretend::{Master, Node, User, ask};
 
 const DASHBOARD: &str = include_str!("../../docs/grafana-dashboard.json");
 const BEANS: &str = "Hadoop:service=ResourceManager";

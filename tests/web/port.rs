@@ -3,10 +3,9 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
+use ryarn_peers::http::{Http, JSON};
 use ryarn_rig::STEP_DEADLINE;
 use serde_json::json;
-
-use crate::http::{Http, JSON};
 
 fn caller(http: &Http, query: &str, cookie: &str) -> String {
     let path = format!("/ws/v1/cluster/userinfo{query}");

@@ -6,10 +6,9 @@ use std::thread;
 
 use hadoop_proto::methods;
 use hadoop_proto::yarn::*;
+use ryarn_peers::http::{Answer, Http};
+use ryarn_peers::pretend::{Master, User, registration};
 use ryarn_rig::{ResourceManager, STEP_DEADLINE, wait_for};
-
-use crate::http::{Answer, Http};
-use crate::pretend::{Master, User, registration};
 
 /// An application whose AM's web server is a socket of the test.
 struct Am {

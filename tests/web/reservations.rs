@@ -1,10 +1,9 @@
 //! Advance reservations over REST. Stock gives the same answers.
 
+use ryarn_peers::http::Http;
+use ryarn_peers::pretend::Node;
 use ryarn_rig::{Implementation, ResourceManager, Sandbox, Setup, wait_until};
 use serde_json::{Value, json};
-
-use crate::http::Http;
-use crate::pretend::Node;
 
 /// A whole hour, far ahead.
 const START_MS: i64 = 4_000_003_200_000;

@@ -1,10 +1,10 @@
 //! Mutable queues: what is stored, and who may change them.
 
+use ryarn_peers::http::{Http, XML};
+use ryarn_peers::pretend::{Master, User};
 use ryarn_rig::{Observer, Setup};
 use serde_json::{Value, json};
 
-use crate::http::{Http, XML};
-use crate::pretend::{Master, User};
 use crate::start;
 
 const STORE: &str = "yarn.scheduler.configuration.store.class";

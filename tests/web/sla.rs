@@ -1,11 +1,10 @@
 //! Agreements in the binary: REST, a node that is really rented, a crash and a failover.
 
 use hadoop_proto::yarn::{AllocateRequestProto, ApplicationSubmissionContextProto};
+use ryarn_peers::http::Http;
+use ryarn_peers::pretend::{Master, Node, User, ask};
 use ryarn_rig::{ResourceManager, Sandbox, Setup, ZooKeeper, wait_until};
 use serde_json::{Value, json};
-
-use crate::http::Http;
-use crate::pretend::{Master, Node, User, ask};
 
 const RYARN: &str = env!("CARGO_BIN_EXE_ryarn");
 

@@ -1,8 +1,7 @@
 //! The ports of a highly available pair.
 
+use ryarn_peers::http::Http;
 use ryarn_rig::{Implementation, ResourceManager, Sandbox, Setup, ZooKeeper, wait_until};
-
-use crate::http::Http;
 
 #[test]
 fn a_standby_answers_for_itself_and_sends_the_rest_to_whichever_is_active() {

@@ -104,6 +104,7 @@ impl LocalityCounts {
     }
 
     /// Of the tasks with a preference, the share that ran on a node with their data.
+    #[cfg(test)]
     pub fn local_share(&self) -> Option<f64> {
         let with_preference = self.total() - self.no_preference;
         let local = self.process_local + self.node_local;

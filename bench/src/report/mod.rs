@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::am::{LocalityCounts, Size};
 pub use html::{page, plain_page};
 pub use plot::{Axis, Plot};
-pub use table::figure;
+pub use table::{figure, whole};
 pub use verdict::Verdict;
 
 /// The points of a [`Latency`]'s curve.

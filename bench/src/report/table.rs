@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use ryarn_conf::text::printable;
+
 use super::{Latency, Report};
 
 /// Rows of cells. The first row is the heading, and the first cell of each its label.
@@ -14,11 +16,13 @@ pub fn figure(value: f64) -> String {
         size if size < 0.9995 => format!("{value:.3}"),
         size if size < 9.995 => format!("{value:.2}"),
         size if size < 99.95 => format!("{value:.1}"),
+        size if value < 0.0 => format!("-{}", figure(size)),
         _ => whole(value.round() as u64),
     }
 }
 
-fn whole(count: u64) -> String {
+/// A count, with commas between thousands.
+pub fn whole(count: u64) -> String {
     indicatif::HumanCount(count).to_string()
 }
 
@@ -136,7 +140,6 @@ fn table(heading: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Table
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let printable = |text: &str| text.replace(char::is_control, " ");
         for (label, text) in self.summary() {
             writeln!(f, "{label:<14}{}", printable(&text))?;
         }
@@ -158,8 +161,8 @@ impl fmt::Display for Report {
 mod tests {
     #[test]
     fn figures_keep_three_digits() {
-        let values = [0.0, 0.0456, 0.9999, 1.234, 12.34, 99.99, 12_345.6];
-        let texts = ["0", "0.046", "1.00", "1.23", "12.3", "100", "12,346"];
+        let values = [0.0, 0.0456, 0.9999, 1.234, 12.34, 99.99, 12_345.6, -1234.0];
+        let texts = ["0", "0.046", "1.00", "1.23", "12.3", "100", "12,346", "-1,234"];
         assert_eq!(values.map(super::figure), texts);
     }
 }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::values::{Lifetime, Name, Share, Span, Whole, overlay, quote};
+use ryarn_conf::text::quote;
+
+use super::values::{Lifetime, Name, Share, Span, Whole, overlay};
 use super::{DEFAULT_SIZE, Group, MAX_APPLICATIONS, MAX_JOB_WEIGHT, MAX_MEMORY_MB, MAX_VCORES};
 use crate::am::spark::Dataset;
 use crate::am::{ChurnJob, Input, Job, MAP_PRIORITY, MapReduceJob, REDUCE_PRIORITY};

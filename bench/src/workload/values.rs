@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::str::FromStr;
 use std::time::Duration;
 
+use ryarn_conf::text::quote;
 use serde::de::{Deserialize, Deserializer, Error, Visitor};
 
 pub(super) const MAX_SPAN_MS: u32 = 30 * 24 * 3600 * 1000;
@@ -104,14 +105,6 @@ impl FromStr for Name {
             ));
         }
         Ok(Self(name.to_owned()))
-    }
-}
-
-/// For a message: escaped, and cut short.
-pub(super) fn quote(text: &str) -> String {
-    match text.char_indices().nth(80) {
-        Some((end, _)) => format!("{:?}...", &text[..end]),
-        None => format!("{text:?}"),
     }
 }
 

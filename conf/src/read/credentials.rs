@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use super::reader::{Reader, items};
-use crate::problem::quote;
+use crate::text::quote;
 
 const PROVIDERS: &str = "hadoop.security.credential.provider.path";
 const JCEKS_MAGIC: [u8; 4] = [0xce; 4];

@@ -69,7 +69,7 @@ fn hdfs_keys(reader: &mut Reader<'_>) -> (HdfsKeys, String) {
 fn token_source(reader: &mut Reader<'_>, hdfs: &HdfsKeys, uri: &str) -> Option<FileSystem> {
     reader.flag(PRIVILEGES).filter(|&is_enabled| is_enabled)?;
     let explain = |fault| {
-        let uri = crate::problem::quote(uri);
+        let uri = crate::text::quote(uri);
         format!("ignored: no tokens can be got from fs.defaultFS, {uri}, because {fault}")
     };
     hdfs.of_uri(uri).map_err(|fault| reader.notice(PRIVILEGES, explain(fault))).ok()

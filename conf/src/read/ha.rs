@@ -4,7 +4,7 @@ use std::net::{ToSocketAddrs, UdpSocket};
 
 use super::reader::Reader;
 use super::{addresses, zookeeper};
-use crate::problem::quote;
+use crate::text::quote;
 use crate::{Addresses, ElectionSettings, Elector, HaSettings, HostPort};
 
 pub(super) const ENABLED: &str = "yarn.resourcemanager.ha.enabled";

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::reader::{MAX_INT, Reader, items};
 use crate::files::Files;
-use crate::problem::quote;
+use crate::text::quote;
 use crate::xml::{self, Element, Handler};
 use crate::{Origin, Problem, Topology};
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::kerberos;
 use super::reader::{MAX_INT, Reader};
-use crate::problem::quote;
+use crate::text::quote;
 use crate::variables::expand;
 use crate::{CookieSettings, HttpAuthentication, HttpSettings, Keyed, SpnegoSettings};
 

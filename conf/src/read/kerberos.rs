@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::reader::{Reader, items};
-use crate::problem::quote;
+use crate::text::quote;
 use crate::{
     AuthToLocal, ClientSecurity, Configuration, Errors, KerberosSettings, RpcProtection, Settings,
     StoreSettings, ZooKeeperKerberos,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::reader::{MAX_INT, Reader};
 use crate::NodeSize;
-use crate::problem::quote;
+use crate::text::quote;
 
 const NODES: &str = "yarn.resource.dynamic.nodes";
 

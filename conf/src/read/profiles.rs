@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::reader::{Reader, parse_integer, within};
 use crate::files::Files;
-use crate::problem::quote;
+use crate::text::quote;
 use crate::{
     MAX_AMOUNT, MEMORY_MB_NAME, Origin, PROFILES_ENABLED, Problem, Resource, ResourceTypes,
     VCORES_NAME,

@@ -1,6 +1,6 @@
 //! The limits on a queue tree, whichever the policy.
 
-use crate::problem::quote;
+use crate::text::quote;
 
 pub(super) const MAX_QUEUES: usize = 50_000;
 /// Levels, root included.

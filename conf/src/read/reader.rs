@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use crate::problem::{quote, shorten};
+use crate::text::{quote, shorten};
 use crate::variables::{expand, first_reference};
 use crate::{Configuration, Keyed, MAX_AMOUNT, Origin, Problem};
 

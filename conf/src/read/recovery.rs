@@ -90,7 +90,7 @@ fn embedded_dir(reader: &mut Reader<'_>, is_highly_available: bool) -> PathBuf {
         reader.error(culprit, message);
     } else if class.is_some() || !reader.is_set(STORE_DIR) {
         let class = class.as_deref().unwrap_or("FileSystemRMStateStore");
-        let name = crate::problem::shorten(class.rsplit('.').next().unwrap_or(class));
+        let name = crate::text::shorten(class.rsplit('.').next().unwrap_or(class));
         let message = format!(
             "state that a stock ResourceManager left in its {name} is not read, and its \
              applications are not recovered; ryarn keeps its own in {dir} ({STORE_DIR})"

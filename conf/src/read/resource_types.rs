@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::reader::{MAX_INT, Reader, parse_integer, within};
-use crate::problem::quote;
+use crate::text::quote;
 use crate::{
     MAX_AMOUNT, MAX_RESOURCE_TYPES, MEMORY, ResourceType, ResourceTypes, SchedulerKind, VCORES,
     convert_units,

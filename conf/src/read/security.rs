@@ -7,7 +7,7 @@ use ipnet::IpNet;
 
 use super::kerberos;
 use super::reader::{Reader, items};
-use crate::problem::quote;
+use crate::text::quote;
 use crate::{Acl, GroupSettings, MAX_AMOUNT, ProxyUser, ProxyUsers, SecuritySettings};
 
 const GROUP_MAPPING: &str = "hadoop.security.group.mapping";

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 
 use super::reader::{Reader, within};
 use super::security::read_acl;
-use crate::problem::quote;
+use crate::text::quote;
 use crate::{
     Acl, DataSet, JobKind, Money, NodeType, Planner, Provisioning, Renting, RunTime, Settings,
     SlaSettings,

@@ -3,7 +3,7 @@
 use super::credentials;
 use super::reader::Reader;
 use crate::configuration::Faults;
-use crate::problem::quote;
+use crate::text::quote;
 use crate::{KeyStoreFile, Keyed, Password, Problem, TlsSettings, TlsVersion};
 
 const PROTOCOLS: &str = "hadoop.ssl.enabled.protocols";

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use super::known_keys::{QueueKeys, is_known, misspelt_key, nearest_key};
 use super::reader::{Reader, items};
-use crate::problem::quote;
+use crate::text::quote;
 use crate::{Problem, QueueSettings, SchedulerKind};
 
 /// One line of the table.

@@ -8,7 +8,8 @@ use quick_xml::events::BytesRef;
 
 use super::malformed;
 use crate::files::{Files, local_path};
-use crate::problem::{Origin, Problem, quote};
+use crate::problem::{Origin, Problem};
+use crate::text::quote;
 
 /// What a reference stands for.
 pub(super) enum Entity {

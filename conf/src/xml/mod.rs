@@ -13,7 +13,8 @@ use quick_xml::events::{BytesRef, BytesStart, Event};
 
 use self::doctype::{Entities, Entity};
 use crate::files::{Files, MAX_NESTING};
-use crate::problem::{Origin, Problem, quote, shorten};
+use crate::problem::{Origin, Problem};
+use crate::text::{quote, shorten};
 
 const MAX_ELEMENT_DEPTH: usize = 100;
 const MAX_ATTRIBUTES: usize = 100;

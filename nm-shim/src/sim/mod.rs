@@ -21,7 +21,7 @@ use crate::stats::Recorder;
 use crate::tracker::Tracker;
 use crate::updater::{self, Pace, Updater};
 use crate::{Error, LaunchedContainer, Stats, service};
-pub use options::{SimNode, SimOptions, raise_descriptor_limit};
+pub use options::{SimNode, SimOptions};
 
 /// The port in the names of nodes, when none listens and none was asked for.
 const NOMINAL_PORT: u16 = 8041;
@@ -86,7 +86,7 @@ impl SimulatedCluster {
 
     /// Starts the nodes and does not wait, for a caller that may want to shut down meanwhile.
     pub fn spawn(tracker: impl ToString, options: SimOptions) -> Result<Self, Error> {
-        let budget = options.budget(raise_descriptor_limit())?;
+        let budget = options.budget(options::raise_descriptor_limit())?;
         let listening = options.nodes[..budget.listeners].iter();
         let addresses = listening.filter_map(SimNode::loopback_address);
         let (port, listeners) = listen(addresses, options.port)?;

@@ -3,8 +3,6 @@
 use std::net::{IpAddr, Ipv4Addr};
 use std::time::Duration;
 
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
-
 use crate::Error;
 
 /// The most nodes in one cluster.
@@ -126,11 +124,8 @@ impl SimOptions {
 }
 
 /// Raises the process's soft limit on open files to the hard one, and gives the result.
-pub fn raise_descriptor_limit() -> usize {
-    let limit = match getrlimit(Resource::RLIMIT_NOFILE) {
-        Ok((soft, hard)) => setrlimit(Resource::RLIMIT_NOFILE, hard, hard).map_or(soft, |()| hard),
-        Err(_) => USUAL_DESCRIPTOR_LIMIT,
-    };
+pub(super) fn raise_descriptor_limit() -> usize {
+    let limit = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(USUAL_DESCRIPTOR_LIMIT);
     limit.try_into().unwrap_or(usize::MAX)
 }
 

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use ryarn_bench::report::figure;
+use ryarn_bench::report::whole;
+use ryarn_conf::text::printable;
 
-use super::words::whole;
 use super::{Figures, Report, Run, Times};
 
 /// The name of the row for the whole cluster.
@@ -136,9 +137,4 @@ impl fmt::Display for Report {
         }
         findings.iter().try_for_each(|finding| writeln!(f, "{}", printable(finding)))
     }
-}
-
-/// Names come from files and from other people's jobs, and must not drive a terminal.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ryarn_bench::report::figure;
+use ryarn_bench::report::{figure, whole};
 
 use super::{ApplicationResult, Ending, Outcome, RUNNING, Report, Run};
 
@@ -95,11 +95,6 @@ impl Run {
         }
         lines
     }
-}
-
-/// A count, with commas between thousands.
-pub(super) fn whole(count: u64) -> String {
-    if count < 1000 { count.to_string() } else { figure(count as f64) }
 }
 
 /// The unit that suits a time, with its length in seconds.

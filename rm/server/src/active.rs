@@ -12,7 +12,7 @@ use ryarn_store::zookeeper::{Lease, Session};
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
-use crate::core_loop::{Core, CoreLoop, random, wall_ms};
+use crate::core_loop::{Core, CoreLoop};
 use crate::ports::{Port, options};
 use crate::racks::Racks;
 use crate::recovery::{Recovered, recover};
@@ -20,6 +20,7 @@ use crate::reload::Reloader;
 use crate::renewer::{self, NodeTokens};
 use crate::services::{ClientService, MasterService, TrackerService};
 use crate::store_writer::StoreClosed;
+use crate::system::{random, wall_ms};
 use crate::users::Users;
 use crate::wire::Wire;
 use crate::{ConfSource, DelegationTokens, ServerError, Vitals};
@@ -198,5 +199,5 @@ pub fn reachable(address: &HostPort) -> HostPort {
 
 /// The machine's name.
 pub fn host_name() -> String {
-    gethostname::gethostname().to_string_lossy().into_owned()
+    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
 }

@@ -20,6 +20,7 @@ use crate::recovery::Recovered;
 use crate::renewer::Renewer;
 use crate::sla::SlaWorker;
 use crate::store_writer::{StoreClosed, StoreWriter};
+use crate::system::wall_ms;
 use crate::wire::remote_error;
 use crate::{ServerError, Vitals, notices};
 
@@ -256,18 +257,6 @@ impl Outside {
 
 fn stopping() -> RemoteError {
     Exception::Standby.with("this ResourceManager is no longer active")
-}
-
-/// Milliseconds since 1970.
-pub fn wall_ms() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as u64)
-}
-
-/// Bytes fit for a secret.
-pub fn random<const N: usize>() -> Result<[u8; N], ServerError> {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).map_err(ServerError::Randomness)?;
-    Ok(bytes)
 }
 
 #[cfg(test)]

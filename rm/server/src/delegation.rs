@@ -14,7 +14,8 @@ use ryarn_cluster::{
 };
 use tracing::info;
 
-use crate::core_loop::{Core, random};
+use crate::core_loop::Core;
+use crate::system::random;
 use crate::users::{Rules, Users, own_user};
 use crate::wire::is_access_denied;
 use crate::wire::tokens::{claimed_token, signed_token};

@@ -31,13 +31,13 @@ pub fn log(notice: &Notice) {
             info!(%id, ?diagnostics, "attempt failed")
         }
         Notice::Attempt { id, state, .. } => debug!(%id, "attempt is {state:?}"),
-        Notice::Preemption { fate, victim, diagnostics, .. } => {
+        Notice::Preemption { fate, victim, gainer, diagnostics } => {
             let what = match fate {
                 Fate::Observed => "container would be preempted",
                 Fate::Warned => "container is to be preempted",
                 Fate::Killed => "container is preempted",
             };
-            info!(id = %victim, ?diagnostics, "{what}");
+            info!(id = %victim, %gainer, ?diagnostics, "{what}");
         }
         Notice::SchedulingResumed { waited_ms, missing_nodes } => {
             info!(waited_ms, missing_nodes, "scheduling resumes")

@@ -15,8 +15,8 @@ use tracing::{error, info};
 
 use crate::ServerError;
 use crate::active::activation;
-use crate::core_loop::random;
 use crate::store_writer::mirror_labels;
+use crate::system::random;
 use crate::wire::{BadRecord, Wire, stored_queue_conf};
 
 type Entries = Vec<(Key, Vec<u8>)>;

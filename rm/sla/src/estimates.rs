@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use ryarn_conf::text::quote;
 use ryarn_conf::{NodeType, SlaSettings};
 use serde::{Deserialize, Serialize};
 
 use crate::Terms;
 use crate::agreement::Choice;
-use crate::terms::quote;
 
 const HOUR_MS: u128 = 3_600_000;
 /// Beyond any deadline, and far from overflow.

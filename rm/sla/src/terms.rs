@@ -4,12 +4,11 @@ use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 use jiff::{Span, SpanRelativeTo, Timestamp, Zoned};
 use ryarn_conf::Money;
+use ryarn_conf::text::quote;
 use serde::{Deserialize, Serialize};
 
 const PREFIX: &str = "sla.";
 const FARTHEST_DAYS: u64 = 366;
-/// How much of a user's text a message repeats.
-const QUOTED_CHARS: usize = 100;
 
 /// A user's side of an agreement.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,11 +62,6 @@ impl Terms {
 pub(crate) fn instant(ms: u64, zone: &TimeZone) -> String {
     let time = Timestamp::from_second(ms.div_ceil(1000) as i64).unwrap_or(Timestamp::MAX);
     time.to_zoned(zone.clone()).strftime("%Y-%m-%dT%H:%M:%S%:z").to_string()
-}
-
-/// A user's text, for a message.
-pub(crate) fn quote(text: &str) -> String {
-    format!("{:?}", text.chars().take(QUOTED_CHARS).collect::<String>())
 }
 
 fn deadline_ms(text: &str, now_ms: u64, zone: &TimeZone) -> Result<u64, String> {

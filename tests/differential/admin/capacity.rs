@@ -2,10 +2,10 @@
 
 use hadoop_proto::methods;
 use hadoop_proto::yarn::*;
+use ryarn_peers::pretend::{Master, first_attempt};
 use ryarn_rig::{Conf, wait_until};
 
 use super::{Run, labels};
-use crate::pretend::{Master, first_attempt};
 
 const GROUPS: &str = "hadoop.user.group.static.mapping.overrides";
 

@@ -1,10 +1,10 @@
 //! Under the other two policies, with ACLs and labels off.
 
 use hadoop_proto::yarn::*;
+use ryarn_peers::pretend::{Master, ask};
 use ryarn_rig::wait_until;
 
 use super::Run;
-use crate::pretend::{Master, ask};
 
 const ALLOCATIONS: &str = r#"<allocations>
   <queue name="root">

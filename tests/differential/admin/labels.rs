@@ -2,10 +2,10 @@
 
 use hadoop_proto::yarn::*;
 use hadoop_proto::{Message, methods};
+use ryarn_peers::pretend::{Master, Node, ask};
 use ryarn_rig::wait_until;
 
 use super::Run;
-use crate::pretend::{Master, Node, ask};
 
 pub fn play(run: &mut Run) {
     for (user, labels) in [

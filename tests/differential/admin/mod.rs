@@ -15,11 +15,10 @@ use hadoop_proto::ipc::client::Error;
 use hadoop_proto::yarn::*;
 use hadoop_proto::{Method, methods};
 use regex::Regex;
+use ryarn_peers::pretend::{Node, User};
 use ryarn_rig::{
     Addresses, Cluster, Conf, Driver, Implementation, Rpc, Sandbox, Setup, assert_same,
 };
-
-use crate::pretend::{Node, User};
 
 /// What differs between two runs, or carries no meaning.
 const NOISE: [(&str, &str); 4] = [

@@ -3,10 +3,10 @@
 use hadoop_proto::methods;
 use hadoop_proto::yarn::NodeStateProto::*;
 use hadoop_proto::yarn::*;
+use ryarn_peers::pretend::{Master, Node, ask, first_attempt, size};
 use ryarn_rig::{Properties, wait_until};
 
 use super::Run;
-use crate::pretend::{Master, Node, ask, first_attempt, size};
 
 pub fn play(run: &mut Run) {
     let mut node = run.node(1);

@@ -1,10 +1,10 @@
 //! `yarn schedulerconf`, and the routes that it does not call.
 
+use ryarn_peers::http::Http;
 use ryarn_rig::Conf;
 use serde_json::json;
 
 use super::Run;
-use crate::http::Http;
 
 pub fn configure(conf: &mut Conf) {
     conf.yarn

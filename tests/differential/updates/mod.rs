@@ -8,12 +8,12 @@ mod run;
 use hadoop_proto::resource;
 use hadoop_proto::yarn::ContainerUpdateTypeProto::*;
 use hadoop_proto::yarn::*;
+use ryarn_peers::http::Http;
+use ryarn_peers::pretend::{ask, size};
 use ryarn_rig::{Setup, wait_until};
 
 use self::run::{Host, Run, asking};
 use crate::compare::compare;
-use crate::http::Http;
-use crate::pretend::{ask, size};
 
 #[test]
 fn under_capacity() {

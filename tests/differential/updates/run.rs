@@ -2,11 +2,11 @@
 
 use hadoop_proto::yarn::*;
 use hadoop_proto::{Message, resource};
+use ryarn_peers::http::Http;
+use ryarn_peers::pretend::{Master, Node, User, size};
 use ryarn_rig::{Addresses, wait_until};
 
 use crate::compare::Transcript;
-use crate::http::Http;
-use crate::pretend::{Master, Node, User, size};
 
 /// How many rounds of heartbeats show that something is not granted.
 const QUIET_ROUNDS: usize = 30;

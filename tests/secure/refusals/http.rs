@@ -1,11 +1,11 @@
 //! The table of HTTP routes.
 
 use hadoop_proto::token::url_text;
+use ryarn_peers::http::{Answer, JSON};
+use ryarn_peers::pretend::first_attempt;
 use serde_json::{Value, json};
 
 use super::{ARRIVAL_MS, Trial};
-use crate::http::{Answer, JSON};
-use crate::pretend::first_attempt;
 
 const REST: &str = "/ws/v1/cluster";
 const TOKEN: &str = "X-Hadoop-Delegation-Token";

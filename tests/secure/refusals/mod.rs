@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use hadoop_proto::common::*;
 use hadoop_proto::yarn::*;
 use hadoop_proto::{methods as m, resource};
+use ryarn_peers::pretend::{Master, first_attempt};
 use ryarn_rig::{Addresses, ResourceManager, Rpc, Setup, wait_for};
 
-use crate::pretend::{Master, first_attempt};
 use crate::scene::{Scene, guard, sandbox_for_one};
 use crate::support::secure;
 

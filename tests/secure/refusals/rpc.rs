@@ -6,10 +6,10 @@ use hadoop_proto::common::*;
 use hadoop_proto::ipc::client::{Auth, Error};
 use hadoop_proto::yarn::*;
 use hadoop_proto::{Method, Protocol, methods as m, resource};
+use ryarn_peers::pretend::{first_attempt, registration};
 use ryarn_rig::Rpc;
 
 use super::{Trial, booking};
-use crate::pretend::{first_attempt, registration};
 
 /// Those that a ResourceManager serves, but for the one that only lists the others' versions.
 const PROTOCOLS: [Protocol; 5] = [

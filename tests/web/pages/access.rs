@@ -1,10 +1,10 @@
 //! What needs no browser: who sees and does what, refusals, and the other policies' queues.
 
 use hadoop_proto::yarn::{ResourceRequestProto, YarnApplicationStateProto};
+use ryarn_peers::http::Http;
+use ryarn_peers::pretend::{Node, User, ask, first_attempt};
 
 use super::scene::{gather, named, run};
-use crate::http::Http;
-use crate::pretend::{Node, User, ask, first_attempt};
 use crate::start;
 
 #[test]

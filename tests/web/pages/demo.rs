@@ -2,9 +2,8 @@
 
 use std::process::Command;
 
+use ryarn_peers::http::Http;
 use ryarn_rig::{Sandbox, listening_addresses, wait_for, wait_until};
-
-use crate::http::Http;
 
 #[test]
 fn the_demo_keeps_a_busy_cluster_until_it_is_stopped() {

@@ -3,11 +3,11 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use hadoop_proto::yarn::ApplicationSubmissionContextProto;
+use ryarn_peers::http::Http;
 use ryarn_rig::{ResourceManager, Setup, wait_until};
 use serde_json::{Value, json};
 
 use super::scene::{MARKUP, connect, named, register_many, stand_still};
-use crate::http::Http;
 
 const MINUTE_MS: u64 = 60_000;
 

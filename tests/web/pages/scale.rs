@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use hadoop_proto::yarn::ResourceRequestProto;
+use ryarn_peers::http::Http;
+use ryarn_peers::pretend::ask;
 use ryarn_rig::Implementation;
 
 use super::scene::{connect, gather, host, named, register_many, run, stand_still};
-use crate::http::Http;
-use crate::pretend::ask;
 
 const NODES: u32 = 50_000;
 const NODES_PER_RACK: u32 = 40;

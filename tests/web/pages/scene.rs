@@ -5,10 +5,9 @@ use std::ops::Range;
 use hadoop_proto::ipc::client::Auth;
 use hadoop_proto::yarn::*;
 use hadoop_proto::{methods, resource};
+use ryarn_peers::pretend::{Master, Node, User, ask, registration};
 use ryarn_rig::{Addresses, Observer, ResourceManager, Rpc, Setup, wait_until};
 use serde_json::{Value, json};
-
-use crate::pretend::{Master, Node, User, ask, registration};
 
 /// What a user might put in any text.
 pub const MARKUP: &str = "<script>document.title='run'</script><img src=x id=injected>\"'>&amp;\n\

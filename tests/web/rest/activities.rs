@@ -1,11 +1,11 @@
 //! The activities routes and the scheduler's log, which say why applications wait.
 
 use hadoop_proto::yarn::{AllocateRequestProto, ResourceRequestProto};
+use ryarn_peers::http::Http;
+use ryarn_peers::pretend::{Master, Node, User, ask};
 use ryarn_rig::wait_until;
 use serde_json::json;
 
-use crate::http::Http;
-use crate::pretend::{Master, Node, User, ask};
 use crate::start;
 
 #[test]

@@ -2,13 +2,13 @@
 
 use std::process::Command;
 
+use ryarn_peers::http::Http;
 use ryarn_rig::{
     Implementation, JOB_DEADLINE, Properties, ResourceManager, Sandbox, Setup, python_packages,
 };
 use serde_json::{Map, Value};
 
 use crate::fixture::{AmHost, wait_until_active};
-use crate::http::Http;
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web/rest/api_client.py");
 

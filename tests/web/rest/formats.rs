@@ -1,8 +1,8 @@
 //! What holds on every route: the choice of format, and the errors of the protocol.
 
+use ryarn_peers::http::{Http, JSON, XML};
 use serde_json::json;
 
-use crate::http::{Http, JSON, XML};
 use crate::start;
 
 #[test]

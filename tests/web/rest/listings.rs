@@ -1,9 +1,9 @@
 //! Listings that take many turns of the loop, and the settings that narrow REST.
 
+use ryarn_peers::http::{Http, JSON, XML};
+use ryarn_peers::pretend::{Node, User};
 use serde_json::{Value, json};
 
-use crate::http::{Http, JSON, XML};
-use crate::pretend::{Node, User};
 use crate::start;
 
 fn texts<'a>(list: &'a Value, name: &str) -> Vec<&'a str> {

@@ -1,7 +1,8 @@
 //! The reads that are compared with stock's.
 
+use ryarn_peers::http::{JSON, XML};
+
 use crate::fixture::{State, Survey};
-use crate::http::{JSON, XML};
 
 use super::{BASE, attempt_of, container_of};
 

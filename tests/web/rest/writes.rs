@@ -1,11 +1,11 @@
 //! The changes that are compared with stock's, and what is read after them.
 
+use ryarn_peers::http::{JSON, XML};
 use ryarn_rig::wait_until;
 use serde_json::{Value, json};
 
 use super::{BASE, container_of};
 use crate::fixture::{Policy, State, Survey};
-use crate::http::{JSON, XML};
 
 const IN_XML: [(&str, &str); 2] = [("Content-Type", XML), ("Accept", XML)];
 

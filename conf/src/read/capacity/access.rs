@@ -2,9 +2,9 @@
 
 use super::Context;
 use super::scope::Scope;
-use crate::problem::quote;
 use crate::read::reader::Reader;
 use crate::read::security::read_acl;
+use crate::text::quote;
 use crate::{Acl, PriorityAcl, QueueSettings};
 
 pub(super) fn read_acls(

@@ -1,8 +1,8 @@
 //! The ways in which a queue's keys spell out resources.
 
 use super::shares::MAX_WEIGHT;
-use crate::problem::quote;
 use crate::read::reader::{items, parse_float, within};
+use crate::text::quote;
 use crate::{
     CapacityVector, MAX_AMOUNT, MAX_RESOURCE_TYPES, MEMORY, Portion, Resource, ResourceTypes,
     UnitError,

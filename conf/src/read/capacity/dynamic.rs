@@ -8,9 +8,9 @@ use std::sync::Arc;
 use super::scope::{Scope, queue_key};
 use super::tree::inheritance;
 use super::{Context, PREFIX, queues, sums};
-use crate::problem::quote;
 use crate::read::queue_limits::{InheritedBytes, MAX_DEPTH, name_fault};
 use crate::read::reader::{MAX_INT, Reader};
+use crate::text::quote;
 use crate::{AutoCreate, Capacity, Configuration, QueueSettings, QueueState, Resource};
 
 const V1: &str = "auto-create-child-queue";

@@ -5,8 +5,8 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::files::Files;
-use crate::problem::quote;
 use crate::read::reader::Reader;
+use crate::text::quote;
 use crate::{Fallback, MappingAction, MappingRule, Matcher, Origin};
 
 const INLINE: &str = "yarn.scheduler.capacity.mapping-rule-json";

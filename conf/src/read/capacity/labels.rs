@@ -2,8 +2,8 @@
 
 use super::scope::{Scope, inherited_key};
 use crate::QueueSettings;
-use crate::problem::quote;
 use crate::read::reader::Reader;
+use crate::text::quote;
 
 const ANY: &str = "*";
 const ACCESSIBLE: &str = "accessible-node-labels";

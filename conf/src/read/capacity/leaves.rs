@@ -3,9 +3,9 @@
 use super::scope::{Scope, inherited_key};
 use super::shares::at_most_100;
 use super::{labels, limit};
-use crate::problem::quote;
 use crate::read::reader::{MAX_INT, Reader, parse_float, within};
 use crate::read::reservations;
+use crate::text::quote;
 use crate::{ApplicationOrdering, QueueSettings};
 
 /// Far above any use, and low enough for products of factors to stay finite.

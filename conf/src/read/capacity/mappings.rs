@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::{PREFIX, json_rules};
-use crate::problem::quote;
 use crate::read::reader::Reader;
+use crate::text::quote;
 use crate::{
     AutoCreate, Fallback, MappingAction, MappingRule, Matcher, QueueSettings, WorkflowPriority,
 };

@@ -20,7 +20,7 @@ use self::scope::NameIndex;
 use super::preemption;
 use super::reader::{MAX_INT, Reader};
 use super::resource_types::RESOURCE_TYPES;
-use crate::problem::quote;
+use crate::text::quote;
 use crate::{
     Calculator, Capacity, CapacityPreemption, CapacitySettings, MAX_AMOUNT, QueueSettings,
     ResourceTypes, Settings,

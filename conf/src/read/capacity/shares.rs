@@ -4,8 +4,8 @@ use super::Context;
 use super::amounts::{parse_absolute, parse_vector};
 use super::leaves::MAX_FACTOR;
 use super::scope::Scope;
-use crate::problem::quote;
 use crate::read::reader::{Reader, parse_float, within};
+use crate::text::quote;
 use crate::{Capacity, LabelSettings, MEMORY, MaximumCapacity, Portion, QueueSettings};
 
 pub(super) const MAX_WEIGHT: f32 = 10_000.0;

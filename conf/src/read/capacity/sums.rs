@@ -3,8 +3,8 @@
 use super::Context;
 use super::scope::{Scope, queue_key};
 use super::shares::label_setting;
-use crate::problem::quote;
 use crate::read::reader::Reader;
+use crate::text::quote;
 use crate::{Calculator, Capacity, CapacityVector, Portion, QueueSettings, Resource};
 
 /// How far a sum of fractions may be from 1 or 0.

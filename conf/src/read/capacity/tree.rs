@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::scope::{Scope, queue_key};
 use super::{Context, dynamic, queues, sums};
-use crate::problem::quote;
 use crate::read::queue_limits::{InheritedBytes, MAX_QUEUES, name_fault};
 use crate::read::reader::Reader;
+use crate::text::quote;
 use crate::{AutoCreate, Capacity, Origin, QueueSettings, Resource};
 
 /// Root, and whether every queue that is listed could be added.

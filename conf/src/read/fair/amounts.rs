@@ -1,6 +1,6 @@
 //! The ways in which the allocation file spells out resources.
 
-use crate::problem::quote;
+use crate::text::quote;
 use crate::{
     FairAmount, FairResources, MAX_AMOUNT, MAX_RESOURCE_TYPES, MEMORY, ResourceTypes, VCORES,
 };

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use super::amounts::parse_resources;
 use crate::files::Files;
-use crate::problem::quote;
 use crate::read::known_keys::nearest;
 use crate::read::preemption::FAIR_SWITCH;
 use crate::read::reader::{MAX_INT, Reader, parse_float};
+use crate::text::quote;
 use crate::xml::{self, Element, Handler};
 use crate::{Acl, FairPolicy, FairResources, MAX_AMOUNT, Origin, Problem, ResourceTypes};
 

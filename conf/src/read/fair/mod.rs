@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use self::document::{Node, Values};
 use super::reader::{MAX_INT, Reader, within};
 use crate::files::local_path;
-use crate::problem::quote;
+use crate::text::quote;
 use crate::{
     FairDefaults, FairPolicy, FairSettings, MAX_AMOUNT, MEMORY, Resource, ResourceTypes, VCORES,
 };

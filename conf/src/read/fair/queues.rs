@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use super::document::{Node, Values};
-use crate::problem::quote;
 use crate::read::queue_limits::{InheritedBytes, MAX_QUEUES, name_fault};
 use crate::read::reader::{items, parse_float};
 use crate::read::reservations;
+use crate::text::quote;
 use crate::{
     FairAmount, FairDefaults, FairPolicy, FairQueue, FairResources, MAX_AMOUNT, MEMORY, Resource,
 };

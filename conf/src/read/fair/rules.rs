@@ -1,8 +1,8 @@
 //! `<queuePlacementPolicy>`, and the rules that hold without one.
 
 use super::document::{Node, Values};
-use crate::problem::quote;
 use crate::read::reader::Reader;
+use crate::text::quote;
 use crate::{FairRule, FairRuleKind};
 
 const UNDECLARED: &str = "yarn.scheduler.fair.allow-undeclared-pools";

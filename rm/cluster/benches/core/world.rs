@@ -239,28 +239,8 @@ impl World {
     fn add_am(&mut self, index: usize, leaves: &[String]) {
         let id = ApplicationId { cluster_timestamp: START_MS as i64, number: index as i32 + 1 };
         let name = format!("user{}", index / leaves.len() % USERS_PER_QUEUE);
-        let submission = Submission {
-            id,
-            user: name.as_str().into(),
-            owner: Arc::new(Principal::new(&name, &[])),
-            real_user: None,
-            name: "churn".into(),
-            kind: "YARN".into(),
-            queue: leaves[index % leaves.len()].clone(),
-            priority: None,
-            tags: Default::default(),
-            am_asks: None,
-            label: None,
-            max_attempts: None,
-            failure_window_ms: None,
-            keeps_containers: false,
-            lifetime_ms: None,
-            view_acl: None,
-            modify_acl: None,
-            log_aggregation_context: None,
-            reservation: None,
-            caller_context: None,
-        };
+        let owner = Arc::new(Principal::new(&name, &[]));
+        let submission = Submission::plain(id, owner, &leaves[index % leaves.len()]);
         let submit = Submit { submission: Arc::new(submission), context: Default::default() };
         self.play(vec![call(index, user(&name), submit)]);
         let attempt = id.attempt(1);

@@ -1,5 +1,6 @@
 //! An application's gang: its tags, its hand-over, its timeout, and why it waits in words.
 
+use ryarn_conf::text::counted;
 use ryarn_conf::{GangTags, MOST_GANG_MEMBERS};
 use ryarn_scheduler::{AppKey, ContainerKey, Ending, GangCause, GangStatus, Shortage};
 
@@ -190,10 +191,6 @@ impl Cluster {
 
 fn containers(count: u64) -> String {
     counted(count, "container")
-}
-
-fn counted(count: u64, thing: &str) -> String {
-    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }
 
 fn span(ms: u64) -> String {

@@ -63,6 +63,32 @@ pub struct Submission {
 }
 
 impl Submission {
+    /// One with an unmanaged AM, which leaves every other choice to the ResourceManager.
+    pub fn plain(id: ApplicationId, owner: Arc<Principal>, queue: &str) -> Self {
+        Self {
+            id,
+            user: Arc::clone(&owner.name),
+            real_user: None,
+            owner,
+            name: String::new(),
+            kind: "YARN".into(),
+            queue: queue.into(),
+            reservation: None,
+            priority: None,
+            tags: BTreeSet::new(),
+            am_asks: None,
+            label: None,
+            max_attempts: None,
+            failure_window_ms: None,
+            keeps_containers: false,
+            lifetime_ms: None,
+            view_acl: None,
+            modify_acl: None,
+            log_aggregation_context: None,
+            caller_context: None,
+        }
+    }
+
     /// Whether the client runs the AM itself.
     pub fn is_unmanaged(&self) -> bool {
         self.am_asks.is_none()

@@ -21,7 +21,6 @@ pub mod exit_status {
     pub const ABORTED: i32 = -100;
     pub const DISKS_FAILED: i32 = -101;
     pub const PREEMPTED: i32 = -102;
-    pub const EXCEEDED_VIRTUAL_MEMORY: i32 = -103;
     pub const EXCEEDED_PHYSICAL_MEMORY: i32 = -104;
     pub const KILLED_BY_AM: i32 = -105;
     pub const KILLED_BY_RESOURCE_MANAGER: i32 = -106;

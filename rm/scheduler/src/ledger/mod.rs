@@ -1,25 +1,31 @@
 //! The one ledger. Every report, limit and headroom derives from it.
 
-mod accounts;
+mod app;
 mod audit;
 mod changes;
 mod container;
 mod demand;
 mod idle;
+mod node;
 mod nodes;
 mod partition;
+mod queue;
 mod queues;
+mod usage;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use ryarn_conf::{Resource, Settings};
 
-pub use self::accounts::{App, AppCounts, Node, Queue, Reservation, Share, Usage, User};
-pub(crate) use self::accounts::{Attempt, Stage};
+pub use self::app::App;
+pub(crate) use self::app::{Attempt, Stage};
 pub use self::container::{Container, ContainerState, ExecutionType};
+pub use self::node::{Node, Reservation};
 pub use self::partition::{Partition, PerPartition};
+pub use self::queue::{AppCounts, Queue, Share, User};
 pub use self::queues::QueueRules;
+pub use self::usage::Usage;
 use crate::asks::Demand;
 use crate::constraints::Constraints;
 use crate::policy::Traits;

@@ -26,7 +26,8 @@ pub use self::nodes::NodeTokens;
 use self::nodes::SystemCredentials;
 use self::schedule::{Failure, FailureKind, Schedule, Step, TokenId};
 use self::token::{Holdings, Token};
-use crate::core_loop::{Answers, CoreLoop, wall_ms};
+use crate::core_loop::{Answers, CoreLoop};
+use crate::system::wall_ms;
 use crate::{ServerError, Serving, TokenError, Users};
 
 /// The wall clock may be set meanwhile.

@@ -61,10 +61,12 @@ impl Url {
             _ if scheme(location).is_some() => location.to_owned(),
             [b'/', b'/', ..] => location[2..].to_owned(),
             [b'/', ..] => format!("{origin}{location}"),
-            [] | [b'?' | b'#', ..] => format!("{origin}{path}{location}"),
+            [] | [b'#', ..] => format!("{origin}{}{location}", self.target()),
+            [b'?', ..] => format!("{origin}{path}{location}"),
             _ => format!("{origin}{}/{location}", path.rsplit_once('/')?.0),
         };
-        Self::parse(&whole, self.is_https)
+        let url = Self::parse(&whole, self.is_https)?;
+        Some(Self { path: without_dot_segments(&url.path), ..url })
     }
 
     /// The scheme, host and port.
@@ -84,6 +86,22 @@ impl fmt::Display for Url {
         let joint = if self.fragment.is_empty() { "" } else { "#" };
         write!(f, "{}{}{joint}{}", self.origin(), self.target(), self.fragment)
     }
+}
+
+/// As in RFC 3986, section 5.2.4.
+fn without_dot_segments(path: &str) -> String {
+    let mut kept = Vec::new();
+    for segment in path.split('/').skip(1) {
+        match segment {
+            "." => {}
+            ".." => drop(kept.pop()),
+            _ => kept.push(segment),
+        }
+    }
+    if path.ends_with("/.") || path.ends_with("/..") {
+        kept.push("");
+    }
+    format!("/{}", kept.join("/"))
 }
 
 fn scheme(text: &str) -> Option<(&str, &str)> {
@@ -124,6 +142,10 @@ mod tests {
         let url = Url::parse("am:1/a/b?q", false).unwrap();
         for (location, expected) in [
             ("c", "http://am:1/a/c"),
+            ("../c/./d/", "http://am:1/c/d/"),
+            ("../../..", "http://am:1/"),
+            (".", "http://am:1/a/"),
+            ("#f", "http://am:1/a/b?q#f"),
             ("?r", "http://am:1/a/b?r"),
             ("/c?to=http://z", "http://am:1/c?to=http://z"),
             ("//other/c", "http://other:80/c"),

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use hadoop_proto::ipc::client::Auth;
 use hadoop_proto::methods;
 use hadoop_proto::yarn::*;
+use ryarn_peers::pretend::node_status;
 use ryarn_rig::{REFERENCE_VERSION, Rpc};
 
 use super::{AppLink, NodeLink, RpcManager, refusal, wire};
@@ -50,7 +51,7 @@ impl Manager for RpcManager<'_> {
                 http_port: id.port,
                 resource: Some(wire::resource(&node.size)),
                 nm_version: Some(REFERENCE_VERSION.to_owned()),
-                node_status: Some(wire::node_status(&id, 0)),
+                node_status: Some(node_status(&id, 0)),
                 ..Default::default()
             });
         let keys = self.digested(result).expect("the node to register");
@@ -95,7 +96,7 @@ impl Manager for RpcManager<'_> {
         let result = self.tracker.call::<methods::NodeHeartbeat>(&NodeHeartbeatRequestProto {
             node_status: Some(NodeStatusProto {
                 containers_statuses: running.chain(completed).collect(),
-                ..wire::node_status(&link.id, link.response_id)
+                ..node_status(&link.id, link.response_id)
             }),
             last_known_container_token_master_key: link.keys.container_token_master_key.clone(),
             last_known_nm_token_master_key: link.keys.nm_token_master_key.clone(),

@@ -93,21 +93,6 @@ fn ask(row: &Row) -> ResourceRequestProto {
     }
 }
 
-pub fn node_status(node: &NodeIdProto, response_id: i32) -> NodeStatusProto {
-    NodeStatusProto {
-        node_id: Some(node.clone()),
-        response_id: Some(response_id),
-        node_health_status: Some(NodeHealthStatusProto {
-            is_node_healthy: Some(true),
-            health_report: Some(String::new()),
-            last_health_report_time: Some(1),
-        }),
-        containers_utilization: Some(Default::default()),
-        node_utilization: Some(Default::default()),
-        ..Default::default()
-    }
-}
-
 pub fn report(report: &ApplicationReportProto) -> Report {
     let usage = report.app_resource_usage.clone().unwrap_or_default();
     let timeout = report.app_timeouts.iter().find_map(|it| it.application_timeout.as_ref());

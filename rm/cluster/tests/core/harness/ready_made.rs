@@ -74,26 +74,9 @@ pub fn application(number: i32) -> ApplicationId {
 /// An application whose AM takes 1 GB in the default queue.
 pub fn job(number: i32) -> Submission {
     Submission {
-        id: application(number),
-        user: OWNER.into(),
-        owner: principal(OWNER),
-        real_user: None,
         name: "job".into(),
-        kind: "YARN".into(),
-        queue: "default".into(),
-        priority: None,
-        tags: Default::default(),
         am_asks: Some(vec![anywhere(1)]),
-        label: None,
-        max_attempts: None,
-        failure_window_ms: None,
-        keeps_containers: false,
-        lifetime_ms: None,
-        view_acl: None,
-        modify_acl: None,
-        log_aggregation_context: None,
-        reservation: None,
-        caller_context: None,
+        ..Submission::plain(application(number), principal(OWNER), "default")
     }
 }
 

@@ -18,9 +18,7 @@ pub fn count(number: impl ToString) -> String {
 
 /// Such as `1 node` and `2 nodes`.
 pub fn counted(number: impl ToString, noun: &str) -> String {
-    let number = count(number);
-    let ending = if number == "1" { "" } else { "s" };
-    format!("{number} {noun}{ending}")
+    ryarn_conf::text::counted(count(number), noun)
 }
 
 /// With decimals only up to the third digit.

@@ -228,18 +228,23 @@ impl Node {
     }
 
     pub fn status(&self, response_id: i32) -> NodeStatusProto {
-        NodeStatusProto {
-            node_id: Some(self.id.clone()),
-            response_id: Some(response_id),
-            node_health_status: Some(NodeHealthStatusProto {
-                is_node_healthy: Some(true),
-                health_report: Some(String::new()),
-                last_health_report_time: Some(1),
-            }),
-            containers_utilization: Some(Default::default()),
-            node_utilization: Some(Default::default()),
-            ..Default::default()
-        }
+        node_status(&self.id, response_id)
+    }
+}
+
+/// That of a healthy node without containers.
+pub fn node_status(node: &NodeIdProto, response_id: i32) -> NodeStatusProto {
+    NodeStatusProto {
+        node_id: Some(node.clone()),
+        response_id: Some(response_id),
+        node_health_status: Some(NodeHealthStatusProto {
+            is_node_healthy: Some(true),
+            health_report: Some(String::new()),
+            last_health_report_time: Some(1),
+        }),
+        containers_utilization: Some(Default::default()),
+        node_utilization: Some(Default::default()),
+        ..Default::default()
     }
 }
 

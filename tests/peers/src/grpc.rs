@@ -9,7 +9,7 @@ use hadoop_proto::{Message, Method};
 use ryarn_rig::{STEP_DEADLINE, Sandbox, Setup, free_address, python_packages};
 use serde_json::{Value, json};
 
-const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/grpc/calls.py");
+const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/calls.py");
 
 pub struct Peer {
     pub address: SocketAddr,
@@ -46,8 +46,7 @@ impl Peer {
     pub fn answer<R: Message + Default>(&self, call: Call) -> R {
         let outcome = self.outcomes([call]).remove(0);
         let text = outcome["response"].as_str().unwrap_or_else(|| panic!("{outcome}"));
-        let byte = |at| u8::from_str_radix(&text[at..at + 2], 16).unwrap();
-        R::decode(&(0..text.len()).step_by(2).map(byte).collect::<Vec<_>>()[..]).unwrap()
+        R::decode(&hex::decode(text).unwrap()[..]).unwrap()
     }
 
     /// Checks each call's code, and the end of the name of its exception.
@@ -72,7 +71,7 @@ impl Call {
     }
 
     pub fn raw(path: &str, request: &[u8]) -> Self {
-        Self(json!({"path": path, "request": hex(request), "metadata": []}))
+        Self(json!({"path": path, "request": hex::encode(request), "metadata": []}))
     }
 
     pub fn with(&self, key: &str, value: &str) -> Self {
@@ -86,12 +85,8 @@ impl Call {
     }
 
     pub fn holding(&self, token: &TokenProto) -> Self {
-        self.with("hadoop-token-bin", &hex(&token.encode_to_vec()))
+        self.with("hadoop-token-bin", &hex::encode(token.encode_to_vec()))
     }
-}
-
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// `python3` with gRPC's packages.
