@@ -1,5 +1,7 @@
 //! The settings for applications and their AMs.
 
+use std::collections::BTreeSet;
+
 use crate::settings::MINUTE_MS;
 
 /// Limits and timers in an application's life.
@@ -65,13 +67,11 @@ pub struct LogAggregationSettings {
     pub enabled: bool,
     /// How long after an application's end a node may take to report.
     pub status_timeout_ms: u64,
-    /// The diagnostics kept for each application and node.
-    pub kept_diagnostics: usize,
 }
 
 impl Default for LogAggregationSettings {
     fn default() -> Self {
-        Self { enabled: false, status_timeout_ms: 10 * MINUTE_MS, kept_diagnostics: 10 }
+        Self { enabled: false, status_timeout_ms: 10 * MINUTE_MS }
     }
 }
 

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use crate::Resource;
 use crate::settings::MINUTE_MS;
 
 /// Which NodeManagers may join, and how they are watched.

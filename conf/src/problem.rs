@@ -4,6 +4,8 @@ use std::fmt::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::text::shorten;
+
 /// Where a value comes from.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Origin {

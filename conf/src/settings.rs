@@ -1,10 +1,9 @@
 //! The ResourceManager's settings, as plain data. The defaults are Hadoop's.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::collections::BTreeMap;
 
 use crate::{Addresses, CapacitySettings, FairSettings, Resource, ResourceTypes, SecuritySettings};
-use crate::{ApplicationSettings, LauncherSettings, NodeLabelSettings, NodeSettings, Topology};
+use crate::{ApplicationSettings, NodeLabelSettings, NodeSettings, Topology};
 use crate::{
     HaSettings, LogSettings, MutableQueues, RecoverySettings, RestSettings, SlaSettings,
     ZooKeeperSettings,
@@ -48,16 +47,10 @@ pub struct Settings {
 pub struct IpcSettings {
     /// The longest request frame.
     pub max_request_bytes: usize,
-    /// The backlog of each listening socket.
-    pub listen_queue_size: u32,
     /// When a silent connection counts as idle: twice `ipc.client.connection.maxidletime`.
     pub max_idle_ms: u64,
-    /// How often idle connections are looked for.
-    pub idle_scan_interval_ms: u64,
     /// Idle connections are closed only while a port has at least this many connections.
     pub idle_threshold: usize,
-    /// The most connections that one scan closes.
-    pub max_closed_per_scan: usize,
     /// The most connections on one port.
     pub max_connections: Option<usize>,
     /// The most bytes of half-read requests and unread replies on one port.
@@ -68,11 +61,8 @@ impl Default for IpcSettings {
     fn default() -> Self {
         Self {
             max_request_bytes: 128 << 20,
-            listen_queue_size: 256,
             max_idle_ms: 20_000,
-            idle_scan_interval_ms: 10_000,
             idle_threshold: 4000,
-            max_closed_per_scan: 10,
             max_connections: None,
             max_buffered_bytes: 256 << 20,
         }

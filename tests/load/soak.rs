@@ -65,7 +65,7 @@ impl Soak {
     fn run(&self) -> Vec<Holdings> {
         let mut setup = self.setup();
         let manager = ResourceManager::start(setup.clone());
-        setup.sandbox.file("soak.toml", &self.workload());
+        setup.sandbox.file("soak.toml", self.workload());
         let beat_ms = self.beat.as_millis();
         let reboots = format!("--reboot-every {beat_ms}ms --reboot-time {}ms", 20 * beat_ms);
         let mut load = Load::start_as_written(&setup, &format!("soak.toml --audit {reboots}"));

@@ -7,6 +7,7 @@ use hadoop_proto::yarn::KillApplicationRequestProto;
 use ryarn_peers::http::Http;
 use ryarn_peers::pretend::{Master, Node, User, ask};
 use ryarn_rig::{Rpc, wait_until};
+use serde_json::json;
 
 use crate::start;
 
@@ -39,6 +40,33 @@ fn a_users_text_forges_no_line_and_no_field() {
     assert_eq!(audit.lines().map(results).collect::<Vec<_>>(), [1, 1, 1], "{audit}");
     let log = manager.log();
     assert!(!log.contains("RMAuditLogger") && !log.contains("\nUSER="), "{log}");
+}
+
+#[test]
+fn changes_to_labels_and_nodes_are_audited_over_http_too() {
+    let manager = start("log-rest", |setup| {
+        (setup.conf.yarn)
+            .set("yarn.node-labels.enabled", true)
+            .set("yarn.acl.enable", true)
+            .set("yarn.admin.acl", "erin")
+            .set("ryarn.log.audit", "calls");
+    });
+    let (mut node, http) = (Node::new(manager.addresses(), 1), Http::rest(manager.addresses().web));
+    node.register();
+    let label = json!({"nodeLabelInfo": [{"name": "gpu"}]});
+    http.send("POST", "/add-node-labels?user.name=bob", &label).expect(401);
+    http.send("POST", "/add-node-labels?user.name=erin", &label).expect(200);
+    let size = json!({"resource": {"memory": 2048, "vCores": 2}});
+    http.send("POST", &format!("/nodes/{}/resource?user.name=erin", node.id), &size).expect(200);
+    let log = manager.log();
+    for (user, operation, result) in [
+        ("bob", "addToClusterNodeLabels", "FAILURE"),
+        ("erin", "addToClusterNodeLabels", "SUCCESS"),
+        ("erin", "updateNodeResource", "SUCCESS"),
+    ] {
+        let line = format!("{user}\tIP=127.0.0.1\tOPERATION={operation}\tTARGET=AdminService");
+        assert!(log.contains(&format!("USER={line}\tRESULT={result}")), "{log}");
+    }
 }
 
 #[test]

@@ -68,6 +68,11 @@ fn validation_sees_the_running_applications_and_changes_nothing() {
     assert!(!validate().expect(200).body.contains("root.default"));
     http.call("GET", "/scheduler-conf/format", &[("Sec-Fetch-Site", "cross-site")], "").expect(403);
     assert_eq!(alice.observer.queue("b").capacity(), 0.4);
+
+    let mut conf = manager.setup().conf.clone();
+    conf.yarn.set("yarn.scheduler.maximum-allocation-mb", 2048);
+    conf.write(manager.conf_dir());
+    assert!(validate().expect(400).body.contains("cannot be lowered"));
 }
 
 #[test]

@@ -22,21 +22,12 @@ pub(super) fn ipc(reader: &mut Reader<'_>) -> IpcSettings {
         max_request_bytes: reader
             .integer("ipc.maximum.data.length", 1..=MAX_INT)
             .unwrap_or(default.max_request_bytes),
-        listen_queue_size: reader
-            .integer("ipc.server.listen.queue.size", 1..=MAX_INT)
-            .unwrap_or(default.listen_queue_size),
         max_idle_ms: reader
             .millis("ipc.client.connection.maxidletime", 0)
             .map_or(default.max_idle_ms, |ms| 2 * ms),
-        idle_scan_interval_ms: reader
-            .millis("ipc.client.connection.idle-scan-interval.ms", 1)
-            .unwrap_or(default.idle_scan_interval_ms),
         idle_threshold: reader
             .integer("ipc.client.idlethreshold", 0..=MAX_INT)
             .unwrap_or(default.idle_threshold),
-        max_closed_per_scan: reader
-            .integer("ipc.client.kill.max", 0..=MAX_INT)
-            .unwrap_or(default.max_closed_per_scan),
         max_connections: reader
             .integer("ipc.server.max.connections", 0..=MAX_INT)
             .filter(|&limit| limit > 0),
@@ -153,9 +144,6 @@ fn log_aggregation(reader: &mut Reader<'_>) -> LogAggregationSettings {
             .integer("yarn.log-aggregation-status.time-out.ms", -MAX_AMOUNT..=MAX_AMOUNT)
             .filter(|&ms: &i64| ms > 0)
             .map_or(default.status_timeout_ms, i64::unsigned_abs),
-        kept_diagnostics: reader
-            .integer("yarn.resourcemanager.max-log-aggregation-diagnostics-in-memory", 1..=MAX_INT)
-            .unwrap_or(default.kept_diagnostics),
     }
 }
 

@@ -60,6 +60,7 @@ const RULES: &[Rule] = &[
     // Tokens are removed and cancelled when their time comes, with no scan.
     silent("rm.delegation.token.remove-scan-interval rm.delayed.delegation-token.removal-interval-ms"),
     notice("rm.delegation-token-renewer.* rm.delegation-token.always-cancel rm.proxy-user-privileges.enabled rm.system-credentials.*", OFF, "applications' tokens are renewed only with Kerberos"),
+    notice("rm.max-log-aggregation-diagnostics-in-memory", &["10"], "only each node's status is kept"),
     notice("rm.fail-fast", OFF, "a store that fails is tried again, and submissions are refused meanwhile"),
     notice("rm.fs.state-store.* rm.leveldb-state-store.*", BLANK, "this store is not read; ryarn.store.dir names the folder of ryarn's own"),
     notice("rm.zk-* hadoop.zk.*", OFF, "it counts only with recovery from ZooKeeper, or automatic failover"),

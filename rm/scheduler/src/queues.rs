@@ -24,14 +24,7 @@ impl Scheduler {
     /// Applies new settings to the queues: all of them or, with an error, none. The policy, its
     /// calculator and the minimum allocation stay as they were at the start.
     pub fn refresh(&mut self, settings: &Settings) -> Result<(), String> {
-        if settings.scheduler.kind != self.config.kind {
-            return Err(
-                "yarn.resourcemanager.scheduler.class cannot change without a restart".into()
-            );
-        }
-        if !self.config.maximum_allocation.fits_in(settings.scheduler.maximum_allocation) {
-            return Err("the maximum allocation cannot be lowered without a restart".into());
-        }
+        self.check_fixed_settings(settings)?;
         self.policy.configure(&mut self.ledger, settings)?;
         self.config.maximum_allocation = settings.scheduler.maximum_allocation;
         self.gangs.refresh(&settings.ryarn.gangs);
@@ -41,7 +34,20 @@ impl Scheduler {
 
     /// Whether the queues in force could become those of `settings`.
     pub fn check_queues(&self, settings: &Settings) -> Result<(), String> {
+        self.check_fixed_settings(settings)?;
         self.policy.check_queues(&self.ledger, settings)
+    }
+
+    fn check_fixed_settings(&self, settings: &Settings) -> Result<(), String> {
+        if settings.scheduler.kind != self.config.kind {
+            return Err(
+                "yarn.resourcemanager.scheduler.class cannot change without a restart".into()
+            );
+        }
+        if !self.config.maximum_allocation.fits_in(settings.scheduler.maximum_allocation) {
+            return Err("the maximum allocation cannot be lowered without a restart".into());
+        }
+        Ok(())
     }
 
     /// Later priorities are cut to this.

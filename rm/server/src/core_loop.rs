@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use hadoop_proto::{Exception, RemoteError};
 use ryarn_cluster::{Call, CallError, CallId, Caller, Cluster, Effect, Event, Reply, Request};
@@ -20,7 +20,7 @@ use crate::recovery::Recovered;
 use crate::renewer::Renewer;
 use crate::sla::SlaWorker;
 use crate::store_writer::{StoreClosed, StoreWriter};
-use crate::system::wall_ms;
+use crate::system::{random, wall_ms};
 use crate::wire::remote_error;
 use crate::{ServerError, Vitals, notices};
 

@@ -9,6 +9,7 @@ use hadoop_proto::Exception;
 use hadoop_proto::ipc::server;
 use ryarn_cluster::{Call, Caller};
 use ryarn_conf::Principal;
+use ryarn_server::logs::audit;
 use ryarn_server::{Gate, Rules, Serving, Users};
 
 use crate::{Site, WebError};
@@ -57,6 +58,15 @@ impl Visit {
         let user = self.principal(rules).await?;
         let address = Some(self.caller.peer.ip().to_canonical());
         Ok(self.serving.core.call_rationed(Caller::User { user, address }, call).await?)
+    }
+
+    /// Does what the admin port's method `operation` does, with the same audit line.
+    pub async fn administer(&self, operation: &str, call: impl Call) -> Result<(), WebError> {
+        let outcome = self.ask(Rules::Admins, call).await.map(drop);
+        let failure = outcome.as_ref().err().map(ToString::to_string);
+        let address = Some(self.caller.peer.ip().to_canonical());
+        audit::administration(&self.caller.user, address, operation, failure.as_deref());
+        outcome
     }
 
     /// The caller, with their groups if `rules` may need them.

@@ -19,6 +19,7 @@ pub(crate) use self::offers::{
 pub(crate) use self::preemption::{Case, PreemptionPolicy, Shortfall, Survey};
 pub use self::queues::Applicant;
 pub(crate) use self::queues::QueuePolicy;
+use crate::Calculator;
 
 /// The configured policy. It has no queues until it is configured.
 pub(crate) fn from_settings(settings: &Settings) -> Box<dyn Policy> {

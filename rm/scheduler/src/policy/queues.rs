@@ -8,7 +8,6 @@ use super::{QueueDetails, Traits};
 use crate::placement::PlacementRequest;
 use crate::{
     App, AppKey, Calculator, Ledger, PartitionKey, QueueKey, QueueLimits, Refusal, Rejection,
-    UserKey,
 };
 
 /// Which queues there are, what they are due, and who is let in.
@@ -126,7 +125,7 @@ pub struct Applicant<'a> {
 }
 
 impl Applicant<'_> {
-    fn placement_request(&self) -> PlacementRequest<'_> {
+    pub(super) fn placement_request(&self) -> PlacementRequest<'_> {
         PlacementRequest { user: self.user, queue: self.queue, application_name: self.name }
     }
 }

@@ -1,6 +1,6 @@
 //! The process's log: its levels, its files, and the two kinds of line that are YARN's own.
 
-pub(crate) mod audit;
+pub mod audit;
 mod counts;
 mod file;
 mod levels;

@@ -95,14 +95,14 @@ pub(super) async fn add(rest: Rest, body: Element) -> Reply {
     };
     let node_labels = body.all("nodeLabelInfo").map(label).collect::<Result<_, RestError>>()?;
     let request = AddToClusterNodeLabelsRequestProto { node_labels, ..Default::default() };
-    change(&rest, labels::add(request)?).await
+    change(&rest, "addToClusterNodeLabels", labels::add(request)?).await
 }
 
 /// `POST /remove-node-labels`.
 pub(super) async fn remove(rest: Rest) -> Reply {
     let node_labels = rest.items("labels").into_iter().map(str::to_owned).collect();
     let request = RemoveFromClusterNodeLabelsRequestProto { node_labels, ..Default::default() };
-    change(&rest, labels::remove(request)?).await
+    change(&rest, "removeFromClusterNodeLabels", labels::remove(request)?).await
 }
 
 /// `POST /replace-node-to-labels`.
@@ -129,13 +129,13 @@ fn assignment<'a>(
 
 async fn assign(rest: &Rest, node_to_labels: Vec<NodeIdToLabelsProto>) -> Reply {
     let request = ReplaceLabelsOnNodeRequestProto { node_to_labels, ..Default::default() };
-    change(rest, labels::replace(request)?).await
+    change(rest, "replaceLabelsOnNodes", labels::replace(request)?).await
 }
 
 /// Here stock answers one who is not an administrator with 401.
-async fn change(rest: &Rest, call: impl Call) -> Reply {
-    match rest.ask(Rules::Admins, call).await.map_err(RestError::from) {
-        Ok(_) => Ok(StatusCode::OK.into_response()),
+async fn change(rest: &Rest, operation: &str, call: impl Call) -> Reply {
+    match rest.administer(operation, call).await.map_err(RestError::from) {
+        Ok(()) => Ok(StatusCode::OK.into_response()),
         Err(error) if error.status == StatusCode::FORBIDDEN => {
             Err(RestError::unauthorized(error.message))
         }

@@ -49,7 +49,7 @@ pub(super) async fn resize(rest: Rest, body: Element) -> Reply {
     // As on stock, without a timeout what no longer fits is killed at once.
     let timeout_ms = body.number::<i32>("overCommitTimeout")?.unwrap_or(0);
     let resize = NodeResize { node, total, overcommit_timeout_ms: timeout_ms.try_into().ok() };
-    rest.ask(Rules::Admins, UpdateNodeResource { nodes: vec![resize] }).await?;
+    rest.administer("updateNodeResource", UpdateNodeResource { nodes: vec![resize] }).await?;
     Ok(rest.format.reply(Root::Wrapped("resourceInfo"), |doc| doc.amounts(rest.types(), &total)))
 }
 
