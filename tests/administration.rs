@@ -9,6 +9,7 @@ use ryarn_rig::{
     Implementation, Observer, Outcome, ResourceManager, Rpc, STEP_DEADLINE, Sandbox, Setup,
     wait_until,
 };
+use ryarn_server::{ConfSource, Server};
 
 const RYARN: &str = env!("CARGO_BIN_EXE_ryarn");
 const FAIR: &str = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler";
@@ -98,6 +99,24 @@ fn the_fair_file_is_reloaded_unless_it_is_bad_or_gone() {
 
     fs::write(&file, allocations("5")).unwrap();
     wait_until("the new weight", weight, |&weight| weight == 5.0);
+}
+
+#[test]
+fn a_fair_file_that_changes_during_the_start_is_reloaded() {
+    let queue = |weight| {
+        format!("<allocations><queue name='a'><weight>{weight}</weight></queue></allocations>")
+    };
+    let mut setup = setup("fair-early-change");
+    setup.conf.yarn.set("yarn.resourcemanager.scheduler.class", FAIR);
+    setup.conf.files.insert("fair-scheduler.xml".into(), queue(2));
+    setup.conf.write(&setup.conf_dir());
+    let source = ConfSource { dir: Some(setup.conf_dir()), overrides: Vec::new() };
+    let settings = source.load().unwrap().settings;
+    fs::write(setup.conf_dir().join("fair-scheduler.xml"), queue(5)).unwrap();
+
+    let server = Server::start_from(settings, source).unwrap();
+    let observer = Observer::connect(server.addresses().client);
+    wait_until("the new weight", || observer.queue("root.a").weight(), |&weight| weight == 5.0);
 }
 
 #[test]

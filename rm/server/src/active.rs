@@ -93,7 +93,7 @@ impl Active {
             store_closed,
         };
         active.core_task.spawn(core_loop.run());
-        active.tasks.spawn_on(reloader.watch_fair_file(), io);
+        active.tasks.spawn_on(reloader.watch_fair_file(settings), io);
         active.serve(ports, wire, node_tokens, vitals, io);
         Ok(active)
     }

@@ -121,9 +121,16 @@ impl Reloader {
     }
 
     /// Refreshes the queues whenever the Fair Scheduler's allocation file has changed.
-    pub async fn watch_fair_file(self: Arc<Self>) {
-        if self.source.is_none() {
+    pub async fn watch_fair_file(self: Arc<Self>, started_on: Arc<Settings>) {
+        if self.source.is_none() || allocation_file(&started_on).is_none() {
             return;
+        }
+        // The first stamp was taken after the recovery, and the file was read before it.
+        let is_same = |now: Loaded| now.settings.scheduler.fair == started_on.scheduler.fair;
+        if !self.load(None).await.is_ok_and(is_same)
+            && let Some(file) = &mut *self.fair_file.lock().await
+        {
+            file.read_at = None;
         }
         let mut last_look = None;
         loop {
