@@ -16,7 +16,7 @@ use crate::support::{assert_succeeded, file_names};
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/grpc_job.py");
 
 fn setup(sandbox: &Sandbox) -> Setup {
-    Setup::new(sandbox, Implementation::Ryarn(env!("CARGO_BIN_EXE_ryarn").into()))
+    crate::support::setup_in(sandbox, Implementation::Ryarn(env!("CARGO_BIN_EXE_ryarn").into()))
 }
 
 #[test]

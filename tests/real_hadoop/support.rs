@@ -18,7 +18,12 @@ pub fn under_test() -> Implementation {
 }
 
 pub fn setup(name: &str) -> Setup {
-    let mut setup = Setup::new(&Sandbox::exclusive(name), under_test());
+    setup_in(&Sandbox::exclusive(name), under_test())
+}
+
+/// With the Hadoop release that is being tried.
+pub fn setup_in(sandbox: &Sandbox, implementation: Implementation) -> Setup {
+    let mut setup = Setup::new(sandbox, implementation);
     if let Ok(version) = std::env::var("RYARN_TEST_HADOOP") {
         setup.hadoop_version = version;
     }

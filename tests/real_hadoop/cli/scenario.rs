@@ -3,7 +3,7 @@
 use hadoop_proto::yarn::{
     NodeStateProto, YarnApplicationAttemptStateProto, YarnApplicationStateProto,
 };
-use ryarn_rig::{Cluster, Driver, Implementation, Observer, Sandbox, Setup, wait_until};
+use ryarn_rig::{Cluster, Driver, Implementation, Observer, Sandbox, wait_until};
 
 use super::normalise::Normaliser;
 use crate::support::{FOREVER, running_pids, two_nodes};
@@ -28,7 +28,7 @@ until [ -e "$1.exit" ]; do sleep 0.1; done"#;
 
 /// Returns the transcript as printed, and normalised.
 pub fn run(sandbox: &Sandbox, name: &str, implementation: Implementation) -> (String, String) {
-    let mut setup = Setup::new(sandbox, implementation);
+    let mut setup = crate::support::setup_in(sandbox, implementation);
     setup.name = name.to_owned();
     for (key, value) in QUEUES {
         setup.conf.capacity.set(&format!("yarn.scheduler.capacity.root.{key}"), value);

@@ -7,7 +7,7 @@ use crate::sandbox::MARKER;
 use crate::{
     Conf, Hadoop, NodeManager, NodeSetup, Observer, Process, ResourceManager, Sandbox, Setup,
 };
-use crate::{java, procfs, quick_jvm_flags, wait_until};
+use crate::{REFERENCE_VERSION, java, procfs, quick_jvm_flags, wait_until};
 
 /// Each node's memory, unless the setup says otherwise.
 pub const NODE_MEMORY_MB: i64 = 4096;
@@ -112,10 +112,20 @@ impl Cluster {
         self.sandbox.spawn("yarn", command.args(args))
     }
 
-    /// Starts DistributedShell's client, which runs until the job ends.
+    /// Starts DistributedShell's client, which runs until the job ends. Only the reference release
+    /// has it, so on the nodes of another it brings that release's jars.
     pub fn distributed_shell(&self, args: &[&str]) -> Process {
-        let mut command = self.java("org.apache.hadoop.yarn.applications.distributedshell.Client");
-        command.arg("-jar").arg(self.hadoop.jar("hadoop-yarn-applications-distributedshell"));
+        const CLIENT: &str = "org.apache.hadoop.yarn.applications.distributedshell.Client";
+        let (setup, hadoop) = (self.resource_manager.setup(), Hadoop::fetch(REFERENCE_VERSION));
+        let mut conf_dir = self.conf_dir().to_owned();
+        if setup.hadoop_version != REFERENCE_VERSION {
+            let mut conf = setup.conf.clone();
+            conf.yarn.set("yarn.application.classpath", class_path(setup, &hadoop));
+            conf_dir = self.sandbox.path(&format!("shell-conf-{}", fastrand::u32(..)));
+            conf.write(&conf_dir);
+        }
+        let mut command = hadoop.java(&conf_dir, &self.jvm_flags, CLIENT);
+        command.arg("-jar").arg(hadoop.jar("hadoop-yarn-applications-distributedshell"));
         command.args(["-master_memory", "512"]).args(args);
         self.sandbox.spawn("distributed-shell", &mut command)
     }
