@@ -1,10 +1,10 @@
-//! Unmodified DistributedShell as a gang.
+//! Unmodified DistributedShell, MapReduce and Spark as gangs.
 
 use std::path::Path;
 
-use ryarn_rig::{Cluster, JOB_DEADLINE, wait_up_to};
+use ryarn_rig::{Cluster, JOB_DEADLINE, Spark, wait_up_to};
 
-use crate::support::{assert_succeeded, file_names, setup, two_nodes};
+use crate::support::{assert_succeeded, file_names, read, setup, two_nodes};
 
 #[test]
 #[ignore = "long: four jobs"]
@@ -53,6 +53,34 @@ fn two_gangs_run_one_after_the_other_and_clients_print_why_others_fail() {
         "its gang of 9 containers did not start within 5 s (the tag gang.timeout): it cannot fit";
     assert!(!outcome.status.success() && outcome.stderr.contains(words), "{outcome:?}");
     observer.wait_until_idle();
+}
+
+#[test]
+#[ignore = "long: three jobs"]
+fn mapreduce_and_spark_are_gangs_by_their_tags() {
+    let spark = Spark::fetch();
+    let cluster = Cluster::start_for_mapreduce(setup("gang-engines"), &two_nodes());
+    let sandbox = cluster.sandbox();
+    for name in ["input/one.txt", "input/two.txt", "job/released"] {
+        sandbox.file(name, "red fish\n");
+    }
+    sandbox.dir("job/busy");
+    let paths = ["input", "output", "unused", "job"].map(|name| sandbox.path(name));
+    let [input, output, unused, job] = paths.each_ref().map(|path| path.to_str().unwrap());
+    let count_words = |tags: &str, output: &str| {
+        let option = format!("-Dmapreduce.job.tags={tags}");
+        cluster.mapreduce_example("wordcount", &[&option, input, output]).wait(JOB_DEADLINE)
+    };
+
+    let outcome = count_words("gang=2", output);
+    assert!(outcome.status.success(), "{outcome:?}");
+    // It has only two maps to ask for.
+    let outcome = count_words("gang=3,gang.timeout=10s", unused);
+    assert!(!outcome.status.success() && outcome.stderr.contains("did not start"), "{outcome:?}");
+    let options = ["--num-executors", "2", "--conf", "spark.yarn.tags=gang=2,gang.timeout=10m"];
+    spark.submit(&cluster, &options, "ryarn.SumWhenReleased", &[job]).succeed(JOB_DEADLINE);
+    assert_eq!(read(sandbox.path("job/sum")), "21");
+    cluster.observer().wait_until_idle();
 }
 
 #[track_caller]

@@ -53,6 +53,34 @@ fn changes_outlast_a_restart_unless_the_store_is_memory() {
 }
 
 #[test]
+fn the_body_of_hadoop_3_5s_command_is_read_and_an_unknown_one_is_refused() {
+    let manager = start("queue-bodies", |setup| {
+        setup.conf.yarn.set(STORE, "memory").set("yarn.node-labels.enabled", true);
+    });
+    let http = Http::rest(manager.addresses().web);
+    let put = |body| http.send("PUT", "/scheduler-conf", &body);
+    let limit = "yarn.scheduler.capacity.maximum-applications";
+    put(json!({
+        "addQueueInfo": [{"queue": "root.b", "params": {"capacity": "40"}}],
+        "removeQueueInfo": [],
+        "updateQueueInfo": [{"queue": "root.default", "params": {"capacity": "60"}}],
+        "subClusterId": "",
+        "globalParams": {limit: "5000"},
+    }))
+    .expect(200);
+    assert_eq!(Observer::connect(manager.addresses().client).queue("b").capacity(), 0.4);
+    assert!(http.get("/scheduler-conf").body.contains(limit));
+    put(json!({"globalParams": {limit: null}})).expect(200);
+    assert!(!http.get("/scheduler-conf").body.contains(limit));
+
+    let typo = json!({"add-queues": [{"queue-name": "root.c"}], "subClusterId": ""});
+    assert!(put(typo.clone()).expect(400).body.contains("add-queues"));
+    for path in ["/add-node-labels", "/replace-node-to-labels"] {
+        http.send("POST", path, &typo).expect(400);
+    }
+}
+
+#[test]
 fn validation_sees_the_running_applications_and_changes_nothing() {
     let manager = start("queue-validation", |setup| _ = setup.conf.yarn.set(STORE, "memory"));
     let (addresses, http) = (manager.addresses(), Http::rest(manager.addresses().web));

@@ -12,6 +12,12 @@ use crate::Site;
 use crate::guards::{check_change, check_named};
 use crate::rest::{Element, Format, Reply, Rest, RestError, Root};
 
+// The last name of each is what Hadoop 3.5's `yarn schedulerconf` sends.
+const ADD: [&str; 2] = ["add-queue", "addQueueInfo"];
+const UPDATE: [&str; 2] = ["update-queue", "updateQueueInfo"];
+const REMOVE: [&str; 2] = ["remove-queue", "removeQueueInfo"];
+const GLOBAL: [&str; 3] = ["global", "global-updates", "globalParams"];
+
 pub async fn get(rest: Rest) -> Reply {
     let conf = rest.serving.reloader.queue_conf(admitted(&rest).await?).await;
     reply(conf.map(|conf| properties(rest.format, &conf.properties)))
@@ -78,20 +84,33 @@ fn properties(format: Format, keys: &QueueProperties) -> Response {
 
 fn change(body: &Element) -> Result<QueueChange, RestError> {
     let body = body.unwrapped("sched-conf");
-    let edit = |queue: &Element| -> Result<_, RestError> {
-        let path = queue.required("queue-name")?.trim().to_owned();
-        Ok(QueueEdit { path, settings: pairs(queue, "params")? })
+    let edits = |names: [&str; 2]| -> Result<Vec<_>, RestError> {
+        names.iter().flat_map(|name| body.all(name)).map(edit).collect()
     };
-    Ok(QueueChange {
-        remove: body.all("remove-queue").map(|path| path.value().trim().to_owned()).collect(),
-        add: body.all("add-queue").map(edit).collect::<Result<_, _>>()?,
-        update: body.all("update-queue").map(edit).collect::<Result<_, _>>()?,
-        // The `yarn` command sends the same map under both names.
-        global: [pairs(body, "global")?, pairs(body, "global-updates")?].concat(),
-    })
+    let removed = REMOVE.iter().flat_map(|name| body.all(name));
+    let global = GLOBAL.iter().map(|name| pairs(body, name)).collect::<Result<Vec<_>, _>>()?;
+    let change = QueueChange {
+        remove: removed.map(|path| path.value().trim().to_owned()).collect(),
+        add: edits(ADD)?,
+        update: edits(UPDATE)?,
+        global: global.concat(),
+    };
+    if change.paths().next().is_none() && change.global.is_empty() {
+        body.refuse_others_than(
+            &[&ADD[..], &UPDATE, &REMOVE, &GLOBAL, &["subClusterId"]].concat(),
+        )?;
+    }
+    Ok(change)
 }
 
+fn edit(queue: &Element) -> Result<QueueEdit, RestError> {
+    let path = queue.text("queue").map_or_else(|| queue.required("queue-name"), Ok)?;
+    Ok(QueueEdit { path: path.trim().to_owned(), settings: pairs(queue, "params")? })
+}
+
+/// A map is a list of `entry`, or a plain object.
 fn pairs(parent: &Element, name: &str) -> Result<Vec<(String, String)>, RestError> {
-    let entries = parent.entries(name)?.into_iter();
-    Ok(entries.map(|(key, value)| (key.to_owned(), value.value().to_owned())).collect())
+    let entries = parent.entries(name)?.into_iter().map(|(key, value)| (key, value.value()));
+    let plain = parent.child(name).members().filter(|&(key, _)| key != "entry");
+    Ok(entries.chain(plain).map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
 }

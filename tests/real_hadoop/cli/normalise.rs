@@ -5,7 +5,7 @@ use regex::Regex;
 use ryarn_rig::Cluster;
 
 /// In the order in which they are applied.
-const PATTERNS: [(&str, &str); 8] = [
+const PATTERNS: [(&str, &str); 9] = [
     // An id keeps its sequence numbers, save a task's: reservations use those up.
     (r"(application|appattempt|container)_\d{13}_", "${1}_<cluster>_"),
     (r"(container_<cluster>_\d+_\d+)_0000(0[2-9]|[1-9]\d)", "${1}_<task>"),
@@ -18,6 +18,8 @@ const PATTERNS: [(&str, &str); 8] = [
     ),
     (r"PMem:-?\d+ MB, VMem:-?\d+ MB, VCores:\S+", "<utilisation>"),
     (r"\b(localhost|127\.0\.0\.1)\b", "<host>"),
+    // Stock 3.5.0 begins this sentence twice.
+    (r"Application \S+ submitted by user alice(Application )", "${1}"),
 ];
 
 pub struct Normaliser {

@@ -93,7 +93,8 @@ pub(super) async fn add(rest: Rest, body: Element) -> Reply {
         let is_exclusive = is_exclusive.or(Some(false));
         Ok(NodeLabelProto { name: Some(name.into()), is_exclusive })
     };
-    let node_labels = body.all("nodeLabelInfo").map(label).collect::<Result<_, RestError>>()?;
+    let node_labels =
+        listed(&body, "nodeLabelInfo")?.map(label).collect::<Result<_, RestError>>()?;
     let request = AddToClusterNodeLabelsRequestProto { node_labels, ..Default::default() };
     change(&rest, "addToClusterNodeLabels", labels::add(request)?).await
 }
@@ -109,12 +110,22 @@ pub(super) async fn remove(rest: Rest) -> Reply {
 pub(super) async fn replace(rest: Rest, body: Element) -> Reply {
     let entry =
         |it: &Element| assignment(it.required("nodeId")?, it.all("labels").map(Element::value));
-    assign(&rest, body.all("nodeToLabels").map(entry).collect::<Result<_, _>>()?).await
+    assign(&rest, listed(&body, "nodeToLabels")?.map(entry).collect::<Result<_, _>>()?).await
 }
 
 /// `POST /nodes/{node}/replace-labels`.
 pub(super) async fn replace_on_node(rest: Rest) -> Reply {
     assign(&rest, vec![assignment(rest.path("node"), rest.items("labels"))?]).await
+}
+
+fn listed<'a>(
+    body: &'a Element,
+    name: &str,
+) -> Result<impl Iterator<Item = &'a Element>, RestError> {
+    if body.get(name).is_none() {
+        body.refuse_others_than(&[name])?;
+    }
+    Ok(body.all(name))
 }
 
 fn assignment<'a>(

@@ -26,7 +26,8 @@ pub(super) fn parse(text: &str) -> Result<Element, String> {
 
 impl Member<'_> {
     fn add<E>(self, text: impl ToString, children: Vec<Element>) -> Result<(), E> {
-        self.siblings.push(Element { name: self.name, text: text.to_string(), children });
+        let (name, text) = (self.name, text.to_string());
+        self.siblings.push(Element { name, text, children, is_null: false });
         Ok(())
     }
 }
@@ -48,6 +49,7 @@ impl<'de> Visitor<'de> for Member<'_> {
     }
 
     fn visit_unit<E>(self) -> Result<(), E> {
+        self.siblings.push(Element { name: self.name, is_null: true, ..Element::default() });
         Ok(())
     }
 

@@ -12,6 +12,7 @@ use axum::http::StatusCode;
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use encoding_rs::{Encoding, UTF_8};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
+use ryarn_conf::text::quote;
 
 use super::{Format, RestError};
 
@@ -28,6 +29,7 @@ pub struct Element {
     name: Arc<str>,
     text: String,
     children: Vec<Element>,
+    is_null: bool,
 }
 
 /// Stands for an element that is not there.
@@ -48,10 +50,7 @@ impl Element {
 
     /// What is within the JSON wrapper `name`, if there is one.
     pub fn unwrapped(&self, name: &str) -> &Self {
-        match &self.children[..] {
-            [only] if *only.name == *name => only,
-            _ => self,
-        }
+        self.get(name).filter(|_| self.present().count() == 1).unwrap_or(self)
     }
 
     /// Its own text.
@@ -61,7 +60,21 @@ impl Element {
 
     /// The children with this name.
     pub fn all(&self, name: &str) -> impl DoubleEndedIterator<Item = &Self> {
-        self.children.iter().filter(move |child| *child.name == *name)
+        self.present().filter(move |child| *child.name == *name)
+    }
+
+    /// Each child's name and text. Here `null` is there, and empty.
+    pub fn members(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.children.iter().map(|child| (&*child.name, child.value()))
+    }
+
+    /// For a body in which nothing was found to do: it must not pass for a change that was made.
+    pub fn refuse_others_than(&self, known: &[&str]) -> Result<(), RestError> {
+        let other = self.present().find(|child| !known.contains(&&*child.name));
+        other.map_or(Ok(()), |other| {
+            let (name, known) = (quote(&other.name), known.join(", "));
+            Err(RestError::bad_request(format!("the body has {name}, not one of {known}")))
+        })
     }
 
     /// The last child with this name.
@@ -102,6 +115,10 @@ impl Element {
         let entries = self.child(name).all("entry");
         let keyless = || RestError::bad_request(format!("an entry of {name} has no key"));
         entries.map(|it| Ok((it.text("key").ok_or_else(keyless)?, it.child("value")))).collect()
+    }
+
+    fn present(&self) -> impl DoubleEndedIterator<Item = &Self> {
+        self.children.iter().filter(|child| !child.is_null)
     }
 
     fn typed<T>(
