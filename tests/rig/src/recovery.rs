@@ -19,7 +19,11 @@ impl Setup {
     pub fn recover_from(&mut self, zookeeper: &ZooKeeper) {
         self.recover_from_disk();
         self.conf.yarn.set("yarn.resourcemanager.store.class", ZOOKEEPER_STORE);
-        self.conf.core.set("hadoop.zk.address", zookeeper.address());
+        // Stock 3.5 has gone back to the older key.
+        match self.hadoop_version.as_str() >= "3.5" {
+            true => self.conf.yarn.set("yarn.resourcemanager.zk-address", zookeeper.address()),
+            false => self.conf.core.set("hadoop.zk.address", zookeeper.address()),
+        };
     }
 
     /// Makes this `rm1` of a pair with automatic failover and ZooKeeper's store. It then counts as
