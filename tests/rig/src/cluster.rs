@@ -112,13 +112,14 @@ impl Cluster {
         self.sandbox.spawn("yarn", command.args(args))
     }
 
-    /// Starts DistributedShell's client, which runs until the job ends. Only the reference release
-    /// has it, so on the nodes of another it brings that release's jars.
+    /// Starts DistributedShell's client, which runs until the job ends. No release after the
+    /// reference has it, so to their nodes it brings the reference's jars.
     pub fn distributed_shell(&self, args: &[&str]) -> Process {
         const CLIENT: &str = "org.apache.hadoop.yarn.applications.distributedshell.Client";
-        let (setup, hadoop) = (self.resource_manager.setup(), Hadoop::fetch(REFERENCE_VERSION));
-        let mut conf_dir = self.conf_dir().to_owned();
-        if setup.hadoop_version != REFERENCE_VERSION {
+        let setup = self.resource_manager.setup();
+        let (mut hadoop, mut conf_dir) = (self.hadoop.clone(), self.conf_dir().to_owned());
+        if setup.hadoop_version.as_str() > REFERENCE_VERSION {
+            hadoop = Hadoop::fetch(REFERENCE_VERSION);
             let mut conf = setup.conf.clone();
             conf.yarn.set("yarn.application.classpath", class_path(setup, &hadoop));
             conf_dir = self.sandbox.path(&format!("shell-conf-{}", fastrand::u32(..)));

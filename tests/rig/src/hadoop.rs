@@ -24,7 +24,7 @@ const PLATFORM: [&str; 8] = [
     "hadoop-mapreduce-client-jobclient",
 ];
 
-/// Always of the reference release, without their dependencies: other releases may lack them.
+/// Few releases have these, so they are of an earlier one, without their dependencies.
 const APPLICATIONS: [&str; 2] =
     ["hadoop-yarn-applications-distributedshell", "hadoop-mapreduce-examples"];
 
@@ -78,8 +78,10 @@ impl Hadoop {
 
     /// `java`, set up as Hadoop's own scripts would, to run `class`. The caller adds its arguments.
     pub fn java(&self, conf_dir: &Path, jvm_flags: &[String], class: &str) -> Command {
-        let mut class_path = format!("{}:{}", conf_dir.display(), self.class_path());
-        class_path.extend(self.more_lib.iter().map(|lib| format!(":{}/*", lib.display())));
+        // A program's own jars go first: Hadoop 3.3's libraries are too old for Flink and Tez.
+        let own = self.more_lib.iter().map(|lib| format!("{}/*:", lib.display()));
+        let mut class_path =
+            format!("{}:{}{}", conf_dir.display(), String::from_iter(own), self.class_path());
         if class.starts_with("ryarn.") {
             class_path += &format!(":{}", self.test_programs().display());
         }
@@ -108,9 +110,8 @@ pub(crate) fn fetch_jars(name: &str, pom: &str) -> PathBuf {
 
 fn pom(version: &str) -> String {
     let platform = PLATFORM.map(|artifact| dependency(HADOOP, artifact, version, "")).concat();
-    let applications = APPLICATIONS
-        .map(|artifact| dependency(HADOOP, artifact, REFERENCE_VERSION, ALONE))
-        .concat();
+    let earlier = if version.starts_with("3.3.") { "3.3.1" } else { REFERENCE_VERSION };
+    let applications = APPLICATIONS.map(|it| dependency(HADOOP, it, earlier, ALONE)).concat();
     let for_loopback_agent = dependency("org.ow2.asm", "asm", "9.7.1", "");
     project(&format!("{platform}{applications}{for_loopback_agent}"))
 }
