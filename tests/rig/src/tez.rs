@@ -7,9 +7,18 @@ use crate::hadoop::{dependency, fetch_jars, project};
 use crate::{Cluster, Process, Properties, Setup, cache, files_under, java};
 
 const VERSION: &str = "0.10.4";
-/// The starts of the names of the jars that Hadoop does not bring.
-const KEPT: [&str; 7] =
-    ["tez-", "hadoop-shim", "protobuf-java", "RoaringBitmap", "shims-", "async-http", "jsr305"];
+/// The starts of the names of the jars that Hadoop does not bring, in some release.
+const KEPT: [&str; 9] = [
+    "commons-collections4",
+    "commons-lang-",
+    "tez-",
+    "hadoop-shim",
+    "protobuf-java",
+    "RoaringBitmap",
+    "shims-",
+    "async-http",
+    "jsr305",
+];
 
 /// Tez's jars.
 pub struct Tez {
