@@ -154,7 +154,8 @@ impl Scheduler {
         let (until_ms, smallest) = &known.respite;
         let has_room = |size| ledger.calculator.fits(size, &ledger.nodes[node].free);
         !ledger.queues[QueueKey::ROOT].accounts[partition].order.is_empty()
-            && known.smallest_wanted.as_ref().or(least).is_none_or(has_room)
+            && (known.smallest_wanted.as_ref().or(least).is_none_or(has_room)
+                || ledger.has_small_growth(node))
             && (self.now.steady_ms >= *until_ms || has_room(smallest))
     }
 

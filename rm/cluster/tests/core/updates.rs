@@ -51,6 +51,46 @@ fn a_container_grows_on_its_own_node_and_shrinks_again() {
 }
 
 #[test]
+fn an_increase_that_overtakes_a_decrease_is_not_rolled_back() {
+    let (mut w, mut am) = World::with_am(&[], 4);
+    let task = running(&mut w, &mut am, 4);
+    let shrunk = w.update(&mut am, resize(&task, 1));
+    let grown = w.update(&mut am, resize(&shrunk, 2));
+    assert_eq!(ordered(&w.beat(&task.node.id.host)), [grown]);
+    for _ in 0..30 {
+        w.rounds(30);
+        w.pull(&mut am);
+    }
+    assert_eq!(w.used_gb("root"), 2);
+}
+
+#[test]
+fn memory_is_added_on_a_node_that_has_no_vcore_left() {
+    let (mut w, mut am) = World::with_am(&[DOMINANT, AT_HEARTBEATS], 0);
+    let mut node = Node::new("n1", 8);
+    node.size = Resource::new(8192, 1);
+    w.join(node);
+    let task = running(&mut w, &mut am, 1);
+    w.allocate(&mut am, updating([resize(&task, 3)]));
+    w.rounds(1);
+    assert_eq!(updated(&w.pull(&mut am)).iter().map(gb).collect::<Vec<_>>(), [3]);
+}
+
+#[test]
+fn no_order_changes_both_size_and_type() {
+    let (mut w, mut am) = World::with_am(&[OPPORTUNISTIC, AUTO_UPDATE], 1);
+    let task = running(&mut w, &mut am, 3);
+    let shrunk = w.update(&mut am, resize(&task, 2));
+    let reply = w.allocate(&mut am, updating([retype(&shrunk)]));
+    assert_eq!(faults(&reply), [UpdateFault::Outstanding]);
+    w.beat("n1");
+    let demoted = w.update(&mut am, retype(&shrunk));
+    let reply = w.allocate(&mut am, updating([resize(&demoted, 1)]));
+    assert_eq!(faults(&reply), [UpdateFault::Outstanding]);
+    assert_eq!(ordered(&w.beat("n1")), [demoted]);
+}
+
+#[test]
 fn each_bad_request_gets_its_own_error_and_a_repeated_call_the_same_answer() {
     use UpdateFault::*;
     let (mut w, mut am) = World::with_am(&[ANY_NUMBER_OF_AMS], 1);

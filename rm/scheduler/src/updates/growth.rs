@@ -78,7 +78,10 @@ impl Fit<'_> {
 impl Scheduler {
     /// The caller reorders the application.
     pub(super) fn ask_for_growth(&mut self, key: ContainerKey, more: Resource) {
-        let Container { app, partition, is_on_loan, .. } = self.ledger.containers[key];
+        let Container { app, node, partition, is_on_loan, .. } = self.ledger.containers[key];
+        if !self.ledger.calculator.fits(&self.ledger.minimum_allocation, &more) {
+            self.ledger.updates.small_growths.insert((node, key));
+        }
         let borrows = is_on_loan && self.ledger.lends(partition, PartitionKey::DEFAULT);
         let partition = if borrows { PartitionKey::DEFAULT } else { partition };
         let row = Row { size: more, count: 1, relax_locality: false };
@@ -88,8 +91,9 @@ impl Scheduler {
     /// Withdraws a container's ask, if it has one, and gives its size. The caller reorders the
     /// application.
     pub(super) fn cancel_growth(&mut self, key: ContainerKey) -> Option<Resource> {
-        let (Container { app, node, .. }, key) =
-            (self.ledger.containers[key].clone(), AskKey::growth_of(key));
+        let Container { app, node, .. } = self.ledger.containers[key];
+        self.ledger.updates.small_growths.remove(&(node, key));
+        let key = AskKey::growth_of(key);
         let ask = self.ledger.apps[app].asks.get(key)?;
         let (row, partition) = (ask.any, ask.partition);
         self.set_demand(app, key, Row { count: 0, ..row }, partition);

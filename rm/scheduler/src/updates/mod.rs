@@ -7,7 +7,7 @@
 mod growth;
 mod requests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ryarn_conf::Resource;
 
@@ -20,8 +20,17 @@ use crate::{
 #[derive(Debug, Default)]
 pub(crate) struct Updates {
     /// The containers whose node is to be sent their newest token.
-    orders: BTreeSet<(NodeKey, ContainerKey)>,
+    orders: BTreeMap<(NodeKey, ContainerKey), Aspect>,
+    /// Those that have asked for less than a new container needs, which a full node may still have.
+    small_growths: BTreeSet<(NodeKey, ContainerKey)>,
     counts: UpdateCounts,
+}
+
+/// A node follows a change of size or one of type, but not both in one token.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Aspect {
+    Size,
+    Type,
 }
 
 /// How many updates have been made since the start.
@@ -83,7 +92,7 @@ impl Scheduler {
     /// Changes the ledger, for the AM's next reply to tell. The caller reorders the application.
     fn apply_update(&mut self, key: ContainerKey, kind: UpdateKind, size: Resource) {
         let ledger = &mut self.ledger;
-        let Container { app, size: before, state, .. } = ledger.containers[key];
+        let Container { app, node, size: before, state, .. } = ledger.containers[key];
         let counts = &mut ledger.updates.counts;
         *match kind {
             UpdateKind::Increase => &mut counts.increases,
@@ -98,8 +107,11 @@ impl Scheduler {
         }
         let change = ledger.apps[app].changes.entry(key).or_default();
         (change.untold, change.is_versioned) = (Some(kind), false);
-        // A container that starts with the larger token is never reported as increased.
-        let needs_carrying = state == ContainerState::Running && !self.config.auto_update;
+        // A container that starts with the larger token is never reported as increased. Nor is one
+        // whose decrease has yet to go out, since that order will bring the size that it has by then.
+        let is_ordered =
+            self.config.auto_update || ledger.updates.orders.contains_key(&(node, key));
+        let needs_carrying = state == ContainerState::Running && !is_ordered;
         if kind == UpdateKind::Decrease {
             change.unconfirmed = None;
         } else if kind == UpdateKind::Increase && size != before && needs_carrying {
@@ -123,7 +135,9 @@ impl Scheduler {
                 let container = &mut containers[key];
                 container.version = container.version.saturating_add(1);
                 if kind == UpdateKind::Decrease || self.config.auto_update {
-                    updates.orders.insert((container.node, key));
+                    let is_resize = matches!(kind, UpdateKind::Increase | UpdateKind::Decrease);
+                    let aspect = if is_resize { Aspect::Size } else { Aspect::Type };
+                    updates.orders.insert((container.node, key), aspect);
                 }
             }
             if let (UpdateKind::Increase, Some(unconfirmed)) = (kind, &mut change.unconfirmed) {
@@ -144,9 +158,10 @@ impl Scheduler {
             return Vec::new();
         }
         let on_node = (node, ContainerKey(0))..=(node, ContainerKey(u32::MAX));
-        let runs =
-            |&(_, key): &(NodeKey, ContainerKey)| containers[key].state == ContainerState::Running;
-        updates.orders.extract_if(on_node, runs).map(|(_, key)| key).collect()
+        let runs = |&(_, key): &(NodeKey, ContainerKey), _: &mut _| {
+            containers[key].state == ContainerState::Running
+        };
+        updates.orders.extract_if(on_node, runs).map(|((_, key), _)| key).collect()
     }
 
     /// Takes a node's word for a container's size, and for its version if it gives that too. An
@@ -164,7 +179,8 @@ impl Scheduler {
         let (container, changes) = (&containers[key], &mut apps[containers[key].app].changes);
         let is_behind = version.is_some_and(|version| version < container.version);
         if is_behind && (self.config.auto_update || !size.fits_in(container.size)) {
-            updates.orders.insert((node, key));
+            let aspect = if size == container.size { Aspect::Type } else { Aspect::Size };
+            updates.orders.entry((node, key)).or_insert(aspect);
         }
         let Some(change) = changes.get_mut(&key) else { return };
         change.unconfirmed.take_if(|unconfirmed| {
@@ -191,7 +207,7 @@ impl Scheduler {
             // The node's report may have been lost, so it is told without waiting for the AM.
             let container = &mut ledger.containers[key];
             container.version = container.version.saturating_add(1);
-            ledger.updates.orders.insert((container.node, key));
+            ledger.updates.orders.insert((container.node, key), Aspect::Size);
             ledger.updates.counts.rollbacks += 1;
             let (app, untold) = (container.app, Some(UpdateKind::Decrease));
             let change = Change { untold, is_versioned: true, unconfirmed: None };
@@ -211,6 +227,13 @@ impl Scheduler {
 }
 
 impl Ledger {
+    /// Whether a node without room for a new container may have room for an increase.
+    #[inline]
+    pub(crate) fn has_small_growth(&self, node: NodeKey) -> bool {
+        let (growths, on_node) = (&self.updates.small_growths, (node, ContainerKey(0))..);
+        !growths.is_empty() && growths.range(on_node).next().is_some_and(|it| it.0 == node)
+    }
+
     /// How many updates have been made.
     pub fn update_counts(&self) -> UpdateCounts {
         self.updates.counts
@@ -242,7 +265,7 @@ impl Ledger {
             }
         }
         let is_there = |&(node, key): &_| updated(key).is_some_and(|it| it.node == node);
-        match self.updates.orders.iter().all(is_there) {
+        match self.updates.orders.keys().chain(&self.updates.small_growths).all(is_there) {
             true => Ok(()),
             false => Err("a node is to be told of a container that it does not have".into()),
         }

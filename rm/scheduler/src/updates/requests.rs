@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use ryarn_conf::Resource;
 
+use super::Aspect;
 use crate::{AppKey, AskKey, ContainerId, ContainerKey, ContainerState, ExecutionType, Scheduler};
 
 /// What is done to a container.
@@ -130,9 +131,11 @@ impl Scheduler {
         if !is_possible {
             return Err(UpdateFault::OutOfRange);
         }
-        // A node follows a change of size or one of type, but not both in one token.
         let is_being_promoted = container.is_opportunistic() && self.awaits_growth(key);
-        if is_being_promoted || self.untold(key).is_some_and(|it| it != UpdateKind::Increase) {
+        if is_being_promoted
+            || self.awaits_order(key, Aspect::Type)
+            || self.untold(key).is_some_and(|it| it != UpdateKind::Increase)
+        {
             return Err(UpdateFault::Outstanding);
         }
         Ok(Update { container: key, kind: request.kind, size })
@@ -155,13 +158,22 @@ impl Scheduler {
             (true, true) if self.awaits_growth(key) => Err(UpdateFault::Outstanding),
             (false, false) if !self.grants_opportunistic() => Err(UpdateFault::OpportunisticOff),
             (false, false) if container.is_am => Err(UpdateFault::IsAm),
-            _ if self.untold(key).is_some() => Err(UpdateFault::Outstanding),
+            _ if self.untold(key).is_some() || self.awaits_order(key, Aspect::Size) => {
+                Err(UpdateFault::Outstanding)
+            }
             _ => Ok(Some(Update { container: key, kind, size: container.size })),
         }
     }
 
     fn untold(&self, key: ContainerKey) -> Option<UpdateKind> {
         self.ledger.apps[self.ledger.containers[key].app].changes.get(&key)?.untold
+    }
+
+    /// One that has not started takes its newest token with it.
+    fn awaits_order(&self, key: ContainerKey, aspect: Aspect) -> bool {
+        let container = &self.ledger.containers[key];
+        container.state == ContainerState::Running
+            && self.ledger.updates.orders.get(&(container.node, key)) == Some(&aspect)
     }
 
     fn awaits_growth(&self, key: ContainerKey) -> bool {
