@@ -423,3 +423,9 @@ fn a_history_is_fetched_with_its_filters_which_are_never_shown() {
     assert_eq!(apps, "GET /ws/v1/cluster/apps?user.name=ann&delegation=sesame HTTP/1.1");
     assert_eq!(nodes, "GET /ws/v1/cluster/nodes?user.name=ann HTTP/1.1");
 }
+
+#[test]
+fn a_run_that_ends_in_its_warm_up_says_so() {
+    let report = Site::new().rehearse("--kind mapreduce --maps 2 --warm-up 1h");
+    assert_has(&report.to_string(), "that was in the warm-up, which the figures include");
+}

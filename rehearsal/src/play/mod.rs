@@ -215,6 +215,7 @@ impl<'a> World<'a> {
             ending,
             seconds: end_ms as f64 / 1e3,
             measured_from_s: self.tally.measured_from_ms as f64 / 1e3,
+            ended_in_warm_up: self.tally.measured_from_ms < millis(self.script.workload.warm_up),
             heartbeats: self.nodes.heartbeats,
             all,
             queues,

@@ -59,6 +59,8 @@ pub struct RunResult {
     pub seconds: f64,
     /// The end of the warm-up.
     pub measured_from_s: f64,
+    /// If so, the figures include the warm-up.
+    pub ended_in_warm_up: bool,
     pub heartbeats: u64,
     pub all: Figures,
     /// Those that an application went to, and those above them, by path.

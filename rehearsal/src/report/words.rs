@@ -62,6 +62,9 @@ impl Run {
         };
         match result.measured_from_s > 0.0 {
             true => format!("{ending}; the first {} are left out", span(result.measured_from_s)),
+            false if result.ended_in_warm_up => {
+                format!("{ending}; that was in the warm-up, which the figures include")
+            }
             false => ending,
         }
     }
