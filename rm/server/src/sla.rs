@@ -4,6 +4,8 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
 use ryarn_cluster::{Event, SlaAnswer, SlaWork, keep_end};
 use ryarn_conf::{Provisioning, Settings};
 use ryarn_sla::{Errand, Problem, Proposal, Task};
@@ -90,22 +92,36 @@ async fn run(provisioning: &Provisioning, errand: &Errand) -> Result<String, Str
 /// The end of the standard output of a command that succeeds.
 async fn output_of(mut command: Command) -> Result<String, String> {
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-    let mut child = command.spawn().map_err(|error| format!("cannot be run: {error}"))?;
+    let spawned = command.process_group(0).spawn();
+    let mut child = spawned.map_err(|error| format!("cannot be run: {error}"))?;
+    let mut group = Group(child.id());
     let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
     let (mut output, mut errors) = (Vec::new(), Vec::new());
     let reading =
         async { tokio::join!(read_end(stdout, &mut output), read_end(stderr, &mut errors)) };
     let ended = async {
         let _ = child.wait().await;
+        group.0 = None;
         tokio::time::sleep(LAST_OUTPUT).await
     };
     tokio::select! { _ = reading => {}, () = ended => {} }
     let status = child.wait().await.map_err(|error| format!("cannot be waited for: {error}"))?;
+    group.0 = None;
     if !status.success() {
         let errors = String::from_utf8_lossy(&errors);
         return Err(format!("ended with {status}: {}", keep_end(errors.trim(), SHOWN_BYTES)));
     }
     Ok(String::from_utf8_lossy(&output).into_owned())
+}
+
+/// Kills a command that is given up, with its children. One that lived on could start a machine
+/// after its release.
+struct Group(Option<u32>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.0.map(|leader| killpg(Pid::from_raw(leader as i32), Signal::SIGKILL));
+    }
 }
 
 async fn read_end(pipe: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) {
@@ -131,6 +147,34 @@ mod tests {
         let script =
             r#"seq 100000; test "$3" = '$HOME' && printf ' %s.%s.%s:1\r\n\n' $0 $1 $2; sleep 2 &"#;
         assert_eq!(rent(&["sh", "-c", script], 60_000).await.unwrap(), "rent.n.t:1");
+    }
+
+    #[tokio::test]
+    async fn a_command_that_is_given_up_takes_its_children_along() {
+        let dir = tempfile::tempdir().unwrap();
+        let file = dir.path().join("pid");
+        let script = format!("sleep 60 & echo $! >{}; wait", file.display());
+        let command = ["sh", "-c", &script];
+        let started = async {
+            loop {
+                match std::fs::read_to_string(&file) {
+                    Ok(pid) if pid.ends_with('\n') => break pid,
+                    _ => tokio::task::yield_now().await,
+                }
+            }
+        };
+        let pid = tokio::select! {
+            pid = started => pid,
+            ended = rent(&command, 60_000) => panic!("{ended:?}"),
+        };
+        // A process that has ended has no command line.
+        let words = || std::fs::read(format!("/proc/{}/cmdline", pid.trim())).unwrap_or_default();
+        let ended = async {
+            while !words().is_empty() {
+                tokio::task::yield_now().await;
+            }
+        };
+        timeout(Duration::from_secs(30), ended).await.expect("the child lives on");
     }
 
     #[tokio::test]

@@ -50,10 +50,22 @@ pub(crate) struct Fleet {
     pub nodes: BTreeMap<String, Node>,
     /// Booked or rented nodes that have yet to register after a restart. They count as there.
     pub awaited: BTreeMap<String, Node>,
-    pub awaited_until_ms: u64,
+    /// Until then, other nodes may be on their way back too.
+    pub awaited_until_ms: Option<u64>,
     /// The nodes that ran an AM when the last agreement was asked for.
     pub with_ams: BTreeSet<String>,
     pub rentals: BTreeMap<String, Rental>,
+    /// By node type, since a job last succeeded on it.
+    pub losses: BTreeMap<String, Losses>,
+}
+
+/// Rented nodes that never came, or went by themselves. Each is billed all the same.
+#[derive(Debug, Default)]
+pub(crate) struct Losses {
+    /// Nodes that were ordered before the last loss do not add to this.
+    pub in_a_row: u32,
+    pub last_ms: u64,
+    pub next_order_ms: u64,
 }
 
 /// A rented machine. It keeps the terms on which it was ordered.
@@ -68,6 +80,8 @@ pub(crate) struct Rental {
     pub state: RentalState,
     /// When it was ordered, from which it is billed.
     pub since_ms: u64,
+    /// When the command answered, which may have had to wait for its turn.
+    pub rented_ms: Option<u64>,
     /// When it was given back.
     pub until_ms: Option<u64>,
     /// When its node is expected.
@@ -115,9 +129,11 @@ impl Fleet {
 
     /// The size of the default partition, without the rented nodes in it, which come and go.
     pub fn default_partition(&self) -> Resource {
-        let size = |node: &Node| if node.label.is_empty() { node.size } else { Resource::ZERO };
-        let rented = self.rentals.values().filter_map(|it| self.nodes.get(self.node_of(it)?));
-        self.nodes.values().map(size).sum::<Resource>() - rented.map(size).sum()
+        unlabelled(self.nodes.values()) - self.rented_in_default_partition()
+    }
+
+    pub fn rented_in_default_partition(&self) -> Resource {
+        unlabelled(self.rentals.values().filter_map(|it| self.nodes.get(self.node_of(it)?)))
     }
 
     fn find(&self, id: &str) -> Option<&str> {
@@ -157,4 +173,8 @@ impl RentalState {
             Self::Releasing => "RELEASING",
         }
     }
+}
+
+fn unlabelled<'a>(nodes: impl Iterator<Item = &'a Node>) -> Resource {
+    nodes.filter(|node| node.label.is_empty()).map(|node| node.size).sum()
 }

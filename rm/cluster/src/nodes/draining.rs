@@ -36,6 +36,13 @@ impl Cluster {
         }
     }
 
+    /// Gives up on a retired node's containers.
+    pub(crate) fn end_retirement(&mut self, key: NodeKey, cause: &str) {
+        if self.nodes.drains.get(&key).is_some_and(|drain| !drain.is_barred) {
+            self.decommission(key, cause);
+        }
+    }
+
     /// Takes a draining node back into service.
     pub(crate) fn recommission(&mut self, key: NodeKey) {
         if let Some(drain) = self.nodes.drains.get(&key) {

@@ -132,7 +132,8 @@ impl Cluster {
         let plan = self.plan_named(&wanted.plan)?;
         let definition =
             self.as_granted(&wanted.definition, plan).map_err(|fault| refuse(&fault))?;
-        let (capacity, now_ms) = (self.capacity_of(plan)?, self.clock.now.wall_ms as i64);
+        let capacity = self.capacity_of(plan)?.without(self.rented_in_default_partition());
+        let now_ms = self.clock.now.wall_ms as i64;
         let planned = Reservation { definition, ..wanted.clone() };
         let allocation = self.reservations.all.plan(&planned, &capacity, now_ms);
         let allocation = allocation.map_err(|refusal| refuse(&refusal))?;

@@ -2,11 +2,12 @@
 
 mod calls;
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use rustc_hash::FxHasher;
+use rustc_hash::{FxHashMap, FxHasher};
 use ryarn_conf::Settings;
 use ryarn_scheduler::{AppKey, Rejection};
 use ryarn_sla::{AgreementId, Ending, Entry, Errand, Manager, Node, Now, Order};
@@ -56,6 +57,10 @@ impl Cluster {
     /// From when to when agreements hold how much of the default partition.
     pub fn booked_by_agreements(&self) -> Vec<(u64, u64, Resource)> {
         self.sla.as_ref().map(|sla| sla.manager.booked_in_default_partition()).unwrap_or_default()
+    }
+
+    pub(crate) fn rented_in_default_partition(&self) -> Resource {
+        self.sla.as_ref().map_or(Resource::ZERO, |sla| sla.manager.rented_in_default_partition())
     }
 
     /// Makes the agreement that a submission's tags ask for, if they ask for one.
@@ -127,9 +132,14 @@ impl Cluster {
     fn drive_sla<T>(&mut self, step: impl FnOnce(&mut Manager, Now<'_>) -> T) -> Option<T> {
         let mut sla = self.sla.take()?;
         self.show_nodes(&mut sla);
-        let reserved = |from_ms, to_ms| match self.reserved_peak(from_ms, to_ms) {
+        let peak = |from_ms, to_ms| match self.reserved_peak(from_ms, to_ms) {
             peak if self.scheduler.counts_vcores() => peak,
             peak => Resource::new(peak.memory_mb(), 0),
+        };
+        // The planner asks about the same spans for one machine after another.
+        let peaks = RefCell::new(FxHashMap::default());
+        let reserved = |from_ms, to_ms| {
+            *peaks.borrow_mut().entry((from_ms, to_ms)).or_insert_with(|| peak(from_ms, to_ms))
         };
         let now = Now { ms: self.clock.now.wall_ms, reserved: &reserved };
         let result = step(&mut sla.manager, now);
@@ -173,6 +183,11 @@ impl Cluster {
             Order::Drain { node } => {
                 if let Some(&key) = node_id(&node).and_then(|id| self.nodes.by_id.get(&id)) {
                     self.retire_node(key, "it was rented, and is given back");
+                }
+            }
+            Order::EndDrain { node } => {
+                if let Some(&key) = node_id(&node).and_then(|id| self.nodes.by_id.get(&id)) {
+                    self.end_retirement(key, "its machine is given back");
                 }
             }
             Order::Run(errand) => self.writes.then(AfterStore::Errand(Box::new(errand))),

@@ -36,7 +36,11 @@ impl Manager {
             current: Vec::new(),
             search_nodes: self.settings.search_nodes,
         };
-        let room = Room { total: self.fleet.default_partition(), reserved: now.reserved };
+        let room = Room {
+            total: self.fleet.default_partition(),
+            is_filling: self.fleet.awaited_until_ms.is_some(),
+            reserved: now.reserved,
+        };
         let mut draft =
             Draft { problem, room, ids: movable.iter().map(|it| it.id).collect(), names };
         draft.problem.current = draft.placements_of(&movable);
@@ -116,7 +120,9 @@ impl Manager {
         let failing = self.fleet.rentals.values().filter(|rental| {
             rental.node_type == node_type.name && rental.state == RentalState::Ordered
         });
-        let order_ms = failing.filter_map(|rental| rental.errand_due_ms).fold(now_ms, u64::max);
+        let pause_end_ms = self.fleet.losses.get(&node_type.name).map(|it| it.next_order_ms);
+        let waits_ms = failing.filter_map(|rental| rental.errand_due_ms).chain(pause_end_ms);
+        let order_ms = waits_ms.fold(now_ms, u64::max);
         Rental {
             name: String::new(),
             node_type: node_type.name.clone(),
@@ -126,6 +132,7 @@ impl Manager {
             boot_ms: renting.boot_ms,
             state: RentalState::Planned,
             since_ms: order_ms,
+            rented_ms: None,
             until_ms: None,
             ready_ms: order_ms + self.settings.notice_ms + renting.boot_ms,
             is_late: false,

@@ -36,6 +36,7 @@ impl Manager {
             self.warn(format!("{id} has missed its deadline"));
         } else if ending == Ending::Succeeded {
             agreement.state = AgreementState::Succeeded;
+            agreement.taken.as_ref().and_then(|it| self.fleet.losses.remove(&it.node_type));
         } else {
             agreement.reason = "its application failed or was killed".into();
         }

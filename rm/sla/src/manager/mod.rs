@@ -78,6 +78,10 @@ pub enum Order {
     Drain {
         node: String,
     },
+    /// Its machine is gone, so the next one at its address must not inherit the drain.
+    EndDrain {
+        node: String,
+    },
     /// Once the records before it are durable, run it and call [`Manager::errand_done`].
     Run(Errand),
     Store(Record),

@@ -29,7 +29,7 @@ impl Manager {
         ended.into_iter().for_each(|agreement| self.remember(agreement));
         self.last_serial = self.costs.accounts.values().map(|it| it.serial).max().unwrap_or(0);
         rentals.into_iter().for_each(|rental| self.restore_rental(now_ms, rental));
-        self.fleet.awaited_until_ms = now_ms + RETURN_MS;
+        self.fleet.awaited_until_ms = Some(now_ms + RETURN_MS);
         for agreement in self.open.values() {
             let promise = agreement.firm_booking().and_then(|it| self.promise(agreement.id, it));
             let is_displaced =

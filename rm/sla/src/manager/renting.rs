@@ -10,6 +10,9 @@ use crate::{Agreement, AgreementState, Errand, Node, RentalState, Task};
 /// The pause after a failure of the command doubles from the first to the longest.
 const FIRST_PAUSE_MS: u64 = 2000;
 const LONGEST_PAUSE_MS: u64 = 300_000;
+/// The same before the next order, once a node's replacement is lost too.
+const FIRST_LOSS_PAUSE_MS: u64 = 120_000;
+const LONGEST_LOSS_PAUSE_MS: u64 = 3_600_000;
 /// A late node is expected after this part of its boot time, and at least a notice.
 const LATENESS_DIVISOR: u64 = 10;
 
@@ -37,7 +40,7 @@ impl Manager {
                 self.log(format!("{name} is rented, as {address}"));
                 self.change_rental(name, |rental| {
                     (rental.state, rental.address) = (RentalState::Booting, Some(address));
-                    (rental.failures, rental.fault) = (0, None);
+                    (rental.failures, rental.fault, rental.rented_ms) = (0, None, Some(now_ms));
                 });
                 self.nodes_changed(now_ms);
             }
@@ -51,7 +54,7 @@ impl Manager {
 
     /// Looks for nodes that should be there by now.
     pub(super) fn watch_nodes(&mut self, now_ms: u64) {
-        if !self.fleet.awaited.is_empty() && now_ms >= self.fleet.awaited_until_ms {
+        if self.fleet.awaited_until_ms.take_if(|until_ms| now_ms >= *until_ms).is_some() {
             self.fleet.awaited.clear();
             self.nodes_changed(now_ms);
         }
@@ -59,11 +62,10 @@ impl Manager {
             (self.settings.notice_ms, self.settings.provisioning.timeout_ms);
         for name in self.rentals_where(|it| it.state < RentalState::Up && it.ready_ms < now_ms) {
             let rental = &self.fleet.rentals[&name];
-            let last_ms =
-                (rental.since_ms + rental.boot_ms + timeout_ms).max(self.fleet.awaited_until_ms);
-            if rental.state == RentalState::Booting && now_ms > last_ms {
+            let is_overdue = |rented_ms| now_ms > rented_ms + rental.boot_ms + timeout_ms;
+            if rental.rented_ms.is_some_and(is_overdue) && self.fleet.awaited_until_ms.is_none() {
                 self.warn(format!("the node of {name} has not registered, and is given up"));
-                self.release(now_ms, &name);
+                self.write_off(now_ms, &name);
             } else {
                 self.change_rental(&name, |rental| {
                     rental.ready_ms = now_ms + notice_ms.max(rental.boot_ms / LATENESS_DIVISOR);
@@ -124,7 +126,7 @@ impl Manager {
                 }),
                 (RentalState::Up, None) => {
                     self.warn(format!("the node of {name} is lost"));
-                    self.release(now_ms, &name);
+                    self.write_off(now_ms, &name);
                 }
                 _ => {}
             }
@@ -149,6 +151,25 @@ impl Manager {
         self.change_rental(name, |rental| {
             (rental.state, rental.errand_due_ms) = (RentalState::Draining, Some(release_ms))
         });
+    }
+
+    /// Releases a machine that is of no use. A bad image must not be rented again and again.
+    fn write_off(&mut self, now_ms: u64, name: &str) {
+        self.release(now_ms, name);
+        let Rental { node_type, since_ms, .. } = self.fleet.rentals[name].clone();
+        let losses = self.fleet.losses.entry(node_type.clone()).or_default();
+        if since_ms < losses.last_ms {
+            return;
+        }
+        (losses.in_a_row, losses.last_ms) = (losses.in_a_row + 1, now_ms);
+        if let Some(doublings) = losses.in_a_row.checked_sub(2) {
+            let pause_ms = LONGEST_LOSS_PAUSE_MS.min(FIRST_LOSS_PAUSE_MS << doublings.min(16));
+            losses.next_order_ms = now_ms + pause_ms;
+            let minutes = pause_ms / 60_000;
+            self.warn(format!(
+                "nodes of {node_type} keep failing; none is rented for {minutes} min"
+            ));
+        }
     }
 
     fn release(&mut self, now_ms: u64, name: &str) {
@@ -199,6 +220,8 @@ impl Manager {
         if let Some(node) = self.fleet.node_of(&rental).map(str::to_owned) {
             self.fleet.nodes.remove(&node);
             self.orders.push(Order::Drain { node });
+        } else if let Some(node) = rental.address.clone() {
+            self.orders.push(Order::EndDrain { node });
         }
         self.orders.push(Order::Store(Item::Rental(rental).removal()));
         self.log(format!("{name} is given back"));

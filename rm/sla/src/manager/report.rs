@@ -121,13 +121,19 @@ impl Manager {
     /// From when to when how much of the default partition is booked.
     pub fn booked_in_default_partition(&self) -> Vec<(u64, u64, Resource)> {
         let size = |machine: &String| {
-            let node = self.fleet.nodes.get(self.fleet.usable_node(machine)?)?;
+            // A rented machine goes by a name that is no node's.
+            let node = self.fleet.nodes.get(machine)?;
             node.label.is_empty().then_some(node.size)
         };
         let bookings = self.open.values().filter_map(|agreement| agreement.booking.as_ref());
         let spans =
             bookings.map(|it| (it.start_ms, it.end_ms, it.machines.iter().filter_map(size).sum()));
         spans.filter(|&(_, _, size)| size != Resource::ZERO).collect()
+    }
+
+    /// The part of the default partition that is rented, and so cannot be reserved.
+    pub fn rented_in_default_partition(&self) -> Resource {
+        self.fleet.rented_in_default_partition()
     }
 
     /// For its diagnostics, why an application gets nothing yet.

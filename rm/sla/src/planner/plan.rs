@@ -1,6 +1,6 @@
 //! From placements to times. This is the check that every plan passes before it is used.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Add;
 
 use ryarn_conf::Resource;
@@ -15,6 +15,8 @@ const LATE_PROBES: u32 = 12;
 /// The default partition, which agreements share with advance reservations.
 pub(crate) struct Room<'a> {
     pub total: Resource,
+    /// After a restart `total` lacks nodes, so a start that was planned before is taken on trust.
+    pub is_filling: bool,
     pub reserved: Reserved<'a>,
 }
 
@@ -40,7 +42,8 @@ pub(crate) struct Plan<'a> {
 
 impl Room<'static> {
     /// Without reservations.
-    pub const UNLIMITED: Self = Self { total: Resource::ZERO, reserved: &|_, _| Resource::ZERO };
+    pub const UNLIMITED: Self =
+        Self { total: Resource::ZERO, is_filling: false, reserved: &|_, _| Resource::ZERO };
 }
 
 impl<'a> Plan<'a> {
@@ -104,22 +107,52 @@ impl<'a> Plan<'a> {
         other.slots.iter().all(|slot| self.is_placed[slot.job])
     }
 
-    /// Whether `machines` can be held over a span, beside the reservations. It counts every machine
-    /// that is booked at some time in the span.
+    /// Whether `machines` can be held over a span, beside the reservations and the other bookings.
+    /// It goes by each instant, as the calendar does when it accepts a reservation.
     pub fn leaves_room(&self, machines: &[usize], from_ms: u64, to_ms: u64) -> bool {
+        if self.problem.machines[machines[0]].shared.is_none() {
+            return true;
+        }
+        let peak = (self.room.reserved)(from_ms, to_ms);
+        if peak.is_zero() {
+            return true;
+        }
+        let changes = self.changes_beside(machines, from_ms, to_ms);
+        let mut left = self.room.total;
+        changes.iter().zip(changes.keys().skip(1)).all(|((&start_ms, &change), &end_ms)| {
+            left -= change;
+            peak.fits_in(left) || {
+                let reserved = (self.room.reserved)(start_ms, end_ms);
+                reserved.is_zero() || reserved.fits_in(left)
+            }
+        })
+    }
+
+    /// When and by how much the booked part of the default partition changes in a span, if
+    /// `machines` are held throughout.
+    fn changes_beside(
+        &self,
+        machines: &[usize],
+        from_ms: u64,
+        to_ms: u64,
+    ) -> BTreeMap<u64, Resource> {
         let all = &self.problem.machines;
-        if all[machines[0]].shared.is_none() {
-            return true;
+        let mut busy_until_ms: Vec<_> = all.iter().map(|machine| machine.free_ms).collect();
+        machines.iter().for_each(|&machine| busy_until_ms[machine] = to_ms);
+        let busy = busy_until_ms.iter().enumerate().map(|(it, &end_ms)| (it, from_ms, end_ms));
+        let planned = self.slots.iter().flat_map(|slot| {
+            let later = slot.machines.iter().filter(|&&it| busy_until_ms[it] < to_ms);
+            later.map(|&it| (it, slot.start_ms.max(busy_until_ms[it]), slot.end_ms))
+        });
+        let mut changes = BTreeMap::new();
+        for (machine, start_ms, end_ms) in busy.chain(planned) {
+            let (start_ms, end_ms) = (start_ms.max(from_ms), end_ms.min(to_ms));
+            if let Some(size) = all[machine].shared.filter(|_| start_ms < end_ms) {
+                *changes.entry(start_ms).or_insert(Resource::ZERO) += size;
+                *changes.entry(end_ms).or_insert(Resource::ZERO) -= size;
+            }
         }
-        let reserved = (self.room.reserved)(from_ms, to_ms);
-        if reserved.is_zero() {
-            return true;
-        }
-        let beside = self.slots.iter().filter(|it| it.start_ms < to_ms && from_ms < it.end_ms);
-        let mut is_booked: Vec<_> = all.iter().map(|machine| machine.free_ms > from_ms).collect();
-        beside.flat_map(|slot| &slot.machines).chain(machines).for_each(|&it| is_booked[it] = true);
-        let booked = all.iter().zip(is_booked).filter_map(|(it, is)| it.shared.filter(|_| is));
-        (booked.sum::<Resource>() + reserved).fits_in(self.room.total)
+        changes
     }
 
     /// The earliest slot after all that `machines` have, be it late.
@@ -127,7 +160,10 @@ impl<'a> Plan<'a> {
         let run_ms = self.problem.run(job, machines[0])?.ms;
         let free_ms = machines.iter().map(|&machine| self.free_ms(machine)).max()?;
         let first_ms = free_ms.max(self.problem.jobs[job].earliest_ms);
-        let has_room = |&start_ms: &u64| self.leaves_room(machines, start_ms, start_ms + run_ms);
+        let trusted_ms = self.problem.jobs[job].planned_ms.filter(|_| self.room.is_filling);
+        let has_room = |&start_ms: &u64| {
+            trusted_ms == Some(start_ms) || self.leaves_room(machines, start_ms, start_ms + run_ms)
+        };
         let start_ms = Some(first_ms)
             .filter(has_room)
             .or_else(|| self.later_starts(job, first_ms, run_ms).into_iter().find(has_room))?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ryarn_conf::{Reservable, Resource};
+use ryarn_conf::{MAX_RESOURCE_TYPES, Reservable, Resource};
 
 use super::agent::Agent;
 use super::timeline::{Effort, Timeline};
@@ -31,6 +31,19 @@ pub(super) struct Calendar<'a> {
 }
 
 type Span = (i64, i64);
+
+impl Capacity<'_> {
+    /// What will be left when so much of the cluster has gone, and the queue has shrunk with it.
+    pub fn without(mut self, gone: Resource) -> Self {
+        let before = self.cluster;
+        for i in (0..MAX_RESOURCE_TYPES).filter(|&i| gone[i] > 0 && before[i] > 0) {
+            let (all, left) = (before[i], (before[i] - gone[i]).max(0));
+            self.plan[i] = (i128::from(self.plan[i]) * i128::from(left) / i128::from(all)) as i64;
+            self.cluster[i] = left;
+        }
+        self
+    }
+}
 
 impl<'a> Calendar<'a> {
     pub fn new(reservations: Vec<&'a Reservation>, capacity: &'a Capacity<'a>) -> Self {

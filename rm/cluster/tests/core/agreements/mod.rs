@@ -270,3 +270,19 @@ fn of_equal_nodes_one_without_an_am_is_booked() {
     w.agree(2, "deadline=10m");
     assert_eq!(w.await_start(&mut []).container().node.id.host, "n2");
 }
+
+#[test]
+fn a_reservation_that_is_accepted_moves_no_agreement() {
+    let mut w = World::with_nodes(&with(OWNED, &capacity(&[])), 2, 8);
+    w.agree(1, "deadline=126s");
+    w.live(20, &mut []);
+    w.agree(2, "deadline=126s");
+    // It follows the first, and overlaps the second until 145 s.
+    let id = w.agree(3, "deadline=216s");
+    let booking = w.agreement(id).booking;
+    w.book(4, 140, 200);
+    let other = w.agree(4, "deadline=1h");
+    w.kill(other);
+    w.live(1, &mut []);
+    assert_eq!((w.agreement(id).booking, w.standing(id).1), (booking, None));
+}

@@ -115,3 +115,64 @@ fn a_rented_node_that_registers_before_the_command_answers_is_not_booked_twice()
     let plan = w.books().plan;
     assert!(plan.iter().all(|machine| machine.rental.is_some()), "{plan:?}");
 }
+
+#[test]
+fn nodes_that_keep_failing_are_rented_at_growing_intervals() {
+    let mut w = World::new(&with(OWNED, RENTED));
+    w.agree(1, "deadline=10h");
+    for (number, pause_s) in [0, 0, 120, 240, 480].into_iter().enumerate() {
+        let (lost_ms, host) = (w.now_ms, format!("r{number}"));
+        let order = w.await_errand(Task::Rent);
+        let waited_s = (w.now_ms - lost_ms) / 1000;
+        assert!(waited_s.abs_diff(pause_s) <= 5, "{waited_s} s before order {number}");
+        w.answer_errand(&order, Ok(&host));
+        w.join(Node::new(&host, 8));
+        w.live(2, &mut []);
+        w.unregister(&host);
+        let release = w.await_errand(Task::Release);
+        w.answer_errand(&release, Ok(""));
+    }
+}
+
+#[test]
+fn a_node_has_its_time_to_boot_however_long_its_command_waited() {
+    let mut w = World::new(&with(OWNED, RENTED));
+    w.agree(1, "deadline=1h");
+    let order = w.await_errand(Task::Rent);
+    w.live(600, &mut []);
+    w.answer_errand(&order, Ok("r1"));
+    w.live(30, &mut []);
+    w.join(Node::new("r1", 8));
+    assert_eq!(w.await_start(&mut []).container().node.id.host, "r1");
+}
+
+#[test]
+fn a_new_machine_at_the_address_of_a_released_one_is_not_drained() {
+    let mut w = World::new(&with(OWNED, RENTED));
+    for number in [1, 2] {
+        w.agree(number, "deadline=10m");
+        let order = w.await_errand(Task::Rent);
+        w.answer_errand(&order, Ok("r1"));
+        w.join(Node::new("r1", 8));
+        assert_eq!(w.node_report("r1").state, NodeState::Running);
+        let am = w.await_start(&mut []);
+        w.succeed(&am);
+        w.live(5, &mut []);
+        // It goes without a word.
+        w.nodes.clear();
+        let release = w.await_errand(Task::Release);
+        w.answer_errand(&release, Ok(""));
+    }
+}
+
+#[test]
+fn rented_room_cannot_be_reserved() {
+    let mut w = World::with_nodes(&[OWNED, RENTED, &capacity(&[])].concat(), 1, 8);
+    w.agree(1, "deadline=10m");
+    let order = w.await_errand(Task::Rent);
+    w.answer_errand(&order, Ok("r1"));
+    w.join(Node::new("r1", 8));
+    w.await_start(&mut []);
+    assert!(w.try_book(w.wanting(5, 0, 600)).is_err());
+    w.book(4, 0, 600);
+}

@@ -117,3 +117,15 @@ fn an_order_is_stored_before_it_is_placed_and_is_repeated_after_a_restart() {
         (order.name, 0, 300_000)
     );
 }
+
+#[test]
+fn a_booking_beside_a_reservation_outlasts_the_wait_for_nodes() {
+    let pairs = &[OWNED, &capacity(&[])].concat();
+    let mut w = World::durable(pairs, 3);
+    w.book(4, 0, 3600);
+    let ids = [1, 2, 3].map(|number| w.agree(number, "deadline=10m"));
+    let before = ids.map(|id| w.agreement(id).booking);
+    w.restart(pairs);
+    w.pass(1000);
+    assert_eq!(w.agreement(ids[2]).booking, before[2]);
+}
