@@ -52,15 +52,12 @@ fn a_container_grows_on_its_own_node_and_shrinks_again() {
 
 #[test]
 fn an_increase_that_overtakes_a_decrease_is_not_rolled_back() {
-    let (mut w, mut am) = World::with_am(&[], 4);
+    let (mut w, mut am) = World::with_am(&[CONTAINER_EXPIRY_6S], 4);
     let task = running(&mut w, &mut am, 4);
     let shrunk = w.update(&mut am, resize(&task, 1));
     let grown = w.update(&mut am, resize(&shrunk, 2));
     assert_eq!(ordered(&w.beat(&task.node.id.host)), [grown]);
-    for _ in 0..30 {
-        w.rounds(30);
-        w.pull(&mut am);
-    }
+    w.pass(PAST_EXPIRY_MS);
     assert_eq!(w.used_gb("root"), 2);
 }
 
