@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use ryarn_conf::{MAX_AMOUNT, Resource};
 
 use super::Shortage;
@@ -22,6 +23,8 @@ use crate::{AppKey, AskKey, Locality, NodeKey, Scheduler, Scope, Wishes};
 const MOST_STARTS: usize = 8;
 /// How long a chain of asks may be in which each wants to be near the next.
 const MOST_PASSES: usize = 8;
+/// After looking at so many sites, a plan passes over the places that asks merely prefer.
+const MOST_LOOKS: usize = 500_000;
 
 /// A node, and the room on it that a plan may use.
 #[derive(Clone, Copy, Debug)]
@@ -67,6 +70,9 @@ struct Packer<'a> {
     /// For each [`Room`], the site at which the last ask ended. Some AMs have an ask for each
     /// container, and the sites before would refuse its like again.
     resume_at: [usize; 2],
+    /// The sites of each host and rack, in order. It is made when an ask first names one.
+    sites_at: FxHashMap<&'a str, Vec<usize>>,
+    looks: usize,
     planned_tags: TagCounts,
     plan: Plan,
 }
@@ -82,9 +88,18 @@ impl Scheduler {
     ) -> Result<Plan, Shortage> {
         let rests = self.rests_of(app, need);
         let try_on = |sites| {
-            let (resume_at, planned_tags, plan) = Default::default();
-            let packer =
-                Packer { scheduler: self, app, rooms, sites, resume_at, planned_tags, plan };
+            let (resume_at, sites_at, looks, planned_tags, plan) = Default::default();
+            let packer = Packer {
+                scheduler: self,
+                app,
+                rooms,
+                sites,
+                resume_at,
+                sites_at,
+                looks,
+                planned_tags,
+                plan,
+            };
             packer.place_all(rests.clone())
         };
         try_on(sites.to_vec()).or_else(|shortage| {
@@ -147,7 +162,10 @@ impl Packer<'_> {
         for _ in 0..MOST_PASSES {
             let before = wanted(&rests);
             for index in 0..rests.len() {
-                if index == 0 || !rests[index].is_like(&rests[index - 1]) {
+                if index == 0
+                    || self.heeds_places(&rests[index])
+                    || !rests[index].is_like(&rests[index - 1])
+                {
                     self.resume_at = [0; 2];
                 }
                 self.place(&mut rests[index]);
@@ -168,21 +186,54 @@ impl Packer<'_> {
         })
     }
 
+    fn heeds_places(&self, rest: &Rest) -> bool {
+        !rest.ask.places.is_empty() && (self.looks < MOST_LOOKS || !rest.ask.any.relax_locality)
+    }
+
     fn place(&mut self, rest: &mut Rest) {
-        use Locality::*;
-        let names_places = !rest.ask.places.is_empty();
-        let steps: &[_] =
-            if names_places { &[NodeLocal, RackLocal, OffSwitch] } else { &[OffSwitch] };
+        let heeds_places = self.heeds_places(rest);
+        let goes_anywhere =
+            rest.ask.any.relax_locality || !self.scheduler.ledger.traits.heeds_strict_locality;
         for &room in self.rooms {
-            for &farthest in steps {
-                let mut index = self.resume_at[room as usize];
-                while rest.wanted > 0 && index < self.sites.len() {
-                    match self.try_site(rest, index, room, farthest) {
-                        Some(()) => rest.wanted -= 1,
-                        None => index += 1,
-                    }
+            if heeds_places {
+                self.place_near(rest, room, Locality::NodeLocal);
+                self.place_near(rest, room, Locality::RackLocal);
+            }
+            let mut index = self.resume_at[room as usize];
+            while goes_anywhere && rest.wanted > 0 && index < self.sites.len() {
+                match self.try_site(rest, index, room, Locality::OffSwitch) {
+                    Some(()) => rest.wanted -= 1,
+                    None => (index, self.looks) = (index + 1, self.looks + 1),
                 }
-                self.resume_at[room as usize] = if names_places { 0 } else { index };
+            }
+            self.resume_at[room as usize] = if heeds_places { 0 } else { index };
+        }
+    }
+
+    /// Uses the hosts that an ask names, or those and its racks.
+    fn place_near(&mut self, rest: &mut Rest, room: Room, farthest: Locality) {
+        if rest.wanted == 0 {
+            return;
+        }
+        let ledger = &self.scheduler.ledger;
+        if self.sites_at.is_empty() {
+            for (index, site) in self.sites.iter().enumerate() {
+                let node = &ledger.nodes[site.node];
+                for place in [&node.name, &node.rack] {
+                    self.sites_at.entry(place).or_default().push(index);
+                }
+            }
+        }
+        let places = rest.ask.places.keys().map(|place| &**place);
+        let places =
+            places.filter(|&it| farthest == Locality::RackLocal || ledger.hosts.contains_key(it));
+        let mut near: Vec<_> =
+            places.flat_map(|it| self.sites_at.get(it)).flatten().copied().collect();
+        near.sort_unstable();
+        self.looks += near.len();
+        for index in near {
+            while rest.wanted > 0 && self.try_site(rest, index, room, farthest).is_some() {
+                rest.wanted -= 1;
             }
         }
     }
@@ -235,7 +286,7 @@ impl Rest {
             let wishes = it.wishes.as_ref().map(Arc::as_ptr);
             (it.ask.any.size, it.ask.any.relax_locality, it.ask.partition, wishes)
         };
-        self.ask.places.is_empty() && kind(self) == kind(other)
+        kind(self) == kind(other)
     }
 }
 

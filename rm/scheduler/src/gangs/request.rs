@@ -34,7 +34,9 @@ impl Need {
 
     fn add(&mut self, key: AskKey, ask: &Ask, count: u32) {
         let (partition, size) = (ask.partition, ask.any.size);
-        let amount = size.times(count.into());
+        // A member has the size of the row that it matches.
+        let largest = ask.places.values().fold(size, |most, row| most.max_each(row.size));
+        let amount = largest.times(count.into());
         self.asks.push((key, count));
         match self.parts.iter_mut().find(|part| part.partition == partition) {
             Some(part) => {

@@ -60,7 +60,7 @@ impl Scheduler {
         if is_alone
             && self.config.pace == Pace::Early
             && self.is_granting()
-            && let Ok(bid) = self.bid_of(app)
+            && let Ok(bid) = self.open_need_of(app).map(|need| self.bid_of(app, need))
             && self.is_within_limits_now(&bid)
             && let Some(plan) = self.plan_at_once(&bid)
         {
@@ -71,8 +71,8 @@ impl Scheduler {
     /// Gives why the gang goes on waiting, unless it is left for a later round.
     fn serve_gang(&mut self, app: AppKey, round: &mut Round) -> Option<GangCause> {
         self.give_back(app, Self::has_lost_its_node);
-        let bid = match self.bid_of(app) {
-            Ok(bid) => bid,
+        let need = match self.open_need_of(app) {
+            Ok(need) => need,
             Err(cause) => {
                 self.gangs.wait_mut(app).standing = Standing::Unknown;
                 match cause == GangCause::Whole || self.ledger.apps[app].is_confined {
@@ -90,6 +90,8 @@ impl Scheduler {
             round.plans_left = round.plans_left.checked_sub(1)?;
             wait.next_plan_ms = self.now.steady_ms + round.pause_ms;
         }
+        // Only now, since a user's limit looks at every other gang.
+        let bid = self.bid_of(app, need);
         self.unreserve_all(app);
         if aim != Some(Aim::Gathering)
             && self.is_within_limits_now(&bid)
@@ -225,12 +227,16 @@ impl Scheduler {
         })
     }
 
-    fn bid_of(&self, app: AppKey) -> Result<Bid, GangCause> {
+    fn open_need_of(&self, app: AppKey) -> Result<Need, GangCause> {
         let need = self.need_of(app)?;
         if !self.ledger.apps[app].takes_offers() {
             return Err(GangCause::HeldLikeAnyRequest);
         }
-        Ok(Bid { app, limits: self.limits_on(app, &need), need })
+        Ok(need)
+    }
+
+    fn bid_of(&self, app: AppKey, need: Need) -> Bid {
+        Bid { app, limits: self.limits_on(app, &need), need }
     }
 
     fn start_at_once(&mut self, app: AppKey, plan: &Plan) {

@@ -42,6 +42,26 @@ fn nothing_is_held_for_more_than_the_cluster_or_than_its_nodes_take() {
 }
 
 #[test]
+fn larger_rows_for_places_count_against_the_queues_maximum() {
+    for (pairs, setting) in capped() {
+        let (mut w, am) = sized_gang(&pairs, 4);
+        let asks = [anywhere(4), Ask { size: gb(4), ..at("/r1", 4) }];
+        assert_holds_nothing(&mut w, am, asking(asks), &[setting]);
+    }
+}
+
+#[test]
+fn a_gang_with_very_many_wishes_for_places_starts_whole() {
+    let mut w = World::with_nodes(&capacity(&[]), 400, 8);
+    let mut am = w.start(tagged(unmanaged(1), "default", "gang=3200"));
+    let rows = (0..3200).flat_map(|request_id| {
+        let key = AskKey { request_id, ..anywhere(1).key };
+        [at("gone", 1), at("/r1", 1), anywhere(1)].map(|ask| Ask { key, ..ask })
+    });
+    assert_eq!(w.ask(&mut am, rows.collect::<Vec<_>>()).len(), 3200);
+}
+
+#[test]
 fn nothing_is_held_against_a_blacklist_or_for_hosts_that_are_not_there() {
     for pairs in both(&[]) {
         let (mut w, am) = sized_gang(&pairs, 9);
