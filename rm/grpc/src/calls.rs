@@ -23,6 +23,7 @@ use tonic::server::{Grpc, UnaryService};
 
 use crate::codec::{self, Raw};
 use crate::identity::Claims;
+use crate::running::Running;
 use crate::status::status;
 
 const NM_TOKEN: &str = "hadoop-nm-token-bin";
@@ -48,6 +49,7 @@ struct Front {
     stages: watch::Receiver<Stage>,
     most_request_bytes: usize,
     arriving: Arc<Crowd>,
+    running: Running,
 }
 
 /// Which of the active's services answers.
@@ -62,14 +64,22 @@ enum Target {
 struct Admitted {
     target: Arc<Target>,
     call: Call,
+    running: Running,
 }
 
 pub(crate) fn routes(ipc: &IpcSettings, stages: watch::Receiver<Stage>) -> Router {
     let name = "unfinished gRPC requests".into();
     let arriving = Crowd::new(name, usize::MAX, ipc.max_buffered_bytes, Arc::default());
+    let running = Running::new(ipc.max_buffered_bytes);
     SERVICES.iter().fold(Router::new(), |routes, &Offered { name, protocol }| {
-        let (stages, arriving) = (stages.clone(), Arc::clone(&arriving));
-        let front = Front { protocol, stages, most_request_bytes: ipc.max_request_bytes, arriving };
+        let (stages, arriving, running) = (stages.clone(), Arc::clone(&arriving), running.clone());
+        let front = Front {
+            protocol,
+            stages,
+            most_request_bytes: ipc.max_request_bytes,
+            arriving,
+            running,
+        };
         routes.route(&format!("/{name}/{{method}}"), post(answer).with_state(front))
     })
 }
@@ -117,7 +127,11 @@ impl Front {
         };
         let call = Call::by_name(Arc::new(caller), &self.protocol, method);
         let unknown = || Exception::RpcNoSuchMethod.with(format!("there is no method {method:?}"));
-        Ok(Admitted { target: Arc::new(target), call: call.ok_or_else(unknown)? })
+        Ok(Admitted {
+            target: Arc::new(target),
+            call: call.ok_or_else(unknown)?,
+            running: self.running.clone(),
+        })
     }
 }
 
@@ -128,8 +142,13 @@ impl UnaryService<Bytes> for Admitted {
     fn call(&mut self, request: tonic::Request<Bytes>) -> Self::Future {
         let (target, mut call) = (Arc::clone(&self.target), self.call.clone());
         call.body = request.into_inner();
+        let place = match self.running.admit(call.body.len()) {
+            Ok(place) => place,
+            Err(full) => return Box::pin(async { Err(full) }),
+        };
         // A task of its own, since a call runs to its end even if the caller goes away.
         let task = tokio::spawn(async move {
+            let _place = place;
             match &*target {
                 Target::Client(service) => service.call(call).await,
                 Target::Master(service) => service.call(call).await,

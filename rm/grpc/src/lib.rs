@@ -7,6 +7,7 @@ mod calls;
 mod codec;
 mod connections;
 mod identity;
+mod running;
 mod status;
 
 use ryarn_conf::{GrpcSettings, IpcSettings, Problem, Settings};
