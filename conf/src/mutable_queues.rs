@@ -59,6 +59,11 @@ impl QueueChange {
         if let Some(path) = self.paths().find(|path| !is_path(path)) {
             return Err(format!("{} is not a queue's whole path, such as root.a", quote(path)));
         }
+        // An error or a report would show the variable's value, be it a password.
+        let edits = self.add.iter().chain(&self.update).flat_map(|edit| &edit.settings);
+        if let Some((key, _)) = edits.chain(&self.global).find(|(_, value)| value.contains("${")) {
+            return Err(format!("the value of {} names a variable; only a file can", quote(key)));
+        }
         for path in &self.remove {
             remove_queue(&mut keys, path)?;
         }

@@ -122,6 +122,10 @@ fn a_queues_administrator_changes_that_queue_alone() {
         add_b(&http);
         let put = |change| http.send("PUT", "/scheduler-conf?user.name=bob", change).status;
         assert_eq!(changes.each_ref().map(put), statuses);
+        let (empty, variable) = (json!({}), update("root.b", "user-limit-factor", "${env.PATH}"));
+        assert_eq!(put(&empty), statuses[2]);
+        let refusal = http.send("POST", "/scheduler-conf/validate?user.name=erin", &variable);
+        assert!(refusal.expect(400).body.contains("names a variable"));
         assert_eq!(http.get("/scheduler-conf/format?user.name=bob").status, statuses[2]);
     }
 }

@@ -47,7 +47,7 @@ impl Cluster {
         self.check_queue_conf_access(user)?;
         let mutable = self.settings.scheduler.mutable.as_ref();
         let by_queue_admins = mutable.is_some_and(|mutable| mutable.by_queue_admins);
-        if change.is_global || !by_queue_admins {
+        if change.is_global || change.paths.is_empty() || !by_queue_admins {
             self.check_admin(user)?;
         }
         match change.paths.iter().find(|path| by_queue_admins && !self.administers_path(user, path))
