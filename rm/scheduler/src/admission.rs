@@ -67,8 +67,11 @@ impl Scheduler {
         if leaf == app.queue && self.config.kind != SchedulerKind::Fifo {
             return Ok(path);
         }
-        let labels = || app.asks.open().map(|(_, ask)| &ledger.partitions[ask.partition].label);
-        let barred = labels().find(|label| !queue.rules.may_use(label));
+        // The next attempt will ask for the AM's label again.
+        let of_am = app.attempt.iter().filter(|it| it.is_managed).map(|it| it.am_partition);
+        let partitions = app.asks.open().map(|(_, ask)| ask.partition).chain(of_am);
+        let label = |partition| &ledger.partitions[partition].label;
+        let barred = partitions.map(label).find(|label| !queue.rules.may_use(label));
         if let Some(label) = barred {
             return Err(format!("it asks for the label {label}, to which {path} has no access"));
         }

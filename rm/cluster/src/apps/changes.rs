@@ -13,6 +13,7 @@ impl Cluster {
             |cause| CallError::InvalidChange(format!("{} cannot be moved: {cause}", call.id));
         let app = self.changeable(call.id)?;
         let app = app.ok_or_else(|| refuse("it has ended".to_owned()))?;
+        self.check_move_from_reservation(call.id, &call.queue).map_err(refuse)?;
         let owner = Arc::clone(&self.apps.sessions[app].submission.owner);
         let path = self.scheduler.move_app(app, &call.queue, &owner);
         self.apps.get_mut(call.id).queue = path.map_err(refuse)?;

@@ -30,6 +30,21 @@ impl Cluster {
         Err(Rejection::Refused(fault))
     }
 
+    /// Outside its reservation, such a queue would have an application killed at once.
+    pub(crate) fn check_move_from_reservation(
+        &self,
+        id: ApplicationId,
+        target: &str,
+    ) -> Result<(), String> {
+        let Some(named) = self.apps.all[&id].submission.reservation else { return Ok(()) };
+        let plan = self.plan_named(target).ok().filter(|plan| !plan.rules.moves_on_expiry);
+        let own = self.reservations.all.get(named).map(|it| &it.plan);
+        match plan.filter(|plan| own != Some(plan.path)) {
+            Some(plan) => Err(format!("{} would kill it, as {named} is not there", plan.path)),
+            None => Ok(()),
+        }
+    }
+
     /// What a live application's reservation promises it. It is followed from here on.
     pub(crate) fn join_reservation(&mut self, id: ApplicationId) -> Option<Promise> {
         self.apps.all[&id].submission.reservation?;

@@ -111,6 +111,19 @@ fn at_its_end_applications_go_on_or_are_killed_as_their_queue_says() {
 }
 
 #[test]
+fn a_move_that_would_kill_an_application_is_refused() {
+    let strict = &[
+        ("root.default.reservable", "true"),
+        ("root.default.reservation-move-on-expiry", "false"),
+    ];
+    let mut w = World::with_nodes(&capacity(strict), 2, 8);
+    let id = w.book(2, 0, 30);
+    let am = w.start(within(id, unmanaged(1)));
+    let refusal = w.call(Move { id: am.id(), queue: "default".into() }).unwrap_err();
+    assert!(refusal.to_string().contains("root.default would kill it"), "{refusal}");
+}
+
+#[test]
 fn a_submission_outside_its_reservation_fails_with_the_reason() {
     let mut w = World::with_nodes(&capacity(&[]), 2, 8);
     let hourly = Definition { period_ms: 3_600_000, ..w.wanting(2, 10, 20) };

@@ -1,4 +1,4 @@
-//! Node labels under the policies in which the stock ResourceManager has none.
+//! Node labels: under the policies in which the stock ResourceManager has none, and in moves.
 
 use crate::harness::*;
 
@@ -38,4 +38,21 @@ fn a_shared_label_lends_its_idle_nodes() {
         let hosts = hosts_granted(&mut w, &mut am, anywhere(10));
         assert_eq!(hosts, [["n1"; 4], ["n2"; 4]].concat(), "{policy:?}");
     }
+}
+
+#[test]
+fn an_application_is_not_moved_to_where_its_next_am_could_not_run() {
+    let access = &[
+        LABELS,
+        ("root.accessible-node-labels.gpu.capacity", "100"),
+        ("root.default.accessible-node-labels.gpu.capacity", "100"),
+        ("root.other.accessible-node-labels", " "),
+    ];
+    let mut w = World::with_nodes(&[TWO_QUEUES, access].concat(), 2, 4);
+    w.call(AddLabels { labels: vec![Label { name: "gpu".into(), is_exclusive: true }] }).unwrap();
+    let nodes = vec![(w.node("n2").id.clone(), "gpu".into())];
+    w.call(ReplaceLabels { nodes, fail_on_unknown_nodes: true }).unwrap();
+    let am = w.start(Submission { label: Some("gpu".into()), ..job(1) });
+    let refusal = w.call(Move { id: am.id(), queue: "other".into() }).unwrap_err();
+    assert!(refusal.to_string().contains("the label gpu"), "{refusal}");
 }
