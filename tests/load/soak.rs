@@ -132,6 +132,10 @@ impl Soak {
     fn workload(&self) -> String {
         let (nodes, beat_ms) = (self.nodes, self.beat.as_millis());
         let beats = 2 * self.time.as_millis() / beat_ms;
+        // Real submissions are larger still. With bare ones the store's buffer would first fill,
+        // and be flushed, late in the run, which looks like growth.
+        let name = "n".repeat(1000);
+        let tags: Vec<_> = (0..10).map(|tag| tag.to_string().repeat(100)).collect();
         format!(
             r#"
             nodes = {nodes}
@@ -148,6 +152,8 @@ impl Soak {
 
             [[apps]]
             kind = "mapreduce"
+            name = "{name}"
+            tags = {tags:?}
             count = {jobs}
             spread = "{spread_ms}ms"
             maps = 4
