@@ -127,6 +127,9 @@ impl Auditor<'_> {
 
     fn note_tenures(&mut self, listed: &BTreeMap<ApplicationId, &Agreement>) {
         let running = listed.iter().filter(|(_, it)| it.state == AgreementState::Running);
+        // Nothing is held for an application that the store has yet to take.
+        let is_acknowledged = |id| self.applications.get(id).is_some_and(|it| it.is_acknowledged);
+        let running = running.filter(|(id, _)| is_acknowledged(id));
         let booked = running.filter_map(|(&id, it)| Some((id, it.booking.clone()?)));
         let booked: BTreeMap<_, _> = booked.collect();
         let (from_ms, before) =

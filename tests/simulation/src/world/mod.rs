@@ -77,6 +77,7 @@ enum Step {
     Answer {
         peer: Peer,
         serial: u64,
+        epoch: u64,
         answer: Answer,
     },
     /// For the activation with this epoch. Any other never sees it.
@@ -130,7 +131,9 @@ impl<'a> World<'a> {
     fn take(&mut self, step: Step) {
         match step {
             Step::Due { peer, serial } => self.due(peer, serial),
-            Step::Answer { peer, serial, answer } => self.answered(peer, serial, answer),
+            Step::Answer { peer, serial, epoch, answer } => {
+                self.answered(peer, serial, epoch, answer)
+            }
             Step::Manager { epoch, input } => self.reach_manager(epoch, input),
             Step::Activate => self.activate(),
             Step::Start(start) => self.start_container(*start),

@@ -21,6 +21,8 @@ pub(super) enum Peer {
 pub(super) struct Turn {
     serial: u64,
     call: Option<(Caller, Request)>,
+    /// The activation that the call was last sent to. The connection to an earlier one is closed.
+    epoch: u64,
 }
 
 /// A call on its way.
@@ -64,12 +66,13 @@ impl World<'_> {
 
     pub(super) fn reply(&mut self, peer: Peer, serial: u64, answer: Answer) {
         if let Some(ms) = self.transit_ms(peer) {
-            self.after(ms, Step::Answer { peer, serial, answer });
+            self.after(ms, Step::Answer { peer, serial, epoch: self.manager.epoch, answer });
         }
     }
 
-    pub(super) fn answered(&mut self, peer: Peer, serial: u64, answer: Answer) {
-        let turn = self.turns.get_mut(&peer).filter(|turn| turn.serial == serial);
+    pub(super) fn answered(&mut self, peer: Peer, serial: u64, epoch: u64, answer: Answer) {
+        let turn =
+            self.turns.get_mut(&peer).filter(|turn| (turn.serial, turn.epoch) == (serial, epoch));
         let Some((_, request)) = turn.and_then(|turn| turn.call.take()) else { return };
         self.silence(peer);
         match peer {
@@ -100,12 +103,13 @@ impl World<'_> {
 
     fn begin_turn(&mut self, peer: Peer, call: Option<(Caller, Request)>) -> u64 {
         self.serials += 1;
-        self.turns.insert(peer, Turn { serial: self.serials, call });
+        self.turns.insert(peer, Turn { serial: self.serials, call, epoch: self.manager.epoch });
         self.serials
     }
 
     fn send(&mut self, peer: Peer, connects: bool) {
         let (serial, epoch) = (self.turns[&peer].serial, self.manager.epoch);
+        self.turns.entry(peer).and_modify(|turn| turn.epoch = epoch);
         for _ in 0..=u8::from(self.is_unlucky(self.scenario.network.repeat)) {
             if let Some(ms) = self.transit_ms(peer)
                 && let Some((caller, request)) = &self.turns[&peer].call
