@@ -146,16 +146,21 @@ impl Manager {
 
     fn start_jobs(&mut self, now_ms: u64) {
         for id in self.ids_where(|agreement| agreement.state != AgreementState::Running) {
-            let agreement = self.agreement_mut(id);
-            agreement.state = AgreementState::Waiting;
-            let Some(booking) = agreement.firm_booking().filter(|it| it.start_ms <= now_ms) else {
-                continue;
-            };
-            let choice = agreement.choices.iter().find(|it| it.node_type == booking.node_type);
-            (agreement.start_ms, agreement.taken) = (Some(booking.start_ms), choice.cloned());
-            agreement.state = AgreementState::Running;
-            self.store_agreement(id);
+            self.agreement_mut(id).state = AgreementState::Waiting;
+            self.start_if_due(id, now_ms);
         }
+    }
+
+    pub(super) fn start_if_due(&mut self, id: AgreementId, now_ms: u64) {
+        let agreement = self.agreement_mut(id);
+        let due = agreement.firm_booking().filter(|it| it.start_ms <= now_ms);
+        let Some(booking) = due.filter(|_| agreement.state != AgreementState::Running) else {
+            return;
+        };
+        let choice = agreement.choices.iter().find(|it| it.node_type == booking.node_type);
+        (agreement.start_ms, agreement.taken) = (Some(booking.start_ms), choice.cloned());
+        agreement.state = AgreementState::Running;
+        self.store_agreement(id);
     }
 
     fn note_risks(&mut self, now_ms: u64) {

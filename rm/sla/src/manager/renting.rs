@@ -136,6 +136,8 @@ impl Manager {
         };
         for id in self.ids_where(has_lost_node) {
             self.warn(format!("{id} has lost a node, and is planned anew"));
+            // The scheduler may have begun to serve it since the last tick.
+            self.start_if_due(id, now_ms);
             self.take_nodes_from(id, now_ms);
             let agreement = self.agreement_mut(id);
             agreement.was_interrupted |= agreement.state == AgreementState::Running;
