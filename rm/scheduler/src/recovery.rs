@@ -88,7 +88,7 @@ impl Scheduler {
             }
         });
         if granted > am.is_some().into() {
-            self.gangs.note_start(key);
+            self.gangs.restore_start(key);
         }
         let leaf = self.ledger.apps[key].queue;
         self.ledger.count_apps(leaf, |counts| counts.running += u32::from(granted > 0));

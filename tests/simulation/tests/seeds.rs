@@ -5,11 +5,14 @@ use std::fmt::Write;
 use ryarn_simulation::{Auditor, Gang, Job, Scenario, Tally, Traffic, check, check_seed, play};
 
 const SEEDS: u64 = 100;
+/// Rare turns: a node lost as an agreement starts, gangs under `max-parallel-apps`, and a gang whose
+/// start and end both fall into an outage.
+const RARE_SEEDS: [u64; 4] = [1073, 4095, 8214, 7582];
 
 #[test]
 fn the_promises_hold() {
     let mut tally = Tally::default();
-    for seed in 0..SEEDS {
+    for seed in (0..SEEDS).chain(RARE_SEEDS) {
         tally += check_seed(seed, ()).unwrap_or_else(|violation| {
             panic!("{violation}\nSee: cargo run -p ryarn-simulation -- --seed {seed} --trace")
         });

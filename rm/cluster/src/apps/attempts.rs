@@ -127,7 +127,12 @@ impl Cluster {
 
     /// Stores the current attempt.
     pub(super) fn store_attempt(&mut self, id: ApplicationId, final_state: Option<AttemptState>) {
-        let scheduled = &self.scheduler.ledger().apps[self.apps.live[&id]];
+        let app = self.apps.live[&id];
+        let scheduled = &self.scheduler.ledger().apps[app];
+        let containers_granted = match final_state {
+            Some(_) => scheduled.granted(),
+            None => self.scheduler.grants_to_store(app),
+        };
         let application = self.apps.get_mut(id);
         let Some(attempt) = application.attempts.last() else {
             return;
@@ -146,7 +151,7 @@ impl Cluster {
             resource_seconds: scheduled.resource_seconds(self.clock.now.steady_ms)
                 - application.resource_seconds,
             preempted_seconds: attempt.preempted.resource_seconds,
-            containers_granted: scheduled.granted(),
+            containers_granted,
         };
         self.store(Record::Attempt(record));
     }

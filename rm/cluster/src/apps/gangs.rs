@@ -32,18 +32,11 @@ impl Cluster {
     /// to put back. A gang that is whole ends its wait here.
     #[inline]
     pub(super) fn withhold_gang(&mut self, app: AppKey, reply: &mut Allocation) -> Option<Members> {
-        (self.scheduler.gang_waits(app) && !self.release_gang(app))
-            .then(|| self.take_members(app, reply))
-    }
-
-    #[cold]
-    fn release_gang(&mut self, app: AppKey) -> bool {
-        let released = self.scheduler.release_gang(app);
-        if released == Some(true) {
-            // Its count of containers tells a later ResourceManager that the gang has started.
+        let waits = self.scheduler.gang_waits(app) && !self.scheduler.release_gang(app);
+        if self.scheduler.take_gang_start(app) {
             self.store_attempt(self.apps.sessions[app].attempt.application, None);
         }
-        released.is_some()
+        waits.then(|| self.take_members(app, reply))
     }
 
     #[cold]

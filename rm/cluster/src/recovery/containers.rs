@@ -124,7 +124,11 @@ impl Cluster {
                     inherited.reported.len() < MOST_REMEMBERED && inherited.reported.insert(id)
                 });
             if is_news {
-                self.apps.sessions[app].completed.push((completion.clone(), Some(node)));
+                let session = &mut self.apps.sessions[app];
+                session.completed.push((completion.clone(), Some(node)));
+                if session.attempt == id.attempt() {
+                    self.scheduler.note_earlier_end(app);
+                }
             }
             !is_news
         });

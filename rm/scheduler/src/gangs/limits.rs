@@ -1,6 +1,6 @@
 //! The limits on queues and users, applied to a gang as a whole.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ryarn_conf::Resource;
@@ -114,18 +114,19 @@ impl Scheduler {
         }
     }
 
-    /// Users who ask only for gangs do not lower each other's limit: neither would ever start.
+    /// Users who ask only for gangs, or for applications that may not start yet, do not lower a
+    /// gang's limit: they take nothing, and may be waiting for it to end.
     fn user_limit_for(&self, app: &App, part: &Part) -> Option<Resource> {
-        let (ledger, mut gangs_of) = (&self.ledger, BTreeMap::<UserKey, u32>::new());
-        if ledger.queues[app.queue].asking_users > 1 {
-            let gangs = self.gangs.waits.keys().map(|&key| &ledger.apps[key]);
-            for other in gangs.filter(|it| it.queue == app.queue && it.user != app.user) {
-                *gangs_of.entry(other.user).or_default() += u32::from(other.is_asking);
-            }
+        let (ledger, leaf) = (&self.ledger, &self.ledger.queues[app.queue]);
+        let mut absent_weight = 0;
+        if leaf.asking_users > u32::from(ledger.users[app.user].asking_apps > 0) {
+            let others = leaf.active.iter().filter(|&&(_, key)| !self.gangs.is_waiting(key));
+            let takers = others.map(|&(_, key)| &ledger.apps[key]).filter(|it| it.is_asking);
+            let present: BTreeSet<_> = takers.map(|it| it.user).chain([app.user]).collect();
+            let absent = leaf.users.values().filter(|user| !present.contains(user));
+            let absent = absent.map(|&user| &ledger.users[user]).filter(|it| it.asking_apps > 0);
+            absent_weight = absent.map(User::weight_units).sum();
         }
-        let users = gangs_of.iter().map(|(&user, &gangs)| (&ledger.users[user], gangs));
-        let absent = users.filter(|(user, gangs)| *gangs > 0 && user.asking_apps == *gangs);
-        let absent_weight = absent.map(|(user, _)| User::weight_units(user)).sum();
         let growth = Growth { partition: part.partition, amount: part.amount, absent_weight };
         self.policy.user_limit_after(ledger, app.user, &growth)
     }

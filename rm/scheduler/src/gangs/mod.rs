@@ -31,6 +31,8 @@ pub(crate) struct Gangs {
     tags: BTreeMap<AppKey, GangTags>,
     /// Those with a size whose current attempt is past its first gang.
     started: BTreeSet<AppKey>,
+    /// Those of them that a restart would not know of yet.
+    unstored: BTreeSet<AppKey>,
     waits: BTreeMap<AppKey, Wait>,
     /// At most two for each partition: one that gathers, and one that keeps new AMs out.
     turns: BTreeMap<AppKey, Turn>,
@@ -84,14 +86,23 @@ impl Gangs {
     }
 
     /// Notes that an attempt has had containers, so that it need not ask for its size again.
-    pub fn note_start(&mut self, app: AppKey) -> bool {
-        self.size_of(app).is_some() && self.started.insert(app)
+    fn note_start(&mut self, app: AppKey) {
+        if self.size_of(app).is_some() && self.started.insert(app) {
+            self.unstored.insert(app);
+        }
+    }
+
+    /// The same from the store.
+    pub fn restore_start(&mut self, app: AppKey) {
+        self.note_start(app);
+        self.unstored.remove(&app);
     }
 
     pub fn end_attempt(&mut self, app: AppKey) {
         self.waits.remove(&app);
         self.turns.remove(&app);
         self.started.remove(&app);
+        self.unstored.remove(&app);
     }
 
     pub fn forget(&mut self, app: AppKey) {

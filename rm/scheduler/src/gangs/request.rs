@@ -76,15 +76,36 @@ impl Scheduler {
         }
     }
 
-    /// Ends a gang's wait if it is whole, so that its AM may be given the allocation buffer. Says
-    /// whether it was the attempt's first of a given size, which a restart must not expect again.
-    pub fn release_gang(&mut self, app: AppKey) -> Option<bool> {
-        let wait = self.gangs.waits.get(&app)?;
+    /// Ends a gang's wait if it is whole, so that its AM may be given the allocation buffer.
+    pub fn release_gang(&mut self, app: AppKey) -> bool {
+        let Some(wait) = self.gangs.waits.get(&app) else { return false };
         let has_size = self.gangs.size_of(app).is_some_and(|size| wait.asked >= size.into());
         let is_settled = has_size || !wait.has_grown;
-        (is_settled && matches!(self.need_of(app), Err(GangCause::Whole)))
-            .then(|| self.end_wait(app))?;
-        Some(self.gangs.note_start(app))
+        let is_released = is_settled && matches!(self.need_of(app), Err(GangCause::Whole));
+        if is_released {
+            self.end_wait(app);
+            self.gangs.note_start(app);
+        }
+        is_released
+    }
+
+    /// Says once that an attempt has had its gang of a given size, which a restart must not expect
+    /// again.
+    #[inline]
+    pub fn take_gang_start(&mut self, app: AppKey) -> bool {
+        !self.gangs.unstored.is_empty() && self.gangs.unstored.remove(&app)
+    }
+
+    /// A live attempt's count of containers, for the store. Any beyond the AM's say that its gang
+    /// has started, so members and opportunistic ones are left out until it has.
+    pub fn grants_to_store(&self, app: AppKey) -> i64 {
+        let held = &self.ledger.apps[app];
+        let of_am = i64::from(held.attempt.as_ref().is_some_and(|it| it.is_managed));
+        match self.gangs.size_of(app) {
+            None => held.granted(),
+            Some(_) if self.gangs.started.contains(&app) => held.granted().max(of_am + 1),
+            Some(_) => held.granted().min(of_am),
+        }
     }
 
     /// An attempt that inherits containers will ask only for what it lacks, even if they end before
@@ -100,6 +121,11 @@ impl Scheduler {
         if self.gangs.is_waiting(app) {
             self.end_wait(app);
         }
+        self.gangs.note_start(app);
+    }
+
+    /// So does one that has ended. The AM then holds nothing, so a new wait goes on.
+    pub fn note_earlier_end(&mut self, app: AppKey) {
         self.gangs.note_start(app);
     }
 

@@ -125,6 +125,42 @@ fn after_a_restart_the_size_is_awaited_only_if_the_gang_has_never_started() {
 }
 
 #[test]
+fn a_start_whose_record_a_crash_took_is_stored_again() {
+    let pairs = &capacity(&[]);
+    let mut w = World::durable(pairs, 2);
+    let mut jobs = [w.gang(1, "default", 6, 1)];
+    w.hold_store();
+    w.until_started(&mut jobs, 0, 2);
+    for ended in [6, 0] {
+        w.restart(pairs);
+        w.resync_all();
+        w.rejoin(&mut jobs[0].am);
+        w.shrink(&mut jobs[0], ended);
+        w.work(3, &mut jobs);
+    }
+    jobs[0].wanted = 2;
+    w.until_started(&mut jobs, 0, 3);
+}
+
+#[test]
+fn an_opportunistic_container_does_not_pass_for_a_start_after_a_restart() {
+    let pairs = &capacity(&[OPPORTUNISTIC]);
+    let mut w = World::durable(pairs, 2);
+    w.report_queue("n1", 0, 4);
+    let mut jobs = [w.gang(1, "default", 6, 1)];
+    let reply = w.allocate(&mut jobs[0].am, opportunistically([anywhere(1)]));
+    assert_eq!(reply.grants.containers.len(), 1);
+    let tracking_url = Some("http://am:1".into());
+    w.allocate(&mut jobs[0].am, Allocate { tracking_url, ..Allocate::default() });
+    w.restart(pairs);
+    w.resync_all();
+    w.rejoin(&mut jobs[0].am);
+    jobs[0].wanted = 2;
+    w.work(3, &mut jobs);
+    w.assert_says(application(1), &["asked for only 2"]);
+}
+
+#[test]
 fn an_am_that_is_back_before_its_containers_gets_single_replacements() {
     for pairs in both(&[("ryarn.gang.timeout", "5s")]) {
         let mut w = World::durable(&pairs, 2);

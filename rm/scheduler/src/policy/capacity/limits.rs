@@ -147,12 +147,18 @@ impl CapacityPolicy {
         let (calculator, leaf) = (ledger.calculator, &ledger.queues[user.queue]);
         let (account, total) =
             (&leaf.accounts[growth.partition], &ledger.partitions[growth.partition].total);
-        let weights =
-            ((leaf.asking_weight - growth.absent_weight) as f64 * User::WEIGHT_UNIT) as f32;
+        let (mut weight, mut used) =
+            (leaf.asking_weight - growth.absent_weight, account.asking_users_used);
+        // A user who asked while none of their attempts was active is not among those who ask.
+        if user.asking_apps == 0 {
+            weight += user.weight_units();
+            used += user.accounts[growth.partition].used;
+        }
+        let weights = (weight as f64 * User::WEIGHT_UNIT) as f32;
         let grown = |used: Resource| used + growth.amount + ledger.minimum_allocation;
         let least = f64::from(self.rules[user.queue].minimum_user_limit_percent) / 100.0;
         self.limit_from(ledger, user, growth.partition, false, |_| {
-            let equal_part = calculator.divide_up(&grown(account.asking_users_used), weights);
+            let equal_part = calculator.divide_up(&grown(used), weights);
             calculator.max(total, equal_part, calculator.scale(&grown(account.usage.used), least))
         })
     }
