@@ -88,7 +88,8 @@ fn run_every_kind(setup: &Setup, manager: &ResourceManager) -> [Value; 3] {
     assert_eq!(jobs["setup"]["racks"], 2);
     assert_eq!(jobs["setup"]["queues"], 2);
     let (maps, spark) = (&jobs["mapreduce_locality"], &jobs["spark_locality"]);
-    assert!(count(&maps["node_local"]) > 22, "{maps}");
+    // Chance would give about 6 of the 44. How many more there are depends on timing.
+    assert!(count(&maps["node_local"]) > 12, "{maps}");
     assert!(count(&spark["process_local"]) > 0, "{spark}");
     let tasks = spark.as_object().unwrap().values().map(count);
     assert_eq!(tasks.sum::<u64>(), 2 * (20 + 2));

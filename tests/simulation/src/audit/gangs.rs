@@ -14,6 +14,7 @@ const TIMED_OUT: &str = "did not start within";
 pub(super) struct Gangs {
     /// The containers that an AM has been given, and whose end none has been told of.
     live: BTreeSet<ContainerId>,
+    ended: BTreeSet<ContainerId>,
     /// The attempts that have been given any.
     served: BTreeSet<AttemptId>,
     first_asked_ms: Option<u64>,
@@ -55,8 +56,17 @@ impl Auditor<'_> {
             known.live.insert(grant.id);
             known.served.insert(id);
         }
-        reply.completed.iter().for_each(|end| _ = known.live.remove(&end.id));
+        known.ended.extend(reply.completed.iter().filter_map(|end| known.live.take(&end.id)));
         Ok(())
+    }
+
+    /// A container that was lost with its node can be adopted after a restart, and is then held.
+    pub(super) fn note_held_again(&mut self, id: ContainerId) {
+        let known = self.gangs.get_mut(&id.application());
+        // One that was never given to the AM, such as the AM's own, does not count.
+        if let Some(known) = known.filter(|known| known.ended.contains(&id)) {
+            known.live.insert(id);
+        }
     }
 
     /// Whether a failed application has timed out, which it may only if its time is up.

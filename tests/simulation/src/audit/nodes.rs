@@ -48,6 +48,7 @@ impl Auditor<'_> {
                 .held
                 .insert(id, Held { since_ms: now_ms, until_ms: now_ms, is_adopted: true });
             self.note_adoption(id);
+            self.note_held_again(id);
         }
         self.note_running(&running);
         self.note_reported_sizes(call, adopts);
